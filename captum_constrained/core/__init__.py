@@ -1,0 +1,1 @@
+"""What all explainers share: goals, distances, the search loop, the final check, the result."""

@@ -1,0 +1,96 @@
+"""From a verdict on flat rows to an `Explanation` in the user's own types."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .explanation import Explanation
+from .verdict import Verdict, sizes
+
+
+class Inputs(Protocol):
+    """The way back from flat (N, D) tensors to what the user passed."""
+
+    @property
+    def index(self) -> np.ndarray:
+        """Row labels."""
+
+    def restore(self, points: Tensor) -> Any:
+        """Points, with the inputs' type and dtypes."""
+
+    def like(self, values: Tensor) -> Any:
+        """Other per-feature numbers, with the inputs' type and shape."""
+
+
+def assemble(
+    verdict: Verdict,
+    inputs: Inputs,
+    *,
+    signed: bool,
+    classes: np.ndarray | None = None,
+    class_names: Mapping[Any, str] | None = None,
+) -> Explanation:
+    """Build the result. `classes` are the labels of the score columns, if not their numbers."""
+    problem, goal, points = verdict.problem, verdict.goal, verdict.points
+    allowed, status = problem.allowed, verdict.status()
+    distance = problem.distance(allowed, points)
+    lower_bound = torch.where(
+        verdict.success, verdict.attempt.lower_bound.minimum(distance), verdict.attempt.lower_bound
+    )
+    lower_bound = torch.where(verdict.success & verdict.attempt.proved, distance, lower_bound)
+    threshold = torch.full_like(distance, math.nan) if goal.threshold is None else goal.threshold
+    feature_mask, changed_ids = _changes(verdict)
+
+    def labels(columns: Tensor) -> np.ndarray:
+        return _array(columns) if classes is None else classes[_array(columns)]
+
+    return Explanation(
+        inputs=inputs.restore(allowed.origin.clone()),
+        counterfactual=inputs.restore(points),
+        delta=inputs.like(points - allowed.origin),
+        attribution=inputs.like(sizes(verdict, signed)),
+        target=labels(goal.target),
+        predicted=labels(verdict.before.predicted),
+        rising=_array(goal.rising),
+        threshold=_array(threshold),
+        confidence_before=_array(goal.of_target(verdict.before.confidence)),
+        confidence=_array(goal.of_target(verdict.after.confidence)),
+        distance=_array(distance),
+        lower_bound=_array(lower_bound.masked_fill(verdict.infeasible, math.inf)),
+        iterations=_array(verdict.attempt.iterations),
+        success=_array(verdict.success),
+        status=status,
+        forced=_array(problem.forced),
+        reason=verdict.reasons(),
+        index=inputs.index,
+        feature_mask=None if feature_mask is None else inputs.like(feature_mask),
+        changed_ids=changed_ids,
+        feature_names=allowed.layout.names,
+        class_names=class_names,
+    )
+
+
+def _changes(verdict: Verdict) -> tuple[Tensor | None, np.ndarray]:
+    """Each feature's group id, if there are groups, and each row's changed ids."""
+    allowed = verdict.problem.allowed
+    groups = allowed.given_groups or allowed.regions
+    moved = verdict.points != allowed.origin
+    rows, ids = np.nonzero(_array(groups.any(moved) if groups else moved))
+    feature_mask = None
+    if groups:
+        feature_mask = groups.of_features(moved.device).expand_as(moved)
+        if groups.labels is not None:
+            feature_mask, ids = groups.labels[feature_mask], _array(groups.labels)[ids]
+    ends = np.searchsorted(rows, np.arange(len(moved) + 1)).tolist()
+    by_row = (ids[start:end] for start, end in zip(ends, ends[1:], strict=False))
+    return feature_mask, np.fromiter(by_row, dtype=object, count=len(moved))
+
+
+def _array(values: Tensor) -> np.ndarray:
+    return values.cpu().numpy().copy()

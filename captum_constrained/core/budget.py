@@ -1,0 +1,57 @@
+"""How much work a search may do, and how it is shared out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeVar
+
+from ..errors import non_negative, whole_number
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Steps and seconds for each row, and the workers to spread rows over."""
+
+    max_steps: int
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    show_progress: bool = False
+
+    @classmethod
+    def parse(
+        cls, max_steps: Any, time_limit: Any, n_jobs: Any, show_progress: bool, *, default: int
+    ) -> Budget:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a count of workers, or -1 for all, got {n_jobs!r}.")
+        return cls(
+            default if max_steps is None else whole_number("max_steps", max_steps, minimum=1),
+            None if time_limit is None else non_negative("time_limit", time_limit),
+            None if n_jobs is None else int(n_jobs),
+            show_progress,
+        )
+
+    def map(
+        self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]
+    ) -> list[Result]:
+        """`work` on each piece of the batch, in order. `sizes` are their row counts."""
+        results: Any = map(work, pieces)
+        if self.n_jobs not in (None, 1) and len(pieces) > 1:
+            from joblib import Parallel, delayed
+
+            workers = Parallel(self.n_jobs, prefer="threads", return_as="generator")
+            results = workers(delayed(work)(piece) for piece in pieces)
+        if not self.show_progress:
+            return list(results)
+        from tqdm.auto import tqdm
+
+        finished = []
+        with tqdm(total=sum(sizes), desc="Explaining", unit="row") as bar:
+            for result, size in zip(results, sizes, strict=True):
+                finished.append(result)
+                bar.update(size)
+        return finished

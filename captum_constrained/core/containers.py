@@ -1,0 +1,46 @@
+"""Row access that works alike on tensors, tuples of tensors, arrays and DataFrames."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def take_rows(values: Any, rows: np.ndarray) -> Any:
+    if values is None:
+        return None
+    if isinstance(values, tuple):
+        return tuple(take_rows(part, rows) for part in values)
+    if isinstance(values, Tensor):
+        return values[torch.as_tensor(rows, device=values.device)]
+    return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
+
+
+def as_array(values: Any) -> np.ndarray:
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    return values.to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
+
+
+def as_matrix(values: Any) -> np.ndarray:
+    """The batch with each row flattened, several inputs side by side."""
+    if isinstance(values, tuple):
+        return np.concatenate([as_matrix(part) for part in values], axis=1)
+    array = as_array(values)
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def is_image(values: Any) -> bool:
+    """Whether `values` is shaped like a batch of grey, colour or RGBA images."""
+    shape = getattr(values, "shape", ())
+    return len(shape) == 4 and shape[1] in (1, 3, 4) and min(shape[2:]) >= 8
+
+
+def image_part(inputs: Any) -> int | None:
+    """Position of the first image batch among the inputs, if there is one."""
+    parts = inputs if isinstance(inputs, tuple) else (inputs,)
+    return next((position for position, part in enumerate(parts) if is_image(part)), None)

@@ -1,0 +1,142 @@
+"""The result of `explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import display
+from .containers import take_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from .summary import Summary
+
+SHARED_BY_ROWS = ("feature_names", "class_names")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """The smallest allowed change found for each row, aligned with the inputs.
+
+    Index it like a sequence, with a position, a slice, positions or a boolean mask. The result
+    is another `Explanation`. Per-row values are NumPy arrays.
+
+    Attributes:
+        inputs: A copy of what was explained.
+        counterfactual: The changed inputs, of the same type. A row that did not succeed holds the
+            best allowed attempt.
+        delta: `counterfactual - inputs`.
+        attribution: The size of the change at each feature, shaped like the inputs.
+        target: The class whose confidence was moved.
+        predicted: The class that the model gave the input.
+        rising: Whether confidence had to go up.
+        threshold: The confidence to reach; NaN when the goal was to change the decision.
+        confidence_before: The model's confidence in the target on the input.
+        confidence: Its confidence on the counterfactual.
+        distance: The size of the change.
+        lower_bound: No allowed change that meets the goal is smaller than this.
+        iterations: Steps that the search spent.
+        success: Whether the counterfactual meets the goal and every constraint.
+        status: "optimal", "found", "already_met", "infeasible" or "not_found".
+        forced: Whether the input itself broke a constraint.
+        reason: Why a row failed or was forced to move; empty otherwise.
+        index: Each row's label in the inputs: its position, or its DataFrame index.
+        feature_mask: The group id of each feature, shaped like the inputs; None without groups.
+        changed_ids: Each row's changed features or groups, as an array of ids.
+        feature_names: Column names, if the inputs have them.
+        class_names: Readable names of classes, if the model has them.
+    """
+
+    inputs: Any
+    counterfactual: Any
+    delta: Any
+    attribution: Any
+    target: np.ndarray
+    predicted: np.ndarray
+    rising: np.ndarray
+    threshold: np.ndarray
+    confidence_before: np.ndarray
+    confidence: np.ndarray
+    distance: np.ndarray
+    lower_bound: np.ndarray
+    iterations: np.ndarray
+    success: np.ndarray
+    status: np.ndarray
+    forced: np.ndarray
+    reason: np.ndarray
+    index: np.ndarray
+    feature_mask: Any
+    changed_ids: np.ndarray
+    feature_names: tuple[Hashable, ...] | None = None
+    class_names: Mapping[Any, str] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
+            getattr(self, name).flags.writeable = False
+
+    @cached_property
+    def changed(self) -> list[list[Any]]:
+        """For each row, the names or ids of the features or groups that changed."""
+        if self.feature_names is None or self.feature_mask is not None:
+            return [ids.tolist() for ids in self.changed_ids]
+        return [[self.feature_names[column] for column in ids] for ids in self.changed_ids]
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def __getitem__(self, rows: Any) -> Explanation:
+        rows = rows.cpu().numpy() if hasattr(rows, "cpu") else rows
+        positions = np.atleast_1d(np.arange(len(self))[rows])
+        per_row = (part.name for part in fields(self) if part.name not in SHARED_BY_ROWS)
+        return replace(self, **{name: take_rows(getattr(self, name), positions) for name in per_row})
+
+    def __iter__(self) -> Iterator[Explanation]:
+        return (self[row] for row in range(len(self)))
+
+    def class_name(self, label: Any) -> str:
+        """How a value of `target` or `predicted` is shown."""
+        if self.class_names is not None and label in self.class_names:
+            return self.class_names[label]
+        return label if isinstance(label, str) else f"class {label}"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A table with one line for each row."""
+        import pandas as pd
+
+        columns = "target status success confidence_before confidence distance lower_bound"
+        names = [*columns.split(), "iterations", "changed", "reason"]
+        return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+
+    def summary(self) -> Summary:
+        """Counts of statuses, and which features change most often and which way."""
+        from .summary import summarise
+
+        return summarise(self)
+
+    def plot(self, row: int | None = None, **options: Any) -> Figure:
+        """Draw the change, and return the matplotlib figure.
+
+        Images get a line each, for up to 8 rows: the original, the change, and the regions that
+        changed most. Other inputs get a bar for each changed feature of one row.
+
+        Args:
+            row: Position of the row to draw.
+            options: `top`, how many regions to light or features to list. For images, `mean` and
+                `std` that they were normalised with, if not ImageNet's.
+        """
+        from ..plots import plot_explanation
+
+        return plot_explanation(self if row is None else self[row], **options)
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)

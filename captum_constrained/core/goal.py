@@ -1,0 +1,137 @@
+"""What a change has to achieve."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..projectors.geometry.layout import Layout
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A model's answer for a batch.
+
+    Attributes:
+        confidence: (N, classes) float64.
+        decided: (N, classes) flags of the classes that the model predicts.
+    """
+
+    confidence: Tensor
+    decided: Tensor
+
+    @classmethod
+    def with_winner(cls, confidence: Tensor, winner: Tensor) -> Scores:
+        classes = torch.arange(confidence.shape[1], device=confidence.device)
+        return cls(confidence, classes == winner[:, None])
+
+    @property
+    def predicted(self) -> Tensor:
+        """(N,) the most confident of the decided classes, or of all if none is decided."""
+        eligible = self.decided | ~self.decided.any(1, keepdim=True)
+        return self.confidence.masked_fill(~eligible, -torch.inf).argmax(1)
+
+    def take(self, rows: Tensor) -> Scores:
+        return Scores(self.confidence[rows], self.decided[rows])
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Move each row's confidence in one class up or down.
+
+    Attributes:
+        target: (N,) class column.
+        rising: (N,) whether confidence has to go up.
+        threshold: (N,) confidence to reach, or None to change the decision.
+    """
+
+    target: Tensor
+    rising: Tensor
+    threshold: Tensor | None
+
+    @classmethod
+    def joined(cls, goals: list[Goal]) -> Goal:
+        thresholds = [goal.threshold for goal in goals if goal.threshold is not None]
+        return cls(
+            torch.cat([goal.target for goal in goals]),
+            torch.cat([goal.rising for goal in goals]),
+            torch.cat(thresholds) if thresholds else None,
+        )
+
+    @property
+    def sign(self) -> Tensor:
+        return torch.where(self.rising, 1.0, -1.0)
+
+    def take(self, rows: Tensor) -> Goal:
+        threshold = None if self.threshold is None else self.threshold[rows]
+        return Goal(self.target[rows], self.rising[rows], threshold)
+
+    def of_target(self, by_class: Tensor) -> Tensor:
+        """Each row's entry for its target."""
+        return by_class.gather(1, self.target[:, None])[:, 0]
+
+    def met(self, scores: Scores) -> Tensor:
+        confidence = self.of_target(scores.confidence)
+        if self.threshold is None:
+            return (self.of_target(scores.decided) == self.rising) & ~confidence.isnan()
+        return torch.where(self.rising, confidence >= self.threshold, confidence <= self.threshold)
+
+
+@dataclass(frozen=True)
+class Request:
+    """The goal as the user stated it, before the model has been asked.
+
+    Attributes:
+        threshold: (N,) from `at_least` or `at_most`, if either was given.
+        rising: Whether it was `at_least`.
+        both_ways: Whether to use the paper's two thresholds instead.
+    """
+
+    threshold: Tensor | None
+    rising: bool
+    both_ways: bool
+
+    @classmethod
+    def parse(
+        cls, at_least: Any, at_most: Any, layout: Layout, *, attributing: bool, probability: bool
+    ) -> Request:
+        """Check the arguments. `probability` says that confidences lie between 0 and 1."""
+        if at_least is not None and at_most is not None:
+            raise ValueError("Give at_least or at_most, not both: one call moves one way.")
+        name, given = ("at_most", at_most) if at_least is None else ("at_least", at_least)
+        if given is None:
+            if attributing and not probability:
+                raise ValueError(
+                    "This model's output is not a probability, so there is no default threshold. "
+                    "Give at_least or at_most."
+                )
+            return cls(None, False, attributing)
+        threshold = layout.per_row(name, given).double().expand(layout.rows)
+        legal = (threshold >= 0) & (threshold <= 1) if probability else threshold.isfinite()
+        if not legal.all():
+            wanted = "a probability between 0 and 1" if probability else "finite"
+            raise ValueError(f"{name} must be {wanted}, got {threshold[~legal][0].item()}.")
+        return cls(threshold, at_least is not None, False)
+
+    @property
+    def directions(self) -> int:
+        return 2 if self.both_ways else 1
+
+    def take(self, rows: Tensor) -> Request:
+        threshold = None if self.threshold is None else self.threshold[rows]
+        return Request(threshold, self.rising, self.both_ways)
+
+    def goals(self, scores: Scores, target: Tensor | None) -> list[Goal]:
+        """One goal for each direction. A target of None is each row's predicted class."""
+        target = scores.predicted if target is None else target
+        up = torch.ones_like(target, dtype=torch.bool)
+        if self.threshold is not None:
+            return [Goal(target, up if self.rising else ~up, self.threshold)]
+        column = Goal(target, up, None).of_target
+        if not self.both_ways:
+            return [Goal(target, ~column(scores.decided), None)]
+        confidence = column(scores.confidence)
+        return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]

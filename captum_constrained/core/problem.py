@@ -1,0 +1,102 @@
+"""A call's arguments, checked once and put in the form that every search reads."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..projectors.base import (
+    Projector,
+    allowed_set,
+    as_projectors,
+    describe_conflict,
+    find_conflict,
+)
+from ..projectors.box import TowardBaselines
+from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.batch import as_tensor, where_true
+from ..projectors.geometry.emptiness import proved_empty
+from ..projectors.geometry.groups import Groups
+from ..projectors.geometry.layout import Layout
+from ..projectors.mask import Removal
+from .distance import Distance
+
+MOST_CONFLICTS_NARROWED = 20
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The constraints and the distance for a batch.
+
+    Attributes:
+        allowed: Where each row may go.
+        distance: What to minimise.
+        forced: (N,) rows whose input breaks a constraint, and so has to change.
+        conflicts: For each row with no allowed point at all, a sentence that names the cause.
+    """
+
+    allowed: AllowedSet
+    distance: Distance
+    forced: Tensor
+    conflicts: dict[int, str]
+
+    @property
+    def empty(self) -> Tensor:
+        """(N,) rows with no allowed point."""
+        empty = torch.zeros_like(self.forced)
+        empty[list(self.conflicts)] = True
+        return empty
+
+
+def pose(
+    layout: Layout,
+    origin: Tensor,
+    *,
+    constraints: Any,
+    norm: Any,
+    scale: Any,
+    feature_mask: Any,
+    baselines: Any,
+) -> Problem:
+    """Check the arguments that all explainers share, against the flat (N, D) `origin`."""
+    distance = Distance.parse(norm, scale, layout)
+    projectors = as_projectors(constraints)
+    if baselines is not None:
+        baselines = layout.spread("baselines", baselines)
+        if not baselines.isfinite().all():
+            raise ValueError("baselines must be finite.")
+        if not any(isinstance(projector, Removal) for projector in projectors):
+            projectors.append(TowardBaselines())
+    allowed = allowed_set(projectors, layout, origin, _groups(feature_mask, layout), baselines)
+    forced = ~allowed.contains(origin)
+    return Problem(allowed, distance, forced, _conflicts(projectors, allowed, where_true(forced)))
+
+
+def _groups(feature_mask: Any, layout: Layout) -> Groups | None:
+    if feature_mask is None:
+        return None
+    by_input = isinstance(feature_mask, tuple) and len(feature_mask) == len(layout.shapes)
+    masks = [as_tensor("feature_mask", mask) for mask in (feature_mask if by_input else [feature_mask])]
+    if len(masks) != len(layout.shapes):
+        raise ValueError(f"feature_mask must be a tuple of {len(layout.shapes)}, one per input.")
+    if any(mask.is_floating_point() and (mask != mask.round()).any() for mask in masks):
+        raise ValueError("feature_mask holds group ids, so its values must be whole numbers.")
+    return Groups.from_labels(layout.spread("feature_mask", tuple(masks), torch.long))
+
+
+def _conflicts(projectors: list[Projector], allowed: AllowedSet, forced: Tensor) -> dict[int, str]:
+    """Name each row's contradiction. One that no input could escape is the caller's error."""
+    if len(forced) == 0:
+        return {}
+    conflicts = {}
+    for count, row in enumerate(forced[proved_empty(allowed.take(forced))].tolist()):
+        culprits = projectors
+        if count < MOST_CONFLICTS_NARROWED:
+            culprits = find_conflict(projectors, allowed, row)
+        if not any(getattr(projector, "is_relative", True) for projector in culprits):
+            raise ValueError(describe_conflict(culprits))
+        conflicts[row] = describe_conflict(culprits)
+    return conflicts

@@ -1,0 +1,5 @@
+"""Explanations of differentiable PyTorch models."""
+
+from .attribution import ConstrainedAttribution
+
+__all__ = ["ConstrainedAttribution"]

@@ -1,0 +1,213 @@
+"""The Captum attribution method."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NoReturn
+
+import torch
+from captum.attr import Attribution
+from captum.log import log_usage
+
+from ..core.assemble import assemble
+from ..core.budget import Budget
+from ..core.containers import image_part
+from ..core.explanation import Explanation
+from ..core.goal import Request
+from ..core.problem import pose
+from ..core.verdict import Verdict, attribution
+from ..errors import non_negative, one_of, refuse_unknown, whole_number
+from ..projectors import Superpixels
+from .inputs import TensorInputs
+from .model import Network, as_extras
+from .outputs import KINDS, NO_GRADIENT, Reading
+from .refine import BoundarySteps
+from .search import MakeStepper, default_batch_size, search
+from .slopes import FixedSteps
+from .targets import parse_target
+
+DEFAULT_STEPS = 30
+
+
+class ConstrainedAttribution(Attribution):
+    """Explains a network by the smallest allowed change that moves its confidence past a threshold.
+
+    Args:
+        forward_func: A differentiable PyTorch model or function. It may return a tensor, or an
+            object with `logits` as Hugging Face models do.
+        output: What it returns: "logits", "probabilities", "log_probabilities", "sigmoid" (logits
+            of independent labels) or "score" (any number; thresholds are then on that number).
+        class_dim: The class axis of an output with more than two axes. By default the last of
+            (N, T, C), and axis 1 of (N, C, H, W).
+        class_names: Names to show for classes. By default a Hugging Face model's `id2label`.
+
+    Example:
+        >>> model = torch.nn.Linear(4, 3)
+        >>> method = ConstrainedAttribution(model)
+        >>> method.attribute(torch.rand(2, 4), target=0).shape
+        torch.Size([2, 4])
+        >>> method.explain(torch.rand(2, 4), target=0, at_least=0.99).status.tolist()
+        ['found', 'found']
+    """
+
+    def __init__(
+        self,
+        forward_func: Callable[..., Any],
+        output: str = "logits",
+        *,
+        class_dim: int | None = None,
+        class_names: Sequence[str] | Mapping[int, str] | None = None,
+    ) -> None:
+        if not callable(forward_func):
+            raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
+        one_of("output", output, KINDS)
+        super().__init__(forward_func)
+        self.output, self.class_dim = output, class_dim
+        if class_names is None:
+            class_names = getattr(getattr(forward_func, "config", None), "id2label", None)
+        if class_names is not None and not isinstance(class_names, Mapping):
+            class_names = dict(enumerate(class_names))
+        self.class_names = class_names
+
+    @log_usage()
+    def attribute(
+        self,
+        inputs: Any,
+        target: Any = None,
+        abs: bool = True,
+        additional_forward_args: Any = None,
+        **options: Any,
+    ) -> Any:
+        """The size of the change at each feature, shaped like `inputs`.
+
+        It takes the arguments of `explain`, with two other defaults. Without `at_least` or
+        `at_most`, confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two
+        attributions are averaged. On images without `max_steps`, `refine` is off.
+
+        A row that misses its goal gets the attribution of its best attempt, with a
+        `NotMetWarning`.
+        """
+        with torch.inference_mode(False), torch.no_grad():
+            given = TensorInputs(inputs)
+            if image_part(inputs) is not None and options.get("max_steps") is None:
+                options = {**options, "refine": options.get("refine") or False}
+            verdicts = self._search(given, target, additional_forward_args, True, **options)
+            return given.like(attribution(verdicts, signed=not abs))
+
+    def attribute_future(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Not available: each step needs the one before it."""
+        raise NotImplementedError("ConstrainedAttribution has no attribute_future. Use attribute.")
+
+    def explain(
+        self,
+        inputs: Any,
+        target: Any = None,
+        abs: bool = True,
+        additional_forward_args: Any = None,
+        **options: Any,
+    ) -> Explanation:
+        """Find the smallest allowed change to each row.
+
+        Args:
+            inputs: A float tensor (N, ...), or a tuple of them.
+            target: A class index, a tuple of indices into a larger output, or one of those per
+                row. None is each row's predicted class.
+            abs: If False, attributions keep the sign of the direction that raises confidence.
+            additional_forward_args: Further arguments of the model, as in Captum.
+
+        Keyword Args:
+            at_least: The confidence to rise to: a number, or one per row.
+            at_most: The confidence to fall to. With neither, the goal is to change the decision.
+            constraints: A projector or a list of them. None means `Superpixels(10)` for images
+                and nothing otherwise.
+            norm: 2 or 1 for that norm of change / scale; 0 to count changed groups.
+            scale: The unit of each feature, broadcast to the inputs.
+            feature_mask: Group ids, as in Captum.
+            baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
+                replaced by them whole.
+            method: "boundary", which needs no step size, or the paper's "gradient".
+            step_size: Length of each step of `method="gradient"`; 1 by default.
+            refine: Whether "boundary" goes on shrinking the first change that meets the goal.
+            max_steps: Gradient evaluations for each row and direction; 30 by default.
+            time_limit: Seconds for each row.
+            internal_batch_size: The most rows that the model is given at once.
+            n_jobs: Workers to share batches among.
+            show_progress: Whether to show a progress bar.
+        """
+        with torch.inference_mode(False), torch.no_grad():
+            given = TensorInputs(inputs)
+            (verdict,) = self._search(given, target, additional_forward_args, False, **options)
+            return assemble(verdict, given, signed=not abs, class_names=self.class_names)
+
+    def _search(
+        self,
+        given: TensorInputs,
+        target: Any,
+        additional_forward_args: Any,
+        attributing: bool,
+        /,
+        *,
+        at_least: Any = None,
+        at_most: Any = None,
+        constraints: Any = None,
+        norm: int = 2,
+        scale: Any = None,
+        feature_mask: Any = None,
+        baselines: Any = None,
+        method: str = "boundary",
+        step_size: float | None = None,
+        refine: bool | None = None,
+        max_steps: int | None = None,
+        time_limit: float | None = None,
+        internal_batch_size: int | None = None,
+        n_jobs: int | None = None,
+        show_progress: bool = False,
+        **unknown: Any,
+    ) -> list[Verdict]:
+        refuse_unknown(unknown, self._search)
+        layout = given.layout
+        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
+        make_stepper = _stepper(method, step_size, refine, norm, budget.max_steps)
+        batch_size = default_batch_size(layout)
+        if internal_batch_size is not None:
+            batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        request = Request.parse(
+            at_least, at_most, layout, attributing=attributing, probability=self.output != "score"
+        )
+        network = Network(
+            self.forward_func,
+            Reading(self.output),
+            self.class_dim,
+            layout,
+            layout.rows,
+            as_extras(additional_forward_args),
+            parse_target(target, layout),
+        )
+        if constraints is None and image_part(layout.pieces(given.origin)) is not None:
+            constraints = Superpixels(10)
+        problem = pose(
+            layout,
+            given.origin,
+            constraints=constraints,
+            norm=norm,
+            scale=scale,
+            feature_mask=feature_mask,
+            baselines=baselines,
+        )
+        return search(network, problem, request, make_stepper, budget, batch_size)
+
+
+def _stepper(
+    method: str, step_size: float | None, refine: bool | None, norm: int, max_steps: int
+) -> MakeStepper:
+    one_of("method", method, ["boundary", "gradient"])
+    if method == "boundary":
+        if step_size is not None:
+            raise ValueError('step_size belongs to method="gradient". The default needs none.')
+        return partial(BoundarySteps, max_steps=max_steps, refine=refine is None or refine)
+    if refine:
+        raise ValueError('method="gradient" stops at the first success. Leave refine out.')
+    if norm != 2:
+        raise ValueError(f'method="gradient" steps in the 2-norm, so it cannot take norm={norm}.')
+    return partial(FixedSteps, size=non_negative("step_size", 1 if step_size is None else step_size))

@@ -1,0 +1,117 @@
+"""The user's network as a function of flat rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.goal import Scores
+from ..projectors.geometry.layout import Layout
+from .modes import EvaluationMode
+from .outputs import NO_GRADIENT, Reading, unwrap
+from .targets import select
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A forward pass whose graph is kept, so that a backward pass runs only if it is needed."""
+
+    points: Tensor
+    outputs: Tensor
+    target: Tensor | None
+    last_step: str
+
+    def gradient(self, values: Tensor, keep_graph: bool = False) -> Tensor:
+        """(N, D) gradient of each row's value; zero where it is not finite."""
+        (gradient,) = torch.autograd.grad(
+            values, self.points, torch.ones_like(values), keep_graph, allow_unused=True
+        )
+        if gradient is None:
+            raise TypeError(NO_GRADIENT)
+        return gradient.nan_to_num(0.0, 0.0, 0.0)
+
+
+@dataclass(frozen=True)
+class Network:
+    """`forward_func` with its per-row extra arguments and targets."""
+
+    forward_func: Callable[..., Any]
+    reading: Reading
+    class_dim: int | None
+    layout: Layout
+    count: int
+    extras: tuple[Any, ...]
+    target: Tensor | None
+
+    def take(self, rows: Tensor) -> Network:
+        target = None if self.target is None else self.target[rows]
+        extras = _take_batched(self.extras, rows, self.count)
+        return replace(self, count=len(rows), extras=extras, target=target)
+
+    def forward(self, points: Tensor) -> Pass:
+        with torch.enable_grad():
+            leaf = points.detach().requires_grad_()
+            try:
+                output = self._call(leaf)
+            except RuntimeError as error:
+                if "Can't call numpy() on Tensor that requires grad" in str(error):
+                    raise TypeError(NO_GRADIENT) from error
+                raise
+            if not output.requires_grad:
+                raise TypeError(NO_GRADIENT)
+            outputs, target = select(output, self.target, self.class_dim)
+        return Pass(leaf, outputs, target, _last_step(output))
+
+    def score(self, points: Tensor, batch_size: int) -> Scores:
+        """Confidences of all rows, in batches."""
+        parts = []
+        with EvaluationMode(self.forward_func) as mode, mode.watching():
+            for rows in torch.arange(len(points), device=points.device).split(batch_size):
+                network = self.take(rows)
+                parts.append(select(network._call(points[rows]), network.target, self.class_dim)[0])
+        return self.reading.scores(torch.cat(parts))
+
+    def _call(self, points: Tensor) -> Tensor:
+        # A copy, because a model may work on its input in place.
+        output = unwrap(self.forward_func(*self.layout.split(points.clone()), *self.extras))
+        if output.dim() == 0 or len(output) != len(points):
+            if len(points) > 1:
+                raise ValueError(
+                    f"forward_func returned shape {tuple(output.shape)} for {len(points)} rows. It "
+                    "must give one output per row, for any number of rows; or pass "
+                    "internal_batch_size=1."
+                )
+            output = output[None]  # The model squeezed its batch of one away.
+        return output.to(points.device)
+
+
+def as_extras(additional_forward_args: Any) -> tuple[Any, ...]:
+    if isinstance(additional_forward_args, tuple):
+        return additional_forward_args
+    return () if additional_forward_args is None else (additional_forward_args,)
+
+
+def _take_batched(value: Any, rows: Tensor, count: int) -> Any:
+    """Cut down the tensors that have a row for each input; pass everything else through."""
+    if isinstance(value, Tensor):
+        if value.dim() and len(value) == count:
+            return value.detach()[rows.to(value.device)]
+        return value.clone() if value.is_inference() else value
+    if type(value) in (tuple, list):
+        return type(value)(_take_batched(entry, rows, count) for entry in value)
+    if type(value) is dict:
+        return {key: _take_batched(entry, rows, count) for key, entry in value.items()}
+    return value
+
+
+def _last_step(output: Tensor) -> str:
+    """Name of the last operation that computed `output`, looking past reshapes and indexing."""
+    step = output.grad_fn
+    moves = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice", "ToCopy", "Clone")
+    while step is not None and type(step).__name__.startswith(moves):
+        step = step.next_functions[0][0]
+    return type(step).__name__

@@ -1,0 +1,123 @@
+"""What a network's output means: confidences for the user, log-odds for the search."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.goal import Goal, Scores
+from ..projectors.geometry.parts import SINGLE_EPS
+
+KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "score")
+TINY = 1e-300
+NO_GRADIENT = (
+    "forward_func has no gradient with respect to its inputs. ConstrainedAttribution needs a "
+    "differentiable PyTorch function, without detach(), no_grad() or NumPy. For a tree ensemble "
+    "use ForestAttribution."
+)
+
+
+def unwrap(returned: Any) -> Tensor:
+    """The scores in a model's return value, which may be a Hugging Face output."""
+    if isinstance(returned, Mapping) and "logits" in returned:
+        returned = returned["logits"]
+    elif hasattr(returned, "logits"):
+        returned = returned.logits
+    elif isinstance(returned, tuple | list) and returned:
+        returned = returned[0]
+    if not isinstance(returned, Tensor):
+        raise TypeError(
+            f"forward_func returned {type(returned).__name__}, not a tensor or an object with "
+            f"logits. {NO_GRADIENT}"
+        )
+    return returned
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Reads (N, classes) outputs of one `kind`."""
+
+    kind: str
+
+    def is_independent(self, outputs: Tensor) -> bool:
+        """Whether each column is decided by itself, rather than by being the largest."""
+        return self.kind == "sigmoid" or outputs.shape[1] == 1
+
+    def scores(self, outputs: Tensor) -> Scores:
+        values, independent = outputs.detach().double(), self.is_independent(outputs)
+        if self.kind in ("probabilities", "score"):
+            confidence = values
+        elif self.kind == "log_probabilities":
+            confidence = values.exp()
+        else:
+            confidence = values.sigmoid() if independent else values.softmax(1)
+        if independent:
+            return Scores(confidence, self.logits(values) > 0)
+        return Scores.with_winner(confidence, values.argmax(1))
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        """The outputs in float64 on a scale that does not saturate."""
+        values = outputs.double()
+        if self.kind == "log_probabilities" and self.is_independent(outputs):
+            return values - (-values.expm1()).clamp(min=TINY).log()
+        if self.kind != "probabilities":
+            return values
+        floor = torch.finfo(outputs.dtype).tiny
+        logits = values.clamp(min=floor).log()
+        if self.is_independent(outputs):
+            return logits - (1 - values).clamp(min=floor).log()
+        return logits
+
+    def strength(self, outputs: Tensor, goal: Goal) -> Tensor:
+        """(N,) the differentiable quantity that the search moves: the target's log-odds or lead."""
+        logits = self.logits(outputs)
+        own = goal.of_target(logits)
+        if self.is_independent(outputs) or (self.kind == "score" and goal.threshold is not None):
+            return own
+        others = logits.scatter(1, goal.target[:, None], -math.inf)
+        return own - (others.amax(1) if goal.threshold is None else others.logsumexp(1))
+
+    def level(self, outputs: Tensor, goal: Goal) -> Tensor:
+        """(N,) the strength to reach: the goal's, plus enough to survive another batch's rounding."""
+        eps = torch.finfo(outputs.dtype).eps
+        noise = max(eps, 32 * min(eps, SINGLE_EPS), 1e-10)
+        size = self.logits(outputs.detach()).nan_to_num(0, 0, 0).abs()
+        if self.kind == "score":
+            exact = 0 if goal.threshold is None else goal.threshold
+            return exact + goal.sign * noise * (goal.of_target(size) + abs(exact) + 1e-3)
+        # A masked class, at a huge negative logit, adds no rounding error.
+        safety = noise * (1 + size.amax(1).minimum(goal.of_target(size) + 10))
+        if goal.threshold is None:
+            return goal.sign * safety
+        rest = (1 - goal.threshold).clamp(min=1e-17)
+        exact = goal.threshold.clamp(min=TINY).log() - rest.log()
+        return exact + goal.sign * (safety + (eps / rest).clamp(max=1))
+
+    def check(self, outputs: Tensor, last_step: str) -> None:
+        """Refuse outputs that cannot be of this kind. `last_step` names their `grad_fn`."""
+        values = outputs.detach().double()
+        slack = max(1e-3, 4 * torch.finfo(outputs.dtype).eps)
+        if values.isnan().any() or (values == math.inf).any():
+            raise ValueError("forward_func gives NaN or infinite outputs on these inputs.")
+        if self.kind in ("logits", "sigmoid") and last_step.startswith(("Softmax", "Sigmoid")):
+            raise ValueError(
+                f'output="{self.kind}" expects logits, but the model ends in a softmax or a '
+                'sigmoid. Pass output="probabilities".'
+            )
+        if self.kind in ("probabilities", "log_probabilities"):
+            confidence = self.scores(outputs).confidence
+            if ((confidence < 0) | (confidence > 1 + slack)).any():
+                raise ValueError(
+                    f'output="{self.kind}", but the outputs run from {values.min():.3g} to '
+                    f'{values.max():.3g}. If they are logits, pass output="logits".'
+                )
+            if outputs.shape[1] > 1 and ((confidence.sum(1) - 1).abs() > slack).any():
+                raise ValueError(
+                    f'output="{self.kind}", but the probabilities of a row do not sum to 1. For a '
+                    'multi-label model, return its logits and pass output="sigmoid".'
+                )

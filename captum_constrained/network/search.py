@@ -1,0 +1,110 @@
+"""Searching a batch in pieces that fit the model, both directions at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from ..core.budget import Budget
+from ..core.goal import Goal, Request, Scores
+from ..core.loop import Attempt, Stepper, perturb_and_project
+from ..core.problem import Problem
+from ..core.verdict import Verdict, verify
+from ..projectors.geometry.batch import where_true
+from ..projectors.geometry.emptiness import proved_single
+from ..projectors.geometry.layout import Layout
+from .model import Network
+from .modes import EvaluationMode
+from .slopes import Opening, open_search
+
+CPU_BATCH_ELEMENTS = 1_250_000
+GPU_BATCH_ELEMENTS = 10_000_000
+LARGEST_BATCH = 4096
+
+MakeStepper = Callable[[Network, Tensor, Opening], Stepper]
+
+
+@dataclass(frozen=True)
+class _Piece:
+    outputs: Tensor
+    goals: list[Goal]
+    attempts: list[Attempt]
+
+
+def default_batch_size(layout: Layout) -> int:
+    elements = CPU_BATCH_ELEMENTS if layout.device.type == "cpu" else GPU_BATCH_ELEMENTS
+    return max(1, min(LARGEST_BATCH, elements // layout.width))
+
+
+def search(
+    network: Network,
+    problem: Problem,
+    request: Request,
+    make_stepper: MakeStepper,
+    budget: Budget,
+    batch_size: int,
+) -> list[Verdict]:
+    """Search every row and check the results; one verdict for each direction."""
+    origin = problem.allowed.origin
+    if len(origin) == 0:
+        nothing = Scores(origin.new_zeros(0, 1).double(), origin.new_zeros(0, 1).bool())
+        goals = request.goals(nothing, None)
+        return [verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing) for g in goals]
+
+    rows = torch.arange(len(origin), device=origin.device)
+    batches = rows.split(max(1, batch_size // request.directions))
+    work = partial(_search_piece, network, problem, request, make_stepper, budget, batch_size)
+    pieces = budget.map(work, batches, [len(batch) for batch in batches])
+    before = network.reading.scores(torch.cat([piece.outputs for piece in pieces]))
+    return [
+        verify(
+            problem,
+            Goal.joined([piece.goals[direction] for piece in pieces]),
+            before,
+            Attempt.joined([piece.attempts[direction] for piece in pieces]),
+            partial(network.score, batch_size=batch_size),
+        )
+        for direction in range(request.directions)
+    ]
+
+
+def _search_piece(
+    network: Network,
+    problem: Problem,
+    request: Request,
+    make_stepper: MakeStepper,
+    budget: Budget,
+    batch_size: int,
+    rows: Tensor,
+) -> _Piece:
+    with EvaluationMode(network.forward_func) as mode:
+        network, reading = network.take(rows), network.reading
+        allowed, distance = problem.allowed.take(rows), problem.distance.take(rows)
+        with mode.watching():
+            first = network.forward(allowed.origin)
+        reading.check(first.outputs, first.last_step)
+        outputs = first.outputs.detach()
+        before = reading.scores(outputs)
+        goals = request.take(rows).goals(before, first.target)
+        opening = open_search(reading, first, goals[0], allowed, distance, budget.max_steps)
+        del first
+
+        # Lane i is row i % N in direction i // N.
+        row_of = torch.arange(len(rows), device=rows.device).repeat(len(goals))
+        goal, forced = Goal.joined(goals), problem.forced[rows]
+        movable = ~problem.empty[rows] & (forced | ~proved_single(allowed))
+        wanted = movable[row_of] & (forced[row_of] | ~goal.met(before.take(row_of)))
+        level = reading.level(outputs[row_of], goal)
+        if budget.time_limit is not None:
+            budget = replace(budget, time_limit=budget.time_limit / len(goals))
+        attempt = Attempt.unchanged(allowed.origin[row_of])
+        for lanes in where_true(wanted).split(batch_size) if wanted.any() else ():
+            own = row_of[lanes]
+            stepper = make_stepper(network.take(own), level[lanes], opening.take(own))
+            arguments = allowed.take(own), goal.take(lanes), distance.take(own), budget
+            attempt.put(lanes, perturb_and_project(stepper, *arguments))
+    return _Piece(outputs, goals, attempt.split(len(rows)))

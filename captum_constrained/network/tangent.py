@@ -1,0 +1,111 @@
+"""One step of the default search: the allowed point where the margin's tangent meets its aim."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..core.distance import Distance
+from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.batch import dot
+from ..projectors.geometry.nearest import project
+from ..projectors.geometry.parts import SINGLE_EPS
+from ..projectors.geometry.roots import find_root
+from ..projectors.geometry.separable import on_best_support
+
+ROOT_STEPS = 16
+REACH = 512.0
+
+
+@dataclass(frozen=True)
+class Tangent:
+    """The margin's linear model around `points`, with its gradient scaled to unit length.
+
+    Attributes:
+        slope: (N, D) gradient over its length.
+        direction: (N, D) steepest ascent in scaled units, of length 1.
+        steepness: (N,) the gradient's length; zero on a plateau.
+    """
+
+    points: Tensor
+    slope: Tensor
+    direction: Tensor
+    steepness: Tensor
+
+    @classmethod
+    def at(cls, points: Tensor, gradient: Tensor, distance: Distance) -> Tangent:
+        scale = distance.scale
+        steepness = torch.linalg.vector_norm(gradient if scale is None else gradient * scale, dim=1)
+        slope = gradient.div_(torch.where(steepness > 0, steepness, torch.inf)[:, None])
+        return cls(points, slope, slope if scale is None else slope * scale**2, steepness.double())
+
+    def rise(self, to: Tensor) -> Tensor:
+        """(N,) predicted gain in margin at `to`, over the steepness."""
+        return dot(self.slope, to - self.points).double()
+
+
+def climb(
+    tangent: Tangent,
+    allowed: AllowedSet,
+    distance: Distance,
+    *,
+    base: Tensor,
+    rise: Tensor,
+    tolerance: Tensor,
+    sparsity: Tensor | None,
+    last_stride: Tensor,
+    longest: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Push `base` up the gradient, projecting, just far enough to gain `rise` over the tangent point.
+
+    For a convex set this is the allowed point nearest to `base` that the tangent says is enough.
+
+    Args:
+        sparsity: (N,) amount by which changes are also shrunk toward zero, for the 1-norm.
+        last_stride: (N,) the previous step's stride, a guide to which groups matter.
+        longest: (N,) the largest stride to take.
+
+    Returns:
+        The points, and the strides that led to them.
+    """
+    scale, origin = distance.scale, allowed.origin
+    dtype = origin.dtype
+
+    def pushed(stride: Tensor) -> Tensor:
+        candidate = torch.addcmul(base, stride[:, None].to(dtype), tangent.direction)
+        if sparsity is None:
+            return candidate
+        cut = sparsity[:, None].to(dtype) * (1 if scale is None else scale)
+        change = candidate - origin
+        return origin + (change - change.clamp(-cut, cut))
+
+    guess = (rise - tangent.rise(base)).clamp(min=0) + tolerance
+    if sparsity is not None:
+        guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(min=1e-30)
+    jumps = allowed.is_discrete or allowed.layout.eps > SINGLE_EPS
+    if not allowed.is_discrete and not allowed.is_coupled:
+        # Choosing the groups once leaves a box, which is cheap to project onto many times.
+        allowed = on_best_support(allowed, pushed(torch.maximum(3 * guess, last_stride)), scale)
+
+    tried: list[Tensor] = []
+
+    def shortfall(stride: Tensor) -> Tensor:
+        tried[:] = stride, project(allowed, pushed(stride), scale)
+        return tangent.rise(tried[1]) - rise
+
+    ceiling = longest if jumps else torch.minimum(longest, REACH * guess.maximum(last_stride))
+    ceiling = ceiling.clamp(max=1e8 * (guess + 1))
+    start = torch.where(last_stride > 0, guess.maximum(last_stride).minimum(8 * guess), guess)
+    stride = find_root(
+        shortfall,
+        shortfall(torch.zeros_like(guess)),
+        start.minimum(ceiling),
+        tolerance,
+        2 * ROOT_STEPS if jumps or sparsity is not None else ROOT_STEPS,
+        ceiling,
+    )
+    if not torch.equal(stride, tried[0]):
+        shortfall(stride)
+    return tried[1], stride

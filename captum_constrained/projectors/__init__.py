@@ -1,0 +1,33 @@
+"""Constraints on the change, each stated as a projection onto the points that it allows."""
+
+from .ball import Ball
+from .base import Intersection, Projector
+from .box import Bounds, DecreaseOnly, IncreaseOnly
+from .check import check_projector
+from .domain import Categories, Integer, OneHot
+from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
+from .qp import Convex, Linear
+from .registry import get_projector, list_projectors, register_projector
+
+__all__ = [
+    "Ball",
+    "Bounds",
+    "Categories",
+    "Convex",
+    "DecreaseOnly",
+    "Frozen",
+    "IncreaseOnly",
+    "Integer",
+    "Intersection",
+    "Linear",
+    "MaxChanged",
+    "OneHot",
+    "Pixels",
+    "Projector",
+    "Removal",
+    "Superpixels",
+    "check_projector",
+    "get_projector",
+    "list_projectors",
+    "register_projector",
+]

@@ -1,0 +1,203 @@
+"""The intersection of a list of constraints, for one batch of origins."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from .batch import take
+from .groups import Groups
+from .layout import Layout
+from .parts import SINGLE_EPS, ConvexRegion, Limit, NormBall, OpaqueRegion, Rows
+
+
+@dataclass(eq=False)
+class AllowedSet:
+    """Where each row may go. Projectors add to it; projections and exact searches read it.
+
+    Tensors have the batch as their first axis, or 1 when all rows share the value.
+
+    Attributes:
+        layout: The inputs' shapes, precisions and names.
+        origin: (N, D) unchanged inputs.
+        given_groups: The call's `feature_mask`.
+        baselines: The call's `baselines`, for projectors that use them.
+        lower, upper: The box, on values that the inputs' dtypes can hold.
+        integer: Mask of the features that take whole numbers.
+        choices: Sorted allowed values of some features, by position.
+        one_hot: Columns of each one-hot block, and whether all of them may be zero.
+        regions: Superpixels or pixels, where a constraint made them.
+        most_changed: Limit on the number of changed `groups`, until `settle` adds it to `limits`.
+        limits: Limits on the number of changed groups.
+        replacement: If set, each group either stays or takes these values whole.
+        rows: Linear rows.
+        balls: 1- and 2-norm balls.
+        convex: Convex sets given by functions.
+        opaque: Sets given by users' projectors.
+    """
+
+    layout: Layout
+    origin: Tensor
+    given_groups: Groups | None = None
+    baselines: Tensor | None = None
+    lower: Tensor | None = None
+    upper: Tensor | None = None
+    integer: Tensor | None = None
+    choices: dict[int, Tensor] = field(default_factory=dict)
+    one_hot: list[tuple[Tensor, bool]] = field(default_factory=list)
+    regions: Groups | None = None
+    most_changed: Tensor | None = None
+    limits: list[Limit] = field(default_factory=list)
+    replacement: Tensor | None = None
+    rows: Rows | None = None
+    balls: list[NormBall] = field(default_factory=list)
+    convex: list[ConvexRegion] = field(default_factory=list)
+    opaque: list[OpaqueRegion] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    @property
+    def groups(self) -> Groups:
+        """What counts as one change: `feature_mask`, else image regions, else table columns."""
+        return self.given_groups or self.regions or self.columns()
+
+    def columns(self) -> Groups:
+        """Single features, except that each one-hot block is one."""
+        if not self.one_hot:
+            return Groups(self.layout.width)
+        labels = torch.arange(self.layout.width, device=self.origin.device)
+        for block, _ in self.one_hot:
+            labels[block] = block.min()
+        return Groups.from_labels(labels[None])
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether a constraint ties the values of several features together."""
+        return bool(self.rows or self.balls or self.convex or self.opaque)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether some features can only jump."""
+        stepped = self.integer is not None or self.replacement is not None
+        return stepped or bool(self.choices or self.one_hot)
+
+    def take(self, rows: Tensor) -> AllowedSet:
+        """The same constraints for the given rows, which may repeat."""
+        return replace(
+            self,
+            origin=self.origin.index_select(0, rows),
+            given_groups=self.given_groups and self.given_groups.take(rows),
+            regions=self.regions and self.regions.take(rows),
+            baselines=take(self.baselines, rows),
+            lower=take(self.lower, rows),
+            upper=take(self.upper, rows),
+            integer=take(self.integer, rows),
+            limits=[limit.take(rows) for limit in self.limits],
+            replacement=take(self.replacement, rows),
+            rows=self.rows and self.rows.take(rows),
+            balls=[ball.take(rows) for ball in self.balls],
+        )
+
+    def settle(self) -> None:
+        """Work out what depends on several constraints, once all have been added."""
+        if self.integer is not None and self.lower is not None:
+            self.lower = torch.where(self.integer, self.lower.ceil(), self.lower)
+        if self.integer is not None and self.upper is not None:
+            self.upper = torch.where(self.integer, self.upper.floor(), self.upper)
+        for column, values in self.choices.items():
+            whole = values[values == values.round()]
+            if self.integer is not None and self.integer[:, column].all() and len(whole):
+                self.choices[column] = whole
+        if self.most_changed is not None:
+            self.limits.append(Limit(self.given_groups or self.columns(), self.most_changed))
+            self.most_changed = None
+
+    def narrow(self, lower: Tensor | None = None, upper: Tensor | None = None) -> None:
+        """Intersect the box with another."""
+        if lower is not None:
+            lower = self._representable(lower, math.inf)
+            self.lower = lower if self.lower is None else torch.maximum(self.lower, lower)
+        if upper is not None:
+            upper = self._representable(upper, -math.inf)
+            self.upper = upper if self.upper is None else torch.minimum(self.upper, upper)
+
+    def _representable(self, bound: Tensor, inward: float) -> Tensor:
+        """Round a bound inward, but admit an origin that is outside only by rounding error.
+
+        A black pixel and its bound, normalised by different code, often differ in the last bit.
+        """
+        rounded = self.layout.rounded_toward(bound, inward)
+        outside = self.origin < rounded if inward > 0 else self.origin > rounded
+        if not outside.any():
+            return rounded
+        eps = self.layout.eps * (2 if self.layout.eps <= SINGLE_EPS else 0.5)
+        close = (self.origin - bound).abs() <= eps * self.origin.abs()
+        return torch.where(outside & close, self.origin, rounded)
+
+    def box(self) -> tuple[Tensor, Tensor]:
+        """(1 or N, D) lower and upper bounds, infinite where there is none."""
+        unbounded = self.origin.new_full((1, 1), math.inf).expand(1, self.layout.width)
+        return (
+            -unbounded if self.lower is None else self.lower,
+            unbounded if self.upper is None else self.upper,
+        )
+
+    def clipped(self, points: Tensor) -> Tensor:
+        if self.lower is None and self.upper is None:
+            return points
+        return torch.clamp(points, self.lower, self.upper)
+
+    def pinned(self, free: Tensor, values: Tensor) -> AllowedSet:
+        """The subset in which features outside the `free` mask equal `values`."""
+        lower = -math.inf if self.lower is None else self.lower
+        upper = math.inf if self.upper is None else self.upper
+        values = values.to(self.origin.dtype)
+        return replace(
+            self, lower=torch.where(free, lower, values), upper=torch.where(free, upper, values)
+        )
+
+    def contains(self, points: Tensor) -> Tensor:
+        """(N,) whether each point meets every constraint."""
+        inside = self.in_domain(points).all(1) & self.meets_couplings(points)
+        for columns, may_be_zero in self.one_hot:
+            lit = points[:, columns].sum(1)
+            inside &= (lit == 1) | ((lit == 0) & may_be_zero)
+        if self.limits or self.replacement is not None:
+            changed = points != self.origin
+            for limit in self.limits:
+                inside &= limit.holds(changed)
+            if self.replacement is not None:
+                partly = self.groups.any(changed) & self.groups.any(points != self.replacement)
+                inside &= ~partly.any(1)
+        return inside
+
+    def in_domain(self, points: Tensor) -> Tensor:
+        """(N, D) whether each value is one that its feature may take."""
+        legal = points.abs() < math.inf
+        if self.lower is not None:
+            legal &= points >= self.lower
+        if self.upper is not None:
+            legal &= points <= self.upper
+        if self.integer is not None:
+            legal &= ~self.integer | (points == points.round())
+        for column, values in self.choices.items():
+            legal[:, column] &= torch.isin(points[:, column], values)
+        return legal
+
+    def meets_couplings(self, points: Tensor) -> Tensor:
+        """(N,) whether each point meets the rows, the balls and users' sets."""
+        inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
+        if self.rows:
+            inside &= (self.rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
+        for ball in self.balls:
+            inside &= ball.excess(points, self.layout.eps) == 0
+        for region in self.convex:
+            normals, bounds = region.cuts(points, self.origin)
+            inside &= (normals == 0).flatten(1).all(1) & (bounds >= 0).all(1)
+        for opaque in self.opaque:
+            inside &= opaque.contains(points, self.origin)
+        return inside

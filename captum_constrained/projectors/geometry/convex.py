@@ -1,0 +1,111 @@
+"""The nearest point in the convex part of an allowed set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from .allowed import AllowedSet
+from .batch import take, where_true
+from .parts import NormBall, Rows, cut_through
+from .polyhedron import project_polyhedron
+from .roots import find_root
+
+CUT_ROUNDS = 300
+SETTLING_ROUNDS = 30
+
+
+def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """The nearest float64 point within the box, the rows, the balls and users' convex sets."""
+    candidate = candidate.double()
+    curved = len(allowed.balls) + len(allowed.convex) + sum(r.convex for r in allowed.opaque)
+    if curved == 0 and allowed.rows:
+        return project_polyhedron(candidate, scale, allowed.box(), allowed.rows)[0]
+    if curved == 0:
+        return allowed.clipped(candidate)
+    if curved == 1 and allowed.balls and not allowed.rows:
+        return _project_ball(allowed.balls[0], allowed.clipped, candidate, scale)
+    return _project_by_cuts(allowed, candidate, scale)
+
+
+def _project_ball(
+    ball: NormBall, clip: Callable[[Tensor], Tensor], candidate: Tensor, scale: Tensor | None
+) -> Tensor:
+    """Ball and box together: pull toward the centre and clip, just hard enough to get inside."""
+    offset = candidate - ball.center
+    give = offset.new_ones(1, 1) if scale is None else scale.double().square()
+    give = give / give.amax(1, keepdim=True)
+
+    def pulled(strength: Tensor) -> Tensor:
+        pull = strength[:, None] * give
+        if ball.norm == 2:
+            return clip(ball.center + offset / (1 + pull))
+        return clip(ball.center + offset - offset.clamp(-pull, pull))
+
+    clipped = clip(candidate)
+    room = ball.radius - ball.length(clipped)
+    if not (room < 0).any():
+        return clipped
+    guess = -room / (ball.radius if ball.norm == 2 else offset.shape[1])
+    strength = find_root(
+        lambda strength: ball.radius - ball.length(pulled(strength)),
+        room,
+        guess,
+        tolerance=1e-13 * ball.radius,
+        steps=100,
+    )
+    return torch.where((room < 0)[:, None], pulled(strength), clipped)
+
+
+def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project onto a polyhedron that encloses the set, and cut it closer until the point is in.
+
+    Each polyhedron holds the whole set, so a nearest point that lies in the set is the answer.
+    """
+    result = torch.empty_like(candidate)
+    open_rows = torch.arange(len(candidate), device=candidate.device)
+    fixed = len(allowed.rows.equal) if allowed.rows else 0
+    cuts = _as_rows(candidate[:, None][:, :0], candidate[:, :0])
+    multipliers = candidate.new_zeros(len(candidate), fixed)
+    for round_number in range(CUT_ROUNDS + SETTLING_ROUNDS):
+        rows = allowed.rows.joined(cuts) if allowed.rows else cuts
+        points, multipliers = project_polyhedron(candidate, scale, allowed.box(), rows, multipliers)
+        result[open_rows] = points
+        new = _cuts_at(allowed, points)
+        solved = (rows.excess(points, candidate, 1e-9) == 0).all(1)
+        going = where_true(new.matrix.any(2).any(1) & solved)
+        if len(going) == 0:
+            break
+        cuts, weights = _binding(cuts, multipliers[:, fixed:])
+        cuts = cuts.joined(new).take(going)
+        multipliers = torch.cat([multipliers[:, :fixed], weights, 0 * new.bound], 1)[going]
+        if round_number >= CUT_ROUNDS:  # Nearly there: settle for getting inside.
+            candidate, multipliers = points, 0 * multipliers
+        allowed, scale = allowed.take(going), take(scale, going)
+        candidate, open_rows = candidate[going], open_rows[going]
+    return result
+
+
+def _cuts_at(allowed: AllowedSet, points: Tensor) -> Rows:
+    found = [region.cuts(points, allowed.origin) for region in allowed.convex]
+    found += [region.cuts(points, allowed.origin) for region in allowed.opaque if region.convex]
+    for ball in allowed.balls:
+        nearest = _project_ball(ball, lambda values: values, points, None)
+        found.append(cut_through(points, nearest, ball.excess(points, 0.0) > 0))
+    normals, bounds = zip(*found, strict=True)
+    return _as_rows(torch.cat(normals, 1), torch.cat(bounds, 1))
+
+
+def _binding(cuts: Rows, multipliers: Tensor) -> tuple[Rows, Tensor]:
+    """Keep each row's cuts that hold its point in place, padded with empty ones."""
+    binding = multipliers > 0
+    order = binding.argsort(dim=1, descending=True, stable=True)[:, : int(binding.sum(1).max())]
+    keep = binding.gather(1, order)
+    normals = cuts.matrix.take_along_dim(order[:, :, None], 1) * keep[:, :, None]
+    return _as_rows(normals, cuts.bound.gather(1, order) * keep), multipliers.gather(1, order)
+
+
+def _as_rows(normals: Tensor, bounds: Tensor) -> Rows:
+    return Rows(normals, bounds, bounds.new_zeros(bounds.shape[1], dtype=torch.bool))

@@ -1,0 +1,81 @@
+"""Proofs that an allowed set is empty, or holds a single point."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .allowed import AllowedSet
+from .batch import where_true
+from .separable import nearest_legal
+
+INFEASIBLE = 2  # scipy.optimize.milp's status code
+
+
+def proved_empty(allowed: AllowedSet) -> Tensor:
+    """(N,) whether no point meets the constraints. False means only that there is no proof."""
+    origin = allowed.origin
+    legal = nearest_legal(allowed, origin, None)
+    empty = ~allowed.in_domain(legal).all(1)
+    lower, upper = allowed.box()
+    for columns, may_be_zero in allowed.one_hot:
+        empty |= (lower[:, columns] > 0).sum(1) > 1
+        empty |= (upper[:, columns] < 1).all(1) & (not may_be_zero)
+    for limit in allowed.limits:
+        empty |= ~limit.holds(legal != origin)
+    for position, ball in enumerate(allowed.balls):
+        closest = nearest_legal(allowed, ball.center.expand_as(origin), None)
+        if ball.norm == 2 or not (allowed.one_hot or allowed.replacement is not None):
+            empty |= ball.excess(closest, allowed.layout.eps) > 0
+        for other in allowed.balls[:position]:
+            apart = torch.linalg.vector_norm(
+                ball.center - other.center, max(ball.norm, other.norm), dim=1
+            )
+            empty |= apart > (ball.radius + other.radius) * (1 + 1e-6)
+    if allowed.rows:
+        broken = allowed.rows.excess(legal, origin, allowed.layout.eps).any(1)
+        for row in where_true(broken & ~empty).reshape(-1, 1):
+            empty[row] = _rows_contradict(allowed.take(row))
+    return empty
+
+
+def proved_single(allowed: AllowedSet) -> Tensor:
+    """(N,) whether the constraints leave at most one point."""
+    lower, upper = allowed.box()
+    single = (lower >= upper).all(1).expand(len(allowed))
+    for limit in allowed.limits:
+        if limit.exempt is None:
+            single = single | (limit.most == 0)
+    for ball in allowed.balls:
+        single = single | (ball.radius == 0)
+    return single
+
+
+def _rows_contradict(allowed: AllowedSet) -> bool:
+    """Whether one row's linear constraints exclude its whole box, by linear programming."""
+    from scipy.optimize import Bounds, LinearConstraint, milp
+
+    assert allowed.rows
+    matrix, bound = allowed.rows.matrix[0].cpu().numpy(), allowed.rows.bound[0].cpu().numpy()
+    equal = allowed.rows.equal.cpu().numpy()
+    used = matrix.any(0)
+    if not used.any():
+        return True
+    lower, upper = (side[0].double().cpu().numpy()[used] for side in allowed.box())
+    whole = np.zeros_like(used) if allowed.integer is None else allowed.integer[0].cpu().numpy()
+    matrix, whole = matrix[:, used], whole[used]
+    # The solver drops tiny coefficients, so columns and rows are brought to unit size first.
+    units = np.where(whole, 1.0, 1 / np.abs(matrix).max(0))
+    lengths = np.abs(matrix * units).max(1, keepdims=True).clip(min=np.finfo(float).tiny ** 0.5)
+    matrix, bound = matrix * units / lengths, bound / lengths[:, 0]
+    if (np.abs(matrix[matrix != 0]) < 1e-8).any():
+        return False
+    result = milp(
+        np.zeros(len(units)),
+        constraints=LinearConstraint(matrix, np.where(equal, bound, -np.inf), bound),
+        bounds=Bounds(lower / units, upper / units),
+        integrality=whole,
+        options={"node_limit": 1000},
+    )
+    return bool(result.status == INFEASIBLE)

@@ -1,0 +1,134 @@
+"""Projection onto a whole allowed set: picks the exact method where there is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from .allowed import AllowedSet
+from .batch import take, where_true
+from .convex import project_convex
+from .separable import nearest_legal, on_best_support, project_separable
+
+TIGHTENING_ROUNDS = 6
+ALTERNATING_ROUNDS = 25
+MOST_ROUNDED_ONE_BY_ONE = 32
+RESIDUE = 1e-13
+
+
+def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None) -> Tensor:
+    """Each row's nearest allowed point by |change / scale|, in values that the inputs can hold.
+
+    The point is the true nearest for a convex set, and for a box and domains under one limit.
+    Other sets get a nearby allowed point, at worst the origin. If not even that is found the
+    point is not allowed, which `allowed.contains` reports.
+    """
+    if len(candidate) == 0:
+        return candidate
+    if not allowed.is_coupled:
+        return allowed.layout.rounded(project_separable(allowed, candidate, scale))
+    if allowed.opaque:
+        points = _alternate(allowed, candidate, scale)
+    else:
+        points = _project_coupled(allowed, candidate, scale)
+    failed = where_true(~allowed.contains(points))
+    if len(failed):
+        rest = allowed.take(failed)
+        stays = rest.contains(rest.origin)[:, None]
+        points = points.index_copy(0, failed, torch.where(stays, rest.origin, points[failed]))
+    return points
+
+
+def _alternate(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Take turns between users' projectors and the rest, until each row satisfies both."""
+    lone = len(allowed.opaque) == 1 and not replace(allowed, opaque=[]).is_coupled
+    if lone:
+        # The nearest point of a larger set is also the nearest of any subset that holds it.
+        points = allowed.opaque[0].project(candidate, allowed.origin)
+        open_rows = where_true(~allowed.contains(points))
+    else:
+        points = candidate
+        open_rows = torch.arange(len(candidate), device=candidate.device)
+    points = points.to(allowed.origin.dtype, copy=True)
+    known = replace(allowed, opaque=[region for region in allowed.opaque if region.convex])
+    moving = candidate[open_rows]
+    for _ in range(ALTERNATING_ROUNDS):
+        if len(open_rows) == 0:
+            break
+        rest = allowed.take(open_rows)
+        moving = _project_coupled(known.take(open_rows), moving, take(scale, open_rows))
+        for region in rest.opaque:
+            inside = region.contains(moving, rest.origin)[:, None]
+            moving = torch.where(inside, moving, region.project(moving, rest.origin))
+        points[open_rows] = moving
+        outside = ~rest.contains(moving)
+        open_rows, moving = open_rows[outside], moving[outside]
+    return points
+
+
+def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project, and where rounding broke a row or a ball, aim further inside and try again."""
+    points = _relax_and_round(allowed, candidate, scale, one_by_one=False)
+    failed = where_true(~allowed.contains(points))
+    if len(failed) == 0 or not (allowed.rows or allowed.balls):
+        return points
+    aim = allowed.take(failed)
+    for attempt in range(TIGHTENING_ROUNDS):
+        rest = allowed.take(failed)
+        if attempt or not allowed.is_discrete:
+            aim = _tightened(aim, rest, points[failed], factor=2.0**attempt)
+        retried = _relax_and_round(aim, candidate[failed], take(scale, failed), one_by_one=True)
+        points[failed] = retried
+        outside = where_true(~rest.contains(retried))
+        if len(outside) == 0:
+            break
+        failed, aim = failed[outside], aim.take(outside)
+    return points
+
+
+def _tightened(aim: AllowedSet, allowed: AllowedSet, points: Tensor, factor: float) -> AllowedSet:
+    """Move the rows and balls of `aim` inward by a multiple of how far `points` break them."""
+    eps, rows = allowed.layout.eps, aim.rows
+    if rows and allowed.rows:
+        excess = allowed.rows.excess(points, allowed.origin, eps) * ~rows.equal
+        rows = replace(rows, bound=rows.bound - 2 * factor * excess)
+    balls = [
+        replace(ball, radius=(ball.radius - 2 * factor * true.excess(points, eps)).clamp(min=0))
+        for ball, true in zip(aim.balls, allowed.balls, strict=True)
+    ]
+    return replace(aim, rows=rows, balls=balls)
+
+
+def _relax_and_round(
+    allowed: AllowedSet, candidate: Tensor, scale: Tensor | None, one_by_one: bool
+) -> Tensor:
+    """Solve the convex relaxation, fix the groups and discrete values it suggests, solve again."""
+    points = project_convex(allowed, candidate, scale)
+    if allowed.limits:
+        allowed = on_best_support(allowed, points, scale)
+        points = project_convex(allowed, candidate, scale)
+    for jumping in _rounding_order(allowed, one_by_one):
+        allowed = allowed.pinned(~jumping, nearest_legal(allowed, points, scale))
+        points = project_convex(allowed, candidate, scale)
+    change = (points - allowed.origin).abs()
+    residue = change <= RESIDUE * (allowed.origin.abs() + 0.01 * change.amax(1, keepdim=True))
+    return allowed.layout.rounded(allowed.clipped(torch.where(residue, allowed.origin, points)))
+
+
+def _rounding_order(allowed: AllowedSet, one_by_one: bool) -> list[Tensor]:
+    """Masks of discrete features to fix in turn; one by one lets the others make up for each."""
+    if not allowed.is_discrete:
+        return []
+    width, device = allowed.layout.width, allowed.origin.device
+    jumping = torch.full((1, width), allowed.replacement is not None, device=device)
+    jumping[:, list(allowed.choices)] = True
+    if allowed.integer is not None:
+        jumping = jumping | allowed.integer
+    if not one_by_one or not allowed.rows or allowed.replacement is not None:
+        return [jumping]
+    tied = where_true(allowed.rows.matrix.any(0).any(0) & jumping.any(0))
+    positions = torch.arange(width, device=device)
+    singles = [jumping & (positions == column) for column in tied[:MOST_ROUNDED_ONE_BY_ONE]]
+    return [*singles, jumping]

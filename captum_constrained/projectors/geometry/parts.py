@@ -1,0 +1,134 @@
+"""The pieces that an allowed set is made of, besides its box."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from .batch import take
+from .groups import Groups
+
+SOLVER_ERROR = 1e-12
+CURVED_ERROR = 1e-9
+SINGLE_EPS = torch.finfo(torch.float32).eps
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """At most `most` (1 or N,) groups may differ from the origin, besides the `exempt` ones."""
+
+    groups: Groups
+    most: Tensor
+    exempt: Tensor | None = None
+
+    def take(self, rows: Tensor) -> Limit:
+        return replace(self, groups=self.groups.take(rows), most=take(self.most, rows))
+
+    def holds(self, changed: Tensor) -> Tensor:
+        used = self.groups.any(changed)
+        return (used if self.exempt is None else used & ~self.exempt).sum(1) <= self.most
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """`matrix @ x <= bound`, with equality where `equal`. All float64.
+
+    Attributes:
+        matrix: (1 or N, m, D).
+        bound: (1 or N, m).
+        equal: (m,) flags.
+        solver: A qpsolvers back end to use in place of the batched dual method.
+    """
+
+    matrix: Tensor
+    bound: Tensor
+    equal: Tensor
+    solver: str | None = None
+
+    def take(self, rows: Tensor) -> Rows:
+        return replace(self, matrix=take(self.matrix, rows), bound=take(self.bound, rows))
+
+    def joined(self, other: Rows | None) -> Rows:
+        if other is None:
+            return self
+        return Rows(
+            _stacked(self.matrix, other.matrix),
+            _stacked(self.bound, other.bound),
+            torch.cat([self.equal, other.equal]),
+            self.solver or other.solver,
+        )
+
+    def residual(self, points: Tensor) -> Tensor:
+        return times(self.matrix, points.double()) - self.bound
+
+    def excess(self, points: Tensor, origin: Tensor, eps: float) -> Tensor:
+        """(N, m) amounts by which rows are broken; zero within rounding error."""
+        residual = self.residual(points)
+        broken = torch.where(self.equal, residual.abs(), residual)
+        sizes, values = self.matrix.abs(), torch.maximum(points.abs(), origin.abs()).double()
+        # Half precision is too coarse to excuse an inequality, but cannot hit an equality better.
+        rounding = torch.where(self.equal, eps, min(eps, SINGLE_EPS)) * times(sizes, values)
+        solving = SOLVER_ERROR * (times(sizes, values + 0.01) + self.bound.abs())
+        return torch.where(broken <= rounding + solving, 0.0, broken)
+
+
+@dataclass(frozen=True, eq=False)
+class NormBall:
+    """Points within `radius` (1 or N,) of `center` (1 or N, D) in the 1- or 2-norm."""
+
+    center: Tensor
+    radius: Tensor
+    norm: int
+
+    def take(self, rows: Tensor) -> NormBall:
+        return NormBall(take(self.center, rows), take(self.radius, rows), self.norm)
+
+    def length(self, points: Tensor) -> Tensor:
+        return torch.linalg.vector_norm(points.double() - self.center, self.norm, dim=1)
+
+    def excess(self, points: Tensor, eps: float) -> Tensor:
+        """(N,) distances outside the ball; zero within rounding error."""
+        outside = self.length(points) - self.radius
+        slack = (CURVED_ERROR + min(eps, SINGLE_EPS)) * self.radius
+        return torch.where(outside <= slack, 0.0, outside)
+
+
+class ConvexRegion(Protocol):
+    """A convex set known only through the half-spaces that cut outside points off from it."""
+
+    def cuts(self, points: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
+        """Normals (N, k, D) and bounds (N, k); the normal is zero where nothing is broken."""
+
+
+class OpaqueRegion(Protocol):
+    """A set known only through its projection."""
+
+    def project(self, points: Tensor, origin: Tensor) -> Tensor: ...
+
+    def contains(self, points: Tensor, origin: Tensor) -> Tensor: ...
+
+    def cuts(self, points: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    @property
+    def convex(self) -> bool: ...
+
+
+def cut_through(points: Tensor, nearest: Tensor, outside: Tensor) -> tuple[Tensor, Tensor]:
+    """The half-space that touches a convex set at the point nearest to each outside point."""
+    normal = (points.double() - nearest.double()) * outside[:, None]
+    return normal[:, None], (normal * nearest).sum(1, keepdim=True)
+
+
+def times(matrix: Tensor, points: Tensor) -> Tensor:
+    """(1 or N, m, D) matrices times (N, D) points, without copying a shared matrix."""
+    if len(matrix) == 1:
+        return points @ matrix[0].T
+    return (matrix @ points[:, :, None])[:, :, 0]
+
+
+def _stacked(first: Tensor, second: Tensor) -> Tensor:
+    (rows,) = torch.broadcast_shapes(first.shape[:1], second.shape[:1])
+    return torch.cat([part.expand(rows, *part.shape[1:]) for part in (first, second)], 1)

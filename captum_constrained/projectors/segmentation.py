@@ -1,0 +1,49 @@
+"""Superpixels that do not depend on how an image was normalised."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+WORKING_PIXELS = 112 * 112
+LEAST_SEGMENT_PIXELS = 9
+COLOUR_COMPACTNESS = 20.0
+GREY_COMPACTNESS = 0.25
+ITERATIONS = 5
+
+
+def segment(images: Tensor, segments: int) -> Tensor:
+    """(N, 1, H, W) SLIC ids, from 0, of (N, C, H, W) images.
+
+    SLIC runs on a reduced copy, so its cost does not grow with the image.
+    """
+    from skimage.segmentation import slic
+
+    if images.dim() != 4:
+        raise ValueError(f"images must be shaped (N, C, H, W), got {tuple(images.shape)}.")
+    count, channels, height, width = images.shape
+    pixels = max(WORKING_PIXELS, 64 * segments)
+    shrink = min(1.0, math.sqrt(pixels / (height * width)))
+    size = (max(1, round(height * shrink)), max(1, round(width * shrink)))
+    ids = torch.empty(count, 1, *size)
+    for row, image in enumerate(images.detach()):
+        labels = slic(
+            _stretched(F.adaptive_avg_pool2d(image.float(), size)).permute(1, 2, 0).cpu().numpy(),
+            n_segments=max(1, min(segments, size[0] * size[1] // LEAST_SEGMENT_PIXELS)),
+            compactness=COLOUR_COMPACTNESS if channels == 3 else GREY_COMPACTNESS,
+            max_num_iter=ITERATIONS,
+            start_label=0,
+        )
+        ids[row, 0] = torch.from_numpy(labels)
+    return F.interpolate(ids.to(images.device), (height, width), mode="nearest-exact").long()
+
+
+def _stretched(image: Tensor) -> Tensor:
+    """Each channel stretched over 0..1, which undoes any per-channel normalisation."""
+    low, high = image.amin((1, 2), keepdim=True), image.amax((1, 2), keepdim=True)
+    unit = (image - low) / (high - low).clamp(min=torch.finfo(image.dtype).tiny)
+    # Whole levels absorb rounding noise; the odd offset keeps 8-bit images off the boundaries.
+    return (unit * 255 + 0.4713).floor() / 255
