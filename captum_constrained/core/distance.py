@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,30 +21,46 @@ class Distance:
     Attributes:
         norm: 0, 1 or 2.
         scale: (1 or N, D), or None for ones.
+        flat: (1 or N, D) mask of categories and gaps, where any change is a change of 1.
     """
 
     norm: int
     scale: Tensor | None
+    flat: Tensor | None = None
 
     @classmethod
-    def parse(cls, norm: Any, scale: Any, layout: Layout) -> Distance:
+    def parse(
+        cls, norm: Any, scale: Any, layout: Layout, usual: Tensor | None, missing: Tensor | None
+    ) -> Distance:
+        """Check the arguments. `usual` (1 or N, D) is the scale of features that are given none."""
         one_of("norm", norm, [0, 1, 2])
+        categories = [column.codes is not None for column in layout.columns]
+        flat = torch.tensor([categories]) if any(categories) else None
+        if missing is not None:
+            flat = missing if flat is None else flat | missing
         if scale is None:
-            return cls(int(norm), None)
-        if isinstance(scale, Mapping):
-            spread = layout.by_feature("scale", scale, 1.0)
+            spread = usual
+        elif hasattr(scale, "keys"):
+            spread = layout.by_feature("scale", dict(scale), torch.nan)
+            spread = torch.where(spread.isnan(), 1.0 if usual is None else usual, spread)
         else:
             spread = layout.spread("scale", scale)
+        if spread is None:
+            return cls(int(norm), None, flat)
+        # Only a dict, which names the column, reprices a change of category.
+        if flat is not None:
+            unpriced = missing if hasattr(scale, "keys") else flat
+            spread = spread if unpriced is None else torch.where(unpriced, 1.0, spread)
         legal = (spread > 0) & spread.isfinite()
         if not legal.all():
             raise ValueError(
                 f"scale must be positive and finite, got {spread[~legal][0].item()}. "
                 "To hold a feature still, use Frozen."
             )
-        return cls(int(norm), spread.to(layout.dtype))
+        return cls(int(norm), spread.to(layout.dtype), flat)
 
     def take(self, rows: Tensor) -> Distance:
-        return Distance(self.norm, take(self.scale, rows))
+        return Distance(self.norm, take(self.scale, rows), take(self.flat, rows))
 
     def scaled(self, change: Tensor) -> Tensor:
         return change if self.scale is None else change / self.scale
@@ -56,10 +71,14 @@ class Distance:
 
     def steps(self, allowed: AllowedSet, points: Tensor) -> Tensor:
         """(N, D) scaled changes, in which a changed category adds up to a cost of 1."""
-        steps = self.scaled(points - allowed.origin)
+        change = points - allowed.origin
+        if self.flat is not None:
+            change = torch.where(self.flat, change != 0, change)
+        steps = self.scaled(change)
         for block, _ in allowed.one_hot:
-            moved = (steps[:, block] != 0).sum(1, keepdim=True).clamp(min=1)
-            steps[:, block] /= moved.to(steps.dtype) ** (1 / (self.norm or 2))
+            moved = (change[:, block] != 0).sum(1, keepdim=True).clamp(min=1).to(steps.dtype)
+            unit = 1 if self.scale is None else self.scale[:, block[:1]]
+            steps[:, block] = change[:, block] / unit / moved ** (1 / (self.norm or 2))
         return steps
 
     def __call__(self, allowed: AllowedSet, points: Tensor) -> Tensor:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-import time
+
 from dataclasses import dataclass, fields, replace
+from time import perf_counter
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -113,11 +114,11 @@ def perturb_and_project(
     ids = torch.arange(len(start), device=start.device)
     steps = attempt.iterations.clone()
     lanes = Lanes(ids, allowed, goal, distance, start, -nothing, start, -nothing, nothing, steps)
-    clock, seconds_each = time.perf_counter(), 0.0
+    clock, seconds_each = perf_counter(), 0.0
     while len(lanes.ids):
         lanes.margin = stepper.margin(lanes).nan_to_num(-math.inf, math.inf, -math.inf)
         _record_best(lanes)
-        now = time.perf_counter()
+        now = perf_counter()
         clock, seconds_each = now, seconds_each + (now - clock) / len(lanes.ids)
         done = stepper.finished(lanes) | (lanes.steps >= budget.max_steps)
         if budget.time_limit is not None and seconds_each >= budget.time_limit:

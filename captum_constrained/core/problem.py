@@ -60,9 +60,11 @@ def pose(
     scale: Any,
     feature_mask: Any,
     baselines: Any,
+    usual_scale: Tensor | None = None,
+    missing: Tensor | None = None,
 ) -> Problem:
     """Check the arguments that all explainers share, against the flat (N, D) `origin`."""
-    distance = Distance.parse(norm, scale, layout)
+    distance = Distance.parse(norm, scale, layout, usual_scale, missing)
     projectors = as_projectors(constraints)
     if baselines is not None:
         baselines = layout.spread("baselines", baselines)
@@ -70,7 +72,8 @@ def pose(
             raise ValueError("baselines must be finite.")
         if not any(isinstance(projector, Removal) for projector in projectors):
             projectors.append(TowardBaselines())
-    allowed = allowed_set(projectors, layout, origin, _groups(feature_mask, layout), baselines)
+    groups = _groups(feature_mask, layout)
+    allowed = allowed_set(projectors, layout, origin, groups, baselines, missing)
     forced = ~allowed.contains(origin)
     return Problem(allowed, distance, forced, _conflicts(projectors, allowed, where_true(forced)))
 

@@ -135,7 +135,7 @@ class BoundarySteps(Slopes):
         past = self._past
         short = (-margin).clamp(min=0)
         overstated = (past.expected - margin).clamp(min=0).minimum(past.gap).nan_to_num(0.0)
-        to_get_there = overstated.minimum(short + 0.1 * past.gap)
+        to_get_there = 1.5 * overstated.minimum(short + 0.1 * past.gap)
         to_finish = 0.5 * short + 0.1 * margin.clamp(min=0)
         aim = torch.where(closing, to_finish, overstated)
         floor = (1e-7 if self._round == 0 else 1e-5) * past.gap

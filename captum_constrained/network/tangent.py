@@ -81,7 +81,7 @@ def climb(
         change = candidate - origin
         return origin + (change - change.clamp(-cut, cut))
 
-    guess = (rise - tangent.rise(base)).clamp(min=0) + tolerance
+    guess = (rise - tangent.rise(base)).maximum(tolerance)
     if sparsity is not None:
         guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(min=1e-30)
     jumps = allowed.is_discrete or allowed.layout.eps > SINGLE_EPS
@@ -95,17 +95,15 @@ def climb(
         tried[:] = stride, project(allowed, pushed(stride), scale)
         return tangent.rise(tried[1]) - rise
 
-    ceiling = longest if jumps else torch.minimum(longest, REACH * guess.maximum(last_stride))
-    ceiling = ceiling.clamp(max=1e8 * (guess + 1))
-    start = torch.where(last_stride > 0, guess.maximum(last_stride).minimum(8 * guess), guess)
-    stride = find_root(
-        shortfall,
-        shortfall(torch.zeros_like(guess)),
-        start.minimum(ceiling),
-        tolerance,
-        2 * ROOT_STEPS if jumps or sparsity is not None else ROOT_STEPS,
-        ceiling,
-    )
+    ceiling, steps = REACH * guess.maximum(last_stride), ROOT_STEPS
+    if jumps or sparsity is not None:
+        ceiling, steps = (longest if jumps else ceiling), 2 * ROOT_STEPS
+    elif allowed.convex or allowed.opaque:  # Costly projections; later steps make up the rest.
+        ceiling, steps = REACH / 16 * guess, ROOT_STEPS // 4
+    ceiling = ceiling.minimum(longest).clamp(max=1e8 * (guess + 1))
+    start = guess.maximum(last_stride).minimum(8 * guess).minimum(ceiling)
+    at_base = shortfall(torch.zeros_like(guess))
+    stride = find_root(shortfall, at_base, start, tolerance, steps, ceiling)
     if not torch.equal(stride, tried[0]):
         shortfall(stride)
     return tried[1], stride

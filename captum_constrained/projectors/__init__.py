@@ -4,7 +4,8 @@ from .ball import Ball
 from .base import Intersection, Projector
 from .box import Bounds, DecreaseOnly, IncreaseOnly
 from .check import check_projector
-from .domain import Categories, Integer, OneHot
+from .domain import Categories, Fill, Integer, OneHot
+from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
 from .qp import Convex, Linear
 from .registry import get_projector, list_projectors, register_projector
@@ -15,7 +16,9 @@ __all__ = [
     "Categories",
     "Convex",
     "DecreaseOnly",
+    "Fill",
     "Frozen",
+    "Implies",
     "IncreaseOnly",
     "Integer",
     "Intersection",

@@ -46,6 +46,7 @@ class Ball(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         layout = allowed.layout
+        layout.require_order("Ball", layout.is_text)
         radius = layout.per_row("radius", self.radius).double()
         given = self.center is not None
         center = layout.spread("center", self.center) if given else allowed.origin.double()

@@ -123,6 +123,13 @@ class OnFeatures(BuiltIn):
     def _mask(self, allowed: AllowedSet) -> Tensor:
         return allowed.layout.select(type(self).__name__, self.features)
 
+    def _ordered_mask(self, allowed: AllowedSet) -> Tensor:
+        """The mask, for a constraint that needs numbers: categories are left out, or refused."""
+        mask = self._mask(allowed)
+        if self.features:
+            allowed.layout.require_order(repr(self), mask)
+        return mask & ~allowed.layout.is_text
+
     def _arguments(self) -> list[str]:
         return [brief(feature) for feature in self.features]
 
@@ -169,9 +176,10 @@ def allowed_set(
     origin: Tensor,
     groups: Groups | None = None,
     baselines: Tensor | None = None,
+    missing: Tensor | None = None,
 ) -> AllowedSet:
     """The intersection of `projectors` around the flat (N, D) `origin`."""
-    allowed = AllowedSet(layout, origin, groups, baselines)
+    allowed = AllowedSet(layout, origin, groups, baselines, missing=missing)
     for projector in projectors:
         if isinstance(projector, BuiltIn):
             projector.restrict(allowed)
@@ -192,7 +200,8 @@ def find_conflict(
     needed = list(projectors)
     for projector in projectors:
         rest = [other for other in needed if other is not projector]
-        if proved_empty(allowed_set(rest, layout, origin, one.given_groups, one.baselines)).item():
+        context = one.given_groups, one.baselines, one.missing
+        if proved_empty(allowed_set(rest, layout, origin, *context)).item():
             needed = rest
     return needed
 

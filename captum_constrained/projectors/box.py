@@ -53,6 +53,11 @@ class Bounds(BuiltIn):
         lower, upper = self._sides(allowed.layout)
         if not (lower <= upper).all():
             raise ValueError(f"{self!r} has a bound that is NaN, or a lower above its upper.")
+        if isinstance(self.lower, Mapping):
+            allowed.layout.require_order(repr(self), lower.isfinite() | upper.isfinite())
+        elif allowed.layout.is_text.any():
+            lower = lower.masked_fill(allowed.layout.is_text, -math.inf)
+            upper = upper.masked_fill(allowed.layout.is_text, math.inf)
         if not self.force:
             lower, upper = lower.minimum(allowed.origin), upper.maximum(allowed.origin)
         allowed.narrow(lower, upper)
@@ -80,7 +85,7 @@ class IncreaseOnly(OnFeatures):
     convex = True
 
     def restrict(self, allowed: AllowedSet) -> None:
-        allowed.narrow(lower=torch.where(self._mask(allowed), allowed.origin, -math.inf))
+        allowed.narrow(lower=torch.where(self._ordered_mask(allowed), allowed.origin, -math.inf))
 
 
 @register_projector("decrease_only")
@@ -90,7 +95,7 @@ class DecreaseOnly(OnFeatures):
     convex = True
 
     def restrict(self, allowed: AllowedSet) -> None:
-        allowed.narrow(upper=torch.where(self._mask(allowed), allowed.origin, math.inf))
+        allowed.narrow(upper=torch.where(self._ordered_mask(allowed), allowed.origin, math.inf))
 
 
 class TowardBaselines(BuiltIn):
@@ -100,6 +105,7 @@ class TowardBaselines(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         assert allowed.baselines is not None
+        allowed.layout.require_order("baselines", torch.tensor(True))
         baselines = allowed.layout.rounded(allowed.baselines)
         allowed.narrow(allowed.origin.minimum(baselines), allowed.origin.maximum(baselines))
 

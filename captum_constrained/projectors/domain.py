@@ -6,10 +6,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from ..errors import suggestion
 from .base import BuiltIn, OnFeatures, brief
 from .geometry.allowed import AllowedSet
 from .geometry.batch import as_tensor, where_true
+from .geometry.layout import Layout
+from .geometry.parts import Choices
 from .registry import register_projector
 
 
@@ -22,7 +26,7 @@ class Integer(OnFeatures):
         return False
 
     def restrict(self, allowed: AllowedSet) -> None:
-        mask = self._mask(allowed)
+        mask = self._ordered_mask(allowed)
         allowed.integer = mask if allowed.integer is None else allowed.integer | mask
 
 
@@ -54,16 +58,10 @@ class Categories(BuiltIn):
         return False
 
     def restrict(self, allowed: AllowedSet) -> None:
-        layout = allowed.layout
         for feature, listed in self.values.items():
-            column = layout.index("Categories", feature)
-            values = as_tensor(f"Categories of {feature!r}", listed).to(layout.device)
-            values = values.to(layout.dtype_of(column)).to(layout.dtype).unique()
-            if column in allowed.choices:
-                values = values[torch.isin(values, allowed.choices[column])]
-            if len(values) == 0:
-                raise ValueError(f"Two Categories constraints share no value for {feature!r}.")
-            allowed.choices[column] = values
+            column = allowed.layout.index("Categories", feature)
+            choices = Choices.among(codes_of("Categories", allowed.layout, column, listed))
+            allowed.choices[column] = choices.shared_with(allowed.choices.get(column))
 
     def _arguments(self) -> list[str]:
         return [brief(self.values)]
@@ -94,6 +92,8 @@ class OneHot(OnFeatures):
         columns = where_true(mask.any(0))
         if len(columns) == 0 or not mask[:, columns].all():
             raise ValueError(f"{self!r} must name at least one column, the same in every row.")
+        if any(columns.equal(block) and self.drop == zero for block, zero in allowed.one_hot):
+            return
         if any(torch.isin(columns, block).any() for block, _ in allowed.one_hot):
             raise ValueError(f"{self!r} shares a column with another OneHot.")
         if allowed.given_groups:
@@ -106,3 +106,29 @@ class OneHot(OnFeatures):
 
     def _arguments(self) -> list[str]:
         return [*super()._arguments(), *(["drop=True"] if self.drop else [])]
+
+
+@register_projector("fill")
+class Fill(OnFeatures):
+    """Let missing values in the given columns, or in all, be filled. Otherwise they stay missing.
+
+    Filling a gap costs 1, like changing a category, whatever value goes in.
+    """
+
+    def restrict(self, allowed: AllowedSet) -> None:
+        mask = self._mask(allowed)
+        allowed.fillable = mask if allowed.fillable is None else allowed.fillable | mask
+
+
+def codes_of(owner: str, layout: Layout, column: int, values: Sequence[Any]) -> Tensor:
+    """The numbers that stand for a user's values of one column."""
+    codes = layout.columns[column].codes if layout.columns else None
+    name = layout.name_of(column)
+    if codes is not None:
+        for value in values:
+            if value is None or value not in codes:
+                known = [level for level in codes if level is not None]
+                raise ValueError(f"{owner}: {name!r} has no value {value!r}. {suggestion(value, known)}")
+        values = [codes[value] for value in values]
+    numbers = as_tensor(f"{owner} of {name!r}", list(values)).to(layout.device)
+    return numbers.to(layout.dtype_of(column)).to(layout.dtype)

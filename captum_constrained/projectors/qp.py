@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from .geometry.batch import as_tensor
 from .geometry.layout import Layout
 from .geometry.parts import CURVED_ERROR, SINGLE_EPS, Rows, times
 from .registry import register_projector
+from .rules import parse_rule, rule_rows
 
 
 @register_projector("linear")
@@ -24,7 +24,8 @@ class Linear(BuiltIn):
     """Linear rows: `A @ x <= b` for the changed input x, flattened.
 
     Args:
-        A: (m, D), or (m, ...) shaped like the inputs; a single row may leave m out. Or a function
+        A: A rule on named columns, such as "Amount <= 0.8 * Price", in which `change(name)` and
+            `original(name)` may appear and backticks quote odd names. Or a matrix: (m, D), or (m, ...) shaped like the inputs; a single row may leave m out. Or a function
             from the (N, ...) origin to (N, m, ...).
         b: A number, (m,) or (N, m). Or a function from the origin to (N, m).
         equality: Whether the rows are equalities. One flag for all, or one for each.
@@ -48,7 +49,7 @@ class Linear(BuiltIn):
     def __init__(
         self,
         A: Any,
-        b: Any,
+        b: Any = None,
         *,
         equality: Any = False,
         change: bool = False,
@@ -58,14 +59,31 @@ class Linear(BuiltIn):
             import qpsolvers
 
             one_of("solver", solver, qpsolvers.available_solvers)
+        if isinstance(A, str):
+            if b is not None or equality is not False or change:
+                raise ValueError(f"The rule {A!r} is complete. Leave out b, equality and change.")
+            parse_rule(A)
+        elif b is None:
+            raise TypeError("Linear needs b beside the matrix A.")
         A = A.toarray() if hasattr(A, "toarray") else A
         super().__init__(A=A, b=b, equality=equality, change=change, solver=solver)
 
     @property
     def is_relative(self) -> bool:
+        if isinstance(self.A, str):
+            return any(row.originals for row in parse_rule(self.A))
         return self.change or callable(self.A) or callable(self.b)
 
     def restrict(self, allowed: AllowedSet) -> None:
+        rows = rule_rows(self.A, allowed) if isinstance(self.A, str) else self._rows(allowed)
+        allowed.layout.require_order(repr(self), rows.matrix.any(0).any(0))
+        if len(rows.equal):
+            allowed.rows = replace(rows, solver=self.solver).joined(allowed.rows)
+
+    def _arguments(self) -> list[str]:
+        return [repr(self.A)] if isinstance(self.A, str) else super()._arguments()
+
+    def _rows(self, allowed: AllowedSet) -> Rows:
         matrix = self._matrix(allowed)
         count = matrix.shape[1]
         bound = self._bound(allowed, count)
@@ -76,9 +94,7 @@ class Linear(BuiltIn):
             raise ValueError(f"A and b must be finite in {self!r}.")
         if self.change:
             bound = bound + times(matrix, allowed.origin.double())
-        if count:
-            rows = Rows(matrix, bound, equal.expand(count), self.solver)
-            allowed.rows = rows.joined(allowed.rows)
+        return Rows(matrix, bound, equal.expand(count))
 
     def _matrix(self, allowed: AllowedSet) -> Tensor:
         layout = allowed.layout
@@ -87,8 +103,7 @@ class Linear(BuiltIn):
         for shape in (*layout.shapes[: len(layout.shapes) == 1], (layout.width,)):
             leading = matrix.dim() - len(shape)
             if leading in (1, 2) and matrix.shape[leading:] == shape:
-                count = math.prod(matrix.shape[1:leading])
-                return _for_rows("A", self.A, matrix, allowed).reshape(-1, count, layout.width)
+                return _for_rows("A", self.A, matrix, allowed).flatten(leading).unsqueeze(1).flatten(1, leading)
         raise ValueError(
             f"A has shape {tuple(given.shape)}, but each of its rows needs one coefficient for "
             f"each of the {layout.width} features."

@@ -11,7 +11,7 @@ from torch import Tensor
 from .batch import take
 from .groups import Groups
 from .layout import Layout
-from .parts import SINGLE_EPS, ConvexRegion, Limit, NormBall, OpaqueRegion, Rows
+from .parts import SINGLE_EPS, Choices, ConvexRegion, Limit, NormBall, OpaqueRegion, Rows
 
 
 @dataclass(eq=False)
@@ -27,7 +27,7 @@ class AllowedSet:
         baselines: The call's `baselines`, for projectors that use them.
         lower, upper: The box, on values that the inputs' dtypes can hold.
         integer: Mask of the features that take whole numbers.
-        choices: Sorted allowed values of some features, by position.
+        choices: The allowed values of some features, by position.
         one_hot: Columns of each one-hot block, and whether all of them may be zero.
         regions: Superpixels or pixels, where a constraint made them.
         most_changed: Limit on the number of changed `groups`, until `settle` adds it to `limits`.
@@ -37,6 +37,11 @@ class AllowedSet:
         balls: 1- and 2-norm balls.
         convex: Convex sets given by functions.
         opaque: Sets given by users' projectors.
+        either: Lists of cases, of which one in each list must hold.
+        missing: Mask of the numbers that are missing. The origin holds a stand-in for them, and
+            a point that keeps the stand-in is exempt from all that reads it.
+        fillable: Mask of the features whose gaps may be filled.
+        filled: Mask of the gaps that have to be filled; they are then not `missing`.
     """
 
     layout: Layout
@@ -46,7 +51,7 @@ class AllowedSet:
     lower: Tensor | None = None
     upper: Tensor | None = None
     integer: Tensor | None = None
-    choices: dict[int, Tensor] = field(default_factory=dict)
+    choices: dict[int, Choices] = field(default_factory=dict)
     one_hot: list[tuple[Tensor, bool]] = field(default_factory=list)
     regions: Groups | None = None
     most_changed: Tensor | None = None
@@ -56,6 +61,10 @@ class AllowedSet:
     balls: list[NormBall] = field(default_factory=list)
     convex: list[ConvexRegion] = field(default_factory=list)
     opaque: list[OpaqueRegion] = field(default_factory=list)
+    either: list[list[AllowedSet]] = field(default_factory=list)
+    missing: Tensor | None = None
+    fillable: Tensor | None = None
+    filled: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -77,7 +86,7 @@ class AllowedSet:
     @property
     def is_coupled(self) -> bool:
         """Whether a constraint ties the values of several features together."""
-        return bool(self.rows or self.balls or self.convex or self.opaque)
+        return bool(self.rows or self.balls or self.convex or self.opaque or self.either)
 
     @property
     def is_discrete(self) -> bool:
@@ -96,6 +105,11 @@ class AllowedSet:
             lower=take(self.lower, rows),
             upper=take(self.upper, rows),
             integer=take(self.integer, rows),
+            choices={column: choices.take(rows) for column, choices in self.choices.items()},
+            either=[[case.take(rows) for case in cases] for cases in self.either],
+            missing=None if self.missing is None else self.missing[rows],
+            fillable=take(self.fillable, rows),
+            filled=None if self.filled is None else self.filled[rows],
             limits=[limit.take(rows) for limit in self.limits],
             replacement=take(self.replacement, rows),
             rows=self.rows and self.rows.take(rows),
@@ -108,13 +122,52 @@ class AllowedSet:
             self.lower = torch.where(self.integer, self.lower.ceil(), self.lower)
         if self.integer is not None and self.upper is not None:
             self.upper = torch.where(self.integer, self.upper.floor(), self.upper)
-        for column, values in self.choices.items():
-            whole = values[values == values.round()]
-            if self.integer is not None and self.integer[:, column].all() and len(whole):
-                self.choices[column] = whole
+        for column, choices in self.choices.items():
+            if self.integer is not None:
+                legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
+                self.choices[column] = Choices(choices.values, choices.open & legal)
+        self._settle_gaps()
         if self.most_changed is not None:
             self.limits.append(Limit(self.given_groups or self.columns(), self.most_changed))
             self.most_changed = None
+
+    def _settle_gaps(self) -> None:
+        """Hold gaps where they are, whatever other constraints say, unless they may be filled."""
+        fillable = self.fillable
+        if fillable is None:
+            fillable = torch.zeros(1, self.layout.width, dtype=torch.bool, device=self.origin.device)
+        for column, facts in enumerate(self.layout.columns):
+            if facts.codes and None in facts.codes and column in self.choices:
+                gap = self.origin[:, column, None] == facts.codes[None]
+                own = Choices.among(self.origin.new_tensor(list(facts.codes.values())))
+                others = own.shared_with(self.choices[column]).open & (own.values != facts.codes[None])
+                stays = gap & (own.values == facts.codes[None])
+                self.choices[column] = Choices(own.values, stays | (others & (~gap | fillable[:, column, None])))
+                self._widen_to_origin(gap & (torch.arange(self.layout.width) == column))
+        if self.missing is not None:
+            self.keep_missing(self.missing & ~fillable)
+
+    def _widen_to_origin(self, where: Tensor) -> None:
+        lower, upper = self.box()
+        self.lower = torch.where(where, lower.minimum(self.origin), lower)
+        self.upper = torch.where(where, upper.maximum(self.origin), upper)
+
+    def keep_missing(self, gaps: Tensor) -> None:
+        """Hold these gaps still, and release them from the rows."""
+        held = self.pinned(~gaps, self.origin)
+        self.lower, self.upper = held.lower, held.upper
+        self.rows = self.rows and self.rows.ignoring(gaps)
+
+    def within(self, case: AllowedSet) -> AllowedSet:
+        """The subset in which one case of `either` holds; a case has a box, domains and rows."""
+        both = replace(self, choices=dict(self.choices), rows=case.rows.joined(self.rows) if case.rows else self.rows)
+        both.narrow(case.lower, case.upper)
+        if case.integer is not None:
+            both.integer = case.integer if self.integer is None else case.integer | self.integer
+        for column, choices in case.choices.items():
+            both.choices[column] = choices.shared_with(self.choices.get(column))
+        both.settle()
+        return both
 
     def narrow(self, lower: Tensor | None = None, upper: Tensor | None = None) -> None:
         """Intersect the box with another."""
@@ -163,6 +216,8 @@ class AllowedSet:
     def contains(self, points: Tensor) -> Tensor:
         """(N,) whether each point meets every constraint."""
         inside = self.in_domain(points).all(1) & self.meets_couplings(points)
+        for cases in self.either:
+            inside &= torch.stack([case.contains(points) for case in cases]).any(0)
         for columns, may_be_zero in self.one_hot:
             lit = points[:, columns].sum(1)
             inside &= (lit == 1) | ((lit == 0) & may_be_zero)
@@ -184,15 +239,20 @@ class AllowedSet:
             legal &= points <= self.upper
         if self.integer is not None:
             legal &= ~self.integer | (points == points.round())
-        for column, values in self.choices.items():
-            legal[:, column] &= torch.isin(points[:, column], values)
-        return legal
+        for column, choices in self.choices.items():
+            legal[:, column] &= choices.holds(points[:, column])
+        return legal if self.missing is None else legal | self.still_missing(points)
+
+    def still_missing(self, points: Tensor) -> Tensor:
+        assert self.missing is not None
+        return self.missing & (points == self.origin)
 
     def meets_couplings(self, points: Tensor) -> Tensor:
         """(N,) whether each point meets the rows, the balls and users' sets."""
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.rows:
-            inside &= (self.rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
+            rows = self.rows if self.missing is None else self.rows.ignoring(self.still_missing(points))
+            inside &= (rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0
         for region in self.convex:

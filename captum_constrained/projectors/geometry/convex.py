@@ -13,8 +13,10 @@ from .parts import NormBall, Rows, cut_through
 from .polyhedron import project_polyhedron
 from .roots import find_root
 
-CUT_ROUNDS = 300
+DRAGGED_ROUNDS = 50
+CUT_ROUNDS = 400
 SETTLING_ROUNDS = 30
+FINEST_ANGLE = 1e-4
 
 
 def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
@@ -62,28 +64,43 @@ def _project_ball(
 def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
     """Project onto a polyhedron that encloses the set, and cut it closer until the point is in.
 
-    Each polyhedron holds the whole set, so a nearest point that lies in the set is the answer.
+    Flat cuts let the point slide too far along a curved surface, so each round aims only part of
+    the way from the last point to the candidate; `drag` is that resistance. The rounds end when
+    the point is inside the set and the drag no longer holds it back.
     """
-    result = torch.empty_like(candidate)
+    result, points = torch.empty_like(candidate), candidate
     open_rows = torch.arange(len(candidate), device=candidate.device)
     fixed = len(allowed.rows.equal) if allowed.rows else 0
     cuts = _as_rows(candidate[:, None][:, :0], candidate[:, :0])
     multipliers = candidate.new_zeros(len(candidate), fixed)
+    drag = candidate.new_zeros(len(candidate), 1)
+    unit = candidate.new_ones(1, candidate.shape[1]) if scale is None else scale
+    angle = max(FINEST_ANGLE, 5 * allowed.layout.eps**0.5)
     for round_number in range(CUT_ROUNDS + SETTLING_ROUNDS):
         rows = allowed.rows.joined(cuts) if allowed.rows else cuts
-        points, multipliers = project_polyhedron(candidate, scale, allowed.box(), rows, multipliers)
+        previous, aim = points, torch.lerp(points, candidate, 1 / (1 + drag))
+        points, multipliers = project_polyhedron(aim, unit, allowed.box(), rows, multipliers)
         result[open_rows] = points
         new = _cuts_at(allowed, points)
-        solved = (rows.excess(points, candidate, 1e-9) == 0).all(1)
-        going = where_true(new.matrix.any(2).any(1) & solved)
+        depth = new.residual(points) / (new.matrix * unit[:, None]).norm(dim=2)
+        depth = depth.nan_to_num(0.0, 0.0, 0.0).amax(1, keepdim=True)
+        moved, away = (((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate))
+        unfinished = (depth > 0) | (drag * moved > angle * away)
+        solved = (rows.excess(points, aim, 1e-9) == 0).all(1)
+        going = where_true(unfinished[:, 0] & solved)
         if len(going) == 0:
             break
+        # A surface of curvature c leaves its tangent by c * moved**2 / 2.
+        slowed = torch.where(depth > 0, (2 * depth * away / moved**2).nan_to_num(0.0, 0.0), drag / 4)
+        if round_number >= DRAGGED_ROUNDS:  # A corner, not a curve: plain cuts close in on it.
+            slowed = 0 * slowed
         cuts, weights = _binding(cuts, multipliers[:, fixed:])
-        cuts = cuts.joined(new).take(going)
-        multipliers = torch.cat([multipliers[:, :fixed], weights, 0 * new.bound], 1)[going]
+        multipliers = torch.cat([multipliers[:, :fixed], weights, 0 * new.bound], 1)
+        multipliers = (multipliers * (1 + drag) / (1 + slowed))[going]
         if round_number >= CUT_ROUNDS:  # Nearly there: settle for getting inside.
             candidate, multipliers = points, 0 * multipliers
-        allowed, scale = allowed.take(going), take(scale, going)
+        allowed, cuts = allowed.take(going), cuts.joined(new).take(going)
+        unit, drag, points = take(unit, going), slowed[going], points[going]
         candidate, open_rows = candidate[going], open_rows[going]
     return result
 

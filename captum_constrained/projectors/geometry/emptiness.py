@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -33,6 +35,11 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
                 ball.center - other.center, max(ball.norm, other.norm), dim=1
             )
             empty |= apart > (ball.radius + other.radius) * (1 + 1e-6)
+    if allowed.missing is not None:  # A gap that stays is exempt, so its rows prove nothing.
+        allowed = replace(allowed, rows=allowed.rows and allowed.rows.ignoring(allowed.missing))
+    plain = replace(allowed, either=[])
+    for cases in allowed.either:
+        empty |= torch.stack([proved_empty(plain.within(case)) for case in cases]).all(0)
     if allowed.rows:
         broken = allowed.rows.excess(legal, origin, allowed.layout.eps).any(1)
         for row in where_true(broken & ~empty).reshape(-1, 1):
@@ -44,6 +51,8 @@ def proved_single(allowed: AllowedSet) -> Tensor:
     """(N,) whether the constraints leave at most one point."""
     lower, upper = allowed.box()
     single = (lower >= upper).all(1).expand(len(allowed))
+    if allowed.missing is not None:
+        single = single & ~(allowed.missing & (lower != allowed.origin)).any(1)
     for limit in allowed.limits:
         if limit.exempt is None:
             single = single | (limit.most == 0)

@@ -16,6 +16,26 @@ from ...errors import suggestion
 from .batch import as_tensor, line_up, take
 
 
+@dataclass(frozen=True)
+class Column:
+    """What constraints need to know about a column of a table.
+
+    Attributes:
+        codes: For a category, the number that stands for each value; a gap's key is None.
+        is_single: Whether it holds float32, in a table that is worked on in float64.
+        median: A typical value, to start from when a gap is filled.
+    """
+
+    codes: Mapping[Any, float] | None = None
+    is_single: bool = False
+    median: float = 0.0
+
+    @property
+    def is_text(self) -> bool:
+        """Whether the codes are mere labels, with no order or size."""
+        return any(value != code for value, code in (self.codes or {}).items() if value is not None)
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Shapes, precisions and names of the features of a batch.
@@ -26,6 +46,7 @@ class Layout:
         dtypes: Dtype of each input tensor.
         device: Where the inputs live.
         names: Column names, for tables.
+        columns: More about each column, for tables.
         only: If set, per-row arguments are cut down to these rows.
     """
 
@@ -34,6 +55,7 @@ class Layout:
     dtypes: tuple[torch.dtype, ...]
     device: torch.device
     names: tuple[Hashable, ...] | None = None
+    columns: tuple[Column, ...] = ()
     only: Tensor | None = None
 
     @classmethod
@@ -62,10 +84,38 @@ class Layout:
     @cached_property
     def eps(self) -> float:
         """Relative rounding error of the coarsest input."""
-        return max(torch.finfo(dtype).eps for dtype in self.dtypes)
+        single = [torch.float32] * any(column.is_single for column in self.columns)
+        return max(torch.finfo(dtype).eps for dtype in (*self.dtypes, *single))
+
+    @cached_property
+    def is_single(self) -> Tensor:
+        """(D,) which features are float32."""
+        if self.columns:
+            return torch.tensor([column.is_single for column in self.columns])
+        single = torch.tensor([dtype == torch.float32 for dtype in self.dtypes])
+        return single.repeat_interleave(torch.tensor(self.widths))
+
+    @cached_property
+    def is_text(self) -> Tensor:
+        """(D,) which features are categories with no order; or one False if none is."""
+        flags = [column.is_text for column in self.columns]
+        return torch.tensor(flags if any(flags) else [False], device=self.device)
 
     def dtype_of(self, position: int) -> torch.dtype:
+        if self.columns and self.columns[position].is_single:
+            return torch.float32
         return self.dtypes[int(np.searchsorted(np.cumsum(self.widths), position, side="right"))]
+
+    def name_of(self, position: int) -> Hashable:
+        return position if self.names is None else self.names[position]
+
+    def require_order(self, owner: str, chosen: Tensor) -> None:
+        """Refuse to compare or add the features in a (..., D) mask if any is a mere label."""
+        for position in (chosen & self.is_text).nonzero()[:1, -1].tolist():
+            raise ValueError(
+                f"{owner} needs numbers, but {self.name_of(position)!r} holds categories. "
+                "Use Categories, Frozen or Implies for it."
+            )
 
     def flatten(self, parts: Sequence[Tensor]) -> Tensor:
         flat = [
@@ -90,14 +140,22 @@ class Layout:
 
     def rounded(self, flat: Tensor) -> Tensor:
         """The nearest values that the inputs' dtypes can hold, in the working precision."""
-        return self.flatten(self.split(flat))
+        flat = self.flatten(self.split(flat))
+        return torch.where(self.is_single, flat.float(), flat) if self._mixes_precisions else flat
+
+    @cached_property
+    def _mixes_precisions(self) -> bool:
+        return any(column.is_single for column in self.columns)
 
     def rounded_toward(self, flat: Tensor, direction: float) -> Tensor:
         """Like `rounded`, but never to a value on the far side from `direction` (+inf or -inf)."""
-        near = self.split(flat)
-        further = self.flatten([part.nextafter(part.new_tensor(direction)) for part in near])
-        nearest = self.flatten(near)
-        return torch.where(nearest < flat if direction > 0 else nearest > flat, further, nearest)
+        nearest = self.rounded(flat)
+        inside = nearest < flat if direction > 0 else nearest > flat
+        if not inside.any():
+            return nearest
+        parts = [nearest.float()] if self._mixes_precisions else self.split(flat)
+        further = self.flatten([part.nextafter(part.new_tensor(direction)) for part in parts])
+        return torch.where(inside, further, nearest)
 
     def spread(self, name: str, value: Any, dtype: torch.dtype = torch.float64) -> Tensor:
         """A per-feature argument as a (1 or N, D) matrix.

@@ -27,6 +27,8 @@ def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None)
     """
     if len(candidate) == 0:
         return candidate
+    if allowed.either:
+        return _nearest_case(allowed, candidate, scale)
     if not allowed.is_coupled:
         return allowed.layout.rounded(project_separable(allowed, candidate, scale))
     if allowed.opaque:
@@ -39,6 +41,21 @@ def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None)
         stays = rest.contains(rest.origin)[:, None]
         points = points.index_copy(0, failed, torch.where(stays, rest.origin, points[failed]))
     return points
+
+
+def _nearest_case(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project as if there were no cases; rows that then meet none take their nearest one."""
+    cases, rest = allowed.either[-1], replace(allowed, either=allowed.either[:-1])
+    points = project(rest, candidate, scale)
+    broken = where_true(~torch.stack([case.contains(points) for case in cases]).any(0))
+    if len(broken) == 0:
+        return points
+    wanted, scale, whole = candidate[broken], take(scale, broken), allowed.take(broken)
+    rest = rest.take(broken)
+    tried = torch.stack([project(rest.within(case), wanted, scale) for case in whole.either[-1]])
+    gaps = ((tried - wanted) / (1 if scale is None else scale)).norm(dim=2)
+    gaps = gaps.masked_fill(~torch.stack([whole.contains(one) for one in tried]), torch.inf)
+    return points.index_copy(0, broken, tried[gaps.argmin(0), torch.arange(len(broken))])
 
 
 def _alternate(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:

@@ -33,6 +33,32 @@ class Limit:
 
 
 @dataclass(frozen=True, eq=False)
+class Choices:
+    """A feature takes one of the sorted `values` (K,) that are `open` (1 or N, K) to its row."""
+
+    values: Tensor
+    open: Tensor
+
+    @classmethod
+    def among(cls, values: Tensor) -> Choices:
+        values = values.unique()
+        return cls(values, torch.ones_like(values, dtype=torch.bool)[None])
+
+    def take(self, rows: Tensor) -> Choices:
+        return Choices(self.values, take(self.open, rows))
+
+    def holds(self, values: Tensor) -> Tensor:
+        return ((values[:, None] == self.values) & self.open).any(1)
+
+    def shared_with(self, other: Choices | None) -> Choices:
+        if other is None:
+            return self
+        place = torch.searchsorted(other.values, self.values).clamp(max=len(other.values) - 1)
+        both = self.open & other.open[:, place] & (other.values[place] == self.values)
+        return Choices(self.values, both)
+
+
+@dataclass(frozen=True, eq=False)
 class Rows:
     """`matrix @ x <= bound`, with equality where `equal`. All float64.
 
@@ -60,6 +86,13 @@ class Rows:
             torch.cat([self.equal, other.equal]),
             self.solver or other.solver,
         )
+
+    def ignoring(self, gaps: Tensor) -> Rows:
+        """Without the rows that read a missing value, which can be neither met nor broken."""
+        known = times(self.matrix.abs(), gaps.double()) == 0
+        if known.all():
+            return self
+        return replace(self, matrix=self.matrix * known[:, :, None], bound=self.bound * known)
 
     def residual(self, points: Tensor) -> Tensor:
         return times(self.matrix, points.double()) - self.bound

@@ -34,6 +34,15 @@ def on_best_support(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
 
 def nearest_legal(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
     """The nearest point within the box and the domains."""
+    legal = _nearest_values(allowed, candidate, scale)
+    if allowed.missing is None:
+        return legal
+    lower, upper = allowed.box()
+    held = (lower == allowed.origin) & (upper == allowed.origin)
+    return torch.where(allowed.missing & (held | (candidate == allowed.origin)), allowed.origin, legal)
+
+
+def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
     if allowed.replacement is not None:
         return _kept_or_replaced(allowed, allowed.replacement, candidate, scale)
     legal = allowed.clipped(candidate)
@@ -43,8 +52,9 @@ def nearest_legal(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) 
     if allowed.integer is not None:
         legal = torch.where(allowed.integer, legal.round(), legal)
     lower, upper = allowed.box()
-    for column, values in allowed.choices.items():
-        fits = (values >= lower[:, column, None]) & (values <= upper[:, column, None])
+    for column, choices in allowed.choices.items():
+        values = choices.values
+        fits = choices.open & (values >= lower[:, column, None]) & (values <= upper[:, column, None])
         gaps = torch.where(fits, (candidate[:, column, None] - values).abs(), math.inf)
         legal[:, column] = values[gaps.argmin(1)]
     for columns, may_be_zero in allowed.one_hot:

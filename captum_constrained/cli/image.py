@@ -1,0 +1,88 @@
+"""`captum-constrained image`: explain one photo."""
+
+from __future__ import annotations
+
+import time
+from argparse import Namespace
+from pathlib import Path
+
+import torch
+from matplotlib.backend_bases import FigureCanvasBase
+from timm.data import resolve_model_data_config
+from torchvision.transforms import Normalize
+from torchvision.transforms.functional import to_tensor
+
+from ..core.display import describe_change, describe_outcome
+from ..errors import one_of, suggestion
+from ..network import ConstrainedAttribution
+from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Superpixels
+from .photo import read_photo
+from .pretrained import class_names, load_network
+
+
+def explain_photo(options: Namespace) -> None:
+    _check_output(options.output, options.photo)
+    constraints = _constraints(options)
+    photo = read_photo(options.photo)
+    model = load_network(options.model, options.weights)
+    config, names = resolve_model_data_config(model), class_names(model)
+    channels, height, width = config["input_size"]
+    # Squeezed, not cropped, so that the whole photo is explained.
+    image = to_tensor(photo.convert("RGB" if channels == 3 else "L").resize((width, height)))[None]
+    network = torch.nn.Sequential(Normalize(config["mean"], config["std"]), model).eval()
+    with torch.no_grad():
+        confidence = network(image).softmax(1)[0]
+    leading = confidence.topk(min(3, len(names))).indices.tolist()
+    print(f"{options.model} sees:", ", ".join(f"{names[n]} {confidence[n]:.1%}" for n in leading))
+
+    target = leading[0] if options.target is None else _class_number(options.target, names)
+    at_most = options.at_most
+    if at_most is None and options.at_least is None:
+        at_most = float(confidence[target]) / 6
+    start = time.perf_counter()
+    found = ConstrainedAttribution(network, class_names=names).explain(
+        image,
+        target,
+        at_least=options.at_least,
+        at_most=at_most,
+        constraints=constraints,
+        max_steps=options.max_steps,
+    )
+    seconds = time.perf_counter() - start
+    print(f"{describe_outcome(found)} ({found.status[0]}) {found.reason[0]}".strip())
+    print(f"{describe_change(found)}; {found.iterations[0]} gradients in {seconds:.1f} s")
+    found.plot().savefig(options.output)
+    print(f"Saved {options.output}")
+
+
+def _check_output(output: Path, photo: Path | None) -> None:
+    if not output.parent.is_dir():
+        raise ValueError(f"--output: there is no folder {output.parent}.")
+    one_of("--output file type", output.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
+    if photo is not None and photo.exists() and output.exists() and output.samefile(photo):
+        raise ValueError(f"The figure would overwrite the photo {photo}. Choose another --output.")
+
+
+def _constraints(options: Namespace) -> list[Projector]:
+    constraints: list[Projector] = [Bounds(0, 1)]
+    if options.pixels is not None:
+        count = options.pixels >= 1 and options.pixels.is_integer()
+        constraints.append(Pixels(int(options.pixels) if count else options.pixels))
+    elif not options.unconstrained:
+        constraints.append(Superpixels(options.superpixels))
+    if options.deletions_only:
+        constraints.append(DecreaseOnly())
+    return constraints
+
+
+def _class_number(target: str, names: list[str]) -> int:
+    if target.isdecimal():
+        if int(target) >= len(names):
+            raise ValueError(f"--target {target} is outside the model's {len(names)} classes.")
+        return int(target)
+    numbers = [number for number, name in enumerate(names) if name.lower() == target.lower()]
+    if not numbers:
+        raise ValueError(f"--target: there is no class {target!r}. {suggestion(target, names, 3)}")
+    if len(numbers) > 1:
+        raise ValueError(f"--target: classes {numbers} are all named {target!r}. Give the number.")
+    return numbers[0]

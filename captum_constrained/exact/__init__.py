@@ -1,0 +1,1 @@
+"""What the exact searches for forests and linear models share: one row's problem, in NumPy."""

@@ -1,0 +1,173 @@
+"""From a batch's allowed set to each row's problem, and from its answer back to a point."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.distance import Distance
+from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.nearest import project
+from ..projectors.geometry.parts import Rows
+from .blocks import blocks_of
+from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
+from .row import RowProblem
+
+
+class RowReader:
+    """The rows of a batch in the exact searches' terms.
+
+    A one-hot block becomes one category. A gap that stays missing holds `GAP`; one that is to be
+    filled has NaN for its origin, so that every value counts as a change.
+    """
+
+    def __init__(self, allowed: AllowedSet, distance: Distance) -> None:
+        self._allowed, self._distance, self.blocks = allowed, distance, blocks_of(allowed)
+        self._origin = allowed.origin.numpy()
+        count, width = self._origin.shape
+        self._features = features = np.zeros((count, width), FEATURE)
+        features["origin"] = features["anchor"] = self._origin
+        features["low"], features["high"] = (side.numpy() for side in allowed.box())
+        features["weight"] = 1.0 if distance.scale is None else 1 / distance.scale.numpy()
+        features["kind"] = np.where(allowed.layout.is_single.numpy(), SINGLE, REAL)
+        if allowed.integer is not None:
+            features["kind"][self._each(allowed.integer)] = WHOLE
+        if distance.flat is not None:
+            features["is_category"] = distance.flat.numpy()
+        self._set_groups()
+        self._choices = self._list_choices()
+        self._set_gaps()
+
+    def problems(self) -> list[RowProblem]:
+        allowed, (count, width) = self._allowed, self._origin.shape
+        most = np.full(count, width)
+        for limit in allowed.limits:
+            most = np.minimum(most, limit.most.numpy())
+        in_blocks = [column for block in self.blocks for column in block.columns]
+        # Rows and balls on a block's columns cannot be stated for its level's number.
+        on_blocks = bool(in_blocks) and bool(allowed.balls or (allowed.rows and allowed.rows.matrix[:, :, in_blocks].any()))
+        matrix, bounds, columns = _inequalities(None if on_blocks else allowed.rows)
+        matrix, bounds = self._each(matrix), self._each(bounds)
+        balls = [] if on_blocks else allowed.balls
+        centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
+        for position, ball in enumerate(balls):
+            centers[:, position] = ball.center.numpy()
+            radii[:, position, 0], radii[:, position, 1] = ball.radius.numpy(), ball.norm
+        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
+        opaque = bool(allowed.convex or allowed.opaque or on_blocks or whole_groups)
+        return [
+            RowProblem(
+                *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
+                *(matrix[row], bounds[row], columns, centers[row], radii[row]),
+                partial(self._vet, row) if opaque else None,
+            )
+            for row in range(count)
+        ]
+
+    def to_inputs(self, row: int, point: np.ndarray) -> np.ndarray:
+        """A search's point in the batch's own terms."""
+        result = np.where(point == GAP, self._origin[row], point)
+        for block in self.blocks:
+            result[list(block.columns)] = block.patterns[int(point[block.columns[0]])]
+        return result
+
+    def _from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:
+        point = np.where(self._features["origin"][row] == GAP, GAP, values)
+        for block in self.blocks:
+            point[list(block.columns)] = 0
+            point[block.columns[0]] = block.level_of(values)
+        return point
+
+    def _each(self, values: Tensor) -> np.ndarray:
+        return np.broadcast_to(values.numpy(), (len(self._origin), *values.shape[1:]))
+
+    def _set_groups(self) -> None:
+        features, groups = self._features, self._allowed.groups
+        if groups.are_features:
+            features["group"], features["share"] = np.arange(features.shape[1]), 1.0
+            return
+        ids = groups.of_features(torch.device("cpu")).numpy()
+        # Numbered afresh in each row, so that no number exceeds the count of features.
+        features["group"] = [np.unique(row, return_inverse=True)[1] for row in ids]
+        counted = torch.ones(ids.shape, dtype=torch.float64)
+        for block in self.blocks:
+            counted[:, list(block.columns[1:])] = 0
+        features["share"] = 1 / groups.spread(groups.sum(counted)).numpy()
+
+    def _list_choices(self) -> np.ndarray:
+        """Mark the listed features, and return each row's values for them; inf pads a short list."""
+        allowed, features = self._allowed, self._features
+        listed = {column: (c.values.numpy(), self._each(c.open)) for column, c in allowed.choices.items()}
+        if allowed.replacement is not None:
+            ends = torch.stack(torch.broadcast_tensors(allowed.origin, allowed.replacement))
+            legal = torch.stack([allowed.in_domain(end) for end in ends]).numpy()
+            listed = {c: (ends[:, :, c].T.numpy(), legal[:, :, c].T) for c in range(features.shape[1])}
+        for block in self.blocks:
+            members, patterns = features[:, block.columns], block.patterns
+            fits = (patterns >= members["low"][:, None]) & (patterns <= members["high"][:, None])
+            for column in block.columns:
+                listed.pop(column, None)
+                for field in ("origin", "anchor", "low", "high"):
+                    features[field][:, column] = 0
+            head = features[:, block.columns[0]]
+            head["origin"] = head["anchor"] = block.level_of(self._origin)
+            head["high"], head["is_category"] = len(patterns), True
+            listed[block.columns[0]] = np.arange(len(patterns)), fits.all(2)
+        pieces, start = [np.zeros((len(features), 0))], 0
+        for column, (values, is_open) in listed.items():
+            pieces.append(np.sort(np.where(is_open, values, np.inf), axis=1))
+            feature = features[:, column]
+            feature["kind"], feature["first_choice"] = LISTED, start
+            feature["stop_choice"] = start + is_open.sum(1)
+            start += is_open.shape[1]
+        return np.concatenate(pieces, axis=1)
+
+    def _set_gaps(self) -> None:
+        allowed, features = self._allowed, self._features
+        if allowed.missing is not None:
+            gaps = allowed.missing.numpy()
+            features["kind"][gaps], features["is_category"][gaps] = REAL, False
+            for field in ("origin", "anchor", "low", "high"):
+                features[field][gaps] = GAP
+        if allowed.filled is not None:
+            filled = allowed.filled.numpy()
+            features["origin"][filled] = np.nan
+            features["typical"] = [column.median for column in allowed.layout.columns]
+            features["low"][filled] = np.maximum(features["low"][filled], GAP / 2)
+
+    def _vet(self, row: int, point: np.ndarray, problem: RowProblem) -> np.ndarray | None:
+        rows = torch.tensor([row])
+        allowed, values = self._allowed.take(rows), self.to_inputs(row, point)
+        held = problem.features["is_category"] | (problem.features["origin"] == GAP)
+        held[[column for block in self.blocks for column in block.columns]] = True
+        sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
+        allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
+        if len(problem.rows):
+            matrix, bounds = problem.dense_rows(), problem.row_bounds.copy()
+            for column in np.flatnonzero(problem.features["is_category"]):
+                bounds -= problem.effects(column, point[[column]])[:, 0]
+            A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
+            allowed = replace(allowed, rows=Rows(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(allowed.rows))
+        candidate = torch.from_numpy(values)[None]
+        if not allowed.contains(candidate):
+            is_convex = all(region.convex for region in allowed.opaque) and problem.norm == 2
+            start = allowed.origin if is_convex else candidate
+            candidate = project(allowed, start, self._distance.take(rows).scale)
+        return self._from_inputs(row, candidate[0].numpy()) if allowed.contains(candidate) else None
+
+
+def _inequalities(rows: Rows | None) -> tuple[Tensor, Tensor, np.ndarray]:
+    if not rows:
+        nothing = torch.zeros(1, 0, 0, dtype=torch.float64)
+        return nothing, nothing.sum(2), np.zeros(0, np.int64)
+    used = rows.matrix.any(0).any(0)
+    matrix = rows.matrix[:, :, used]
+    return (
+        torch.cat([matrix, -matrix[:, rows.equal]], 1),
+        torch.cat([rows.bound, -rows.bound[:, rows.equal]], 1),
+        used.nonzero()[:, 0].numpy(),
+    )

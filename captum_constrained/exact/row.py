@@ -1,0 +1,94 @@
+"""One row's problem and its answer, as the exact searches see them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+ROUNDING = 5e-13
+
+
+@dataclass(frozen=True)
+class RowProblem:
+    """Minimise the cost of a change to one row. Cost is the distance, squared for norm 2.
+
+    Attributes:
+        features: `FEATURE` records; `choices` holds the values of the listed ones.
+        most: How many groups may change.
+        rows: (m, k) with `rows @ x[row_columns] <= row_bounds`. An equality is two rows.
+        centers, radii: (balls, D) centres, and (balls, 2) radius and norm.
+        vet: Set if there are constraints that the other fields do not describe. It maps a point
+            to a nearby one that meets them and the given problem's box and rows, or to None.
+        tables: For some categories, their sorted codes and the (m, codes) amounts that each adds
+            to the rows.
+    """
+
+    features: np.ndarray
+    choices: np.ndarray
+    norm: int
+    most: int
+    rows: np.ndarray
+    row_bounds: np.ndarray
+    row_columns: np.ndarray
+    centers: np.ndarray
+    radii: np.ndarray
+    vet: Callable[[np.ndarray, RowProblem], np.ndarray | None] | None = None
+    tables: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+
+    def within(self, low: np.ndarray, high: np.ndarray) -> RowProblem:
+        features = self.features.copy()
+        features["low"], features["high"] = low, high
+        return replace(self, features=features)
+
+    def dense_rows(self) -> np.ndarray:
+        matrix = np.zeros((len(self.rows), len(self.features)))
+        matrix[:, self.row_columns] = self.rows
+        return matrix
+
+    def effects(self, column: int, codes: np.ndarray) -> np.ndarray:
+        """(m, codes) what a category adds to each row at each of these codes."""
+        effects = np.outer(self.rows[:, self.row_columns == column].sum(1), codes)
+        if column in self.tables:
+            known, amounts = self.tables[column]
+            effects += amounts[:, np.searchsorted(known, codes)]
+        return effects
+
+    def obeys(self, point: np.ndarray) -> bool:
+        """Whether `point` meets the rows and the balls, to rounding error."""
+        values = point[self.row_columns]
+        sizes = np.maximum(np.abs(values), np.abs(self.features["anchor"][self.row_columns]))
+        slack = ROUNDING * (np.abs(self.rows) @ sizes + np.abs(self.row_bounds))
+        if (self.rows @ values > self.row_bounds + slack).any():
+            return False
+        balls = zip(self.centers, self.radii, strict=True)
+        return all(np.linalg.norm(point - c, norm) <= r * (1 + 1e-10) for c, (r, norm) in balls)
+
+    def cost(self, point: np.ndarray) -> float:
+        change = point - self.features["origin"]
+        if self.norm == 0:
+            return float(len(np.unique(self.features["group"][change != 0])))
+        steps = np.where(self.features["is_category"], change != 0, np.abs(change))
+        return float(((steps * self.features["weight"]) ** self.norm).sum())
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What an exact search returns for a row.
+
+    Attributes:
+        point: The cheapest point found that meets the goal, if any.
+        cost: Its cost, or inf.
+        bound: No such point costs less; inf if there is none.
+        steps: Work spent.
+    """
+
+    point: np.ndarray | None
+    cost: float
+    bound: float
+    steps: int = 0
+
+    @property
+    def is_proved(self) -> bool:
+        return self.bound >= self.cost * (1 - 1e-9)

@@ -1,0 +1,166 @@
+"""The default search for one row: find an answer, improve it, then prove it smallest."""
+
+from __future__ import annotations
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from ..exact.program import solve_program
+from ..exact.row import Answer, RowProblem
+from .kernel.search import advance, begin, open_bound, resolve
+from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
+from .workspace import TreeGoal, Workspace
+
+WORK_PER_STEP = 1000
+SLICE = 100 * WORK_PER_STEP  # Between looks at the clock, and chances for Ctrl-C.
+SOLVE_WORK, VET_WORK = 5 * WORK_PER_STEP, 100 * WORK_PER_STEP
+SOLVE_STEPS = 500
+FIRST_PROBE = 60 * WORK_PER_STEP
+NEIGHBOURHOOD = 30 * WORK_PER_STEP
+FIRST_PROOF = 150 * WORK_PER_STEP
+GROWTH = 1.6
+PATIENCE = 12
+
+
+class RowSearch:
+    """Runs the compiled branch and bound over several boxes and cost limits.
+
+    Meeting any one of `goals` will do. Tight limits are what make the search fast, so it starts
+    with a small one and raises it until an answer turns up.
+    """
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        row: RowProblem,
+        goals: Sequence[TreeGoal],
+        max_steps: int,
+        time_limit: float | None,
+    ) -> None:
+        self._deadline = math.inf if time_limit is None else perf_counter() + time_limit
+        self._space, self._run, self._row, self._goals = workspace, workspace.run, row, goals
+        self._most_work = max_steps * WORK_PER_STEP
+        self._low, self._high = row.features["low"].copy(), row.features["high"].copy()
+        self._bound = 0.0
+        self._random: random.Random | None = None
+        workspace.load(row)
+        if len(goals) == 1:
+            workspace.aim(goals[0])
+
+    def answer(self) -> Answer:
+        self._find()
+        work = FIRST_PROOF
+        if not self._search_all(math.inf, work):
+            self._improve()
+            self._search_all(math.inf, self._most_work)
+        cost = float(self._run["best"])
+        bound = min(self._bound, cost, float(self._run["doubt"]))
+        if self._row.norm == 0 and math.isfinite(bound):
+            bound = math.ceil(bound - 1e-9)
+        if self._row.norm == 0 and math.isfinite(cost):
+            self._shorten()
+        point = self._space.best.copy() if math.isfinite(cost) else None
+        return Answer(point, cost, bound, -(-int(self._run["work"]) // WORK_PER_STEP))
+
+    @property
+    def _is_over(self) -> bool:
+        spent = self._run["work"] >= self._most_work or perf_counter() > self._deadline
+        return spent or self._bound >= self._run["best"]
+
+    def _find(self) -> None:
+        """Raise the limit until there is an incumbent, or no limit is left to raise."""
+        norm, dearest = self._row.norm, self._dearest()
+        limit = 1.5 if norm == 0 else dearest ** (1 / norm) / 512
+        probe = FIRST_PROBE
+        while self._run["best"] == math.inf and not self._is_over:
+            cost_limit = limit**2 if norm == 2 else limit
+            if not 0 < cost_limit <= dearest:
+                return
+            before = self._run["work"]
+            finished = self._search_all(cost_limit, probe)
+            easy = finished and self._run["work"] - before < probe / 10
+            limit = limit + 1 + limit // 4 if norm == 0 else limit * (2 if easy else GROWTH)
+
+    def _dearest(self) -> float:
+        """The cost of moving every feature past its furthest threshold."""
+        features, (lowest, highest) = self._row.features, self._space.ensemble.cut_range
+        origin = features["anchor"]
+        down = origin - np.maximum(np.minimum(lowest, origin), self._low)
+        up = np.minimum(np.maximum(highest, origin), self._high) - origin
+        return self._row.cost(origin + np.maximum(np.abs(down), np.abs(up)))
+
+    def _improve(self) -> None:
+        """Keep a random part of the incumbent's change, and search the rest afresh."""
+        choose, origin = random.Random(0), self._row.features["origin"]
+        failures = 0
+        while failures < PATIENCE and self._run["best"] < math.inf and not self._is_over:
+            best, point = self._run["best"], self._space.best
+            moved = np.flatnonzero(point != origin).tolist()
+            low, high = self._low.copy(), self._high.copy()
+            if failures % 4 == 0:
+                low, high = origin.copy(), origin.copy()
+                low[moved], high[moved] = self._low[moved], self._high[moved]
+            else:
+                kept = choose.sample(moved, max(1, int(len(moved) * choose.uniform(0.3, 0.8))))
+                low[kept] = np.where(point > origin, point, low)[kept]
+                high[kept] = np.where(point < origin, point, high)[kept]
+            self._search(low, high, math.inf, NEIGHBOURHOOD)
+            failures = 0 if self._run["best"] < best else failures + 1
+
+    def _shorten(self) -> None:
+        """Among changes to the same groups, take one that is short in the 2-norm."""
+        features, point, work = self._row.features, self._space.best.copy(), self._run["work"]
+        free = np.isin(features["group"], features["group"][point != features["origin"]])
+        low = np.where(free, self._low, features["origin"])
+        high = np.where(free, self._high, features["origin"])
+        self._row = replace(self._row, norm=2)
+        self._space.load(self._row)
+        self._run["best"], self._run["work"] = self._row.cost(point), work
+        self._most_work = work + FIRST_PROOF
+        self._search(low, high, math.inf, FIRST_PROOF)
+
+    def _search_all(self, limit: float, work: int) -> bool:
+        """Search the whole allowed box below `limit`; whether nothing is left to do there."""
+        if self._is_over:
+            return True
+        finished, bound = self._search(self._low, self._high, limit, work)
+        self._bound = max(self._bound, min(limit, self._run["best"]) if finished else bound)
+        return finished
+
+    def _search(self, low: np.ndarray, high: np.ndarray, limit: float, work: int) -> tuple[bool, float]:
+        """Search a box for each goal: whether all finished, and a bound on what they left open."""
+        state, run = self._space.state, self._run
+        finished, bound = True, math.inf
+        for goal in self._goals:
+            if len(self._goals) > 1:
+                self._space.aim(goal)
+            begin(state, low, high, limit)
+            until = min(run["work"] + work, self._most_work)
+            while (status := advance(state, min(until, run["work"] + SLICE))) != FINISHED:
+                if status == NEEDS_SOLVING:
+                    self._solve_node()
+                out_of_work = status == PAUSED and run["work"] >= until
+                if out_of_work or status not in (PAUSED, NEEDS_SOLVING) or perf_counter() > self._deadline:
+                    finished, bound = False, min(bound, open_bound(state))
+                    break
+        return finished, bound
+
+    def _solve_node(self) -> None:
+        """The box's cheapest point meets the goal but breaks a rule: find one that obeys them."""
+        row, run, features = self._row, self._run, self._space.features
+        low, high = features["low"].copy(), features["high"].copy()
+        answer = solve_program(row.within(low, high), float(run["limit"]), SOLVE_STEPS, self._deadline)
+        run["work"] += SOLVE_WORK * answer.steps
+        point = answer.point
+        if not answer.is_proved and answer.bound < run["limit"]:
+            run["doubt"] = min(run["doubt"], answer.bound)
+        if point is not None and row.vet is not None:
+            run["doubt"], run["work"] = min(run["doubt"], answer.cost), run["work"] + VET_WORK
+            point = row.vet(point, row.within(low, high))
+        if point is not None:
+            resolve(self._space.state, point, row.cost(point))

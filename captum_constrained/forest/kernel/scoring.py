@@ -1,0 +1,136 @@
+"""The forest's outputs at a point, and how they stand against the goal."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...exact.features import kernel
+from .state import ALL, SOFTMAX_UP, State
+
+MISSED, DOUBTFUL, MET = range(3)
+
+
+@kernel
+def leaf_row(nodes: np.ndarray, root: int, point: np.ndarray) -> int:
+    node = nodes[root]
+    while node.feature >= 0:
+        node = nodes[node.left if point[node.feature] <= node.cut else node.right]
+    return node.left
+
+
+@kernel
+def add_leaves(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    outputs_of: np.ndarray,
+    values: np.ndarray,
+    point: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add the values of the leaves that `point` reaches to `sums`, in the order of the trees."""
+    for tree in range(len(roots)):
+        row = leaf_row(nodes, roots[tree], point)
+        for offset in range(values.shape[1]):
+            sums[outputs_of[tree] + offset] += values[row, offset]
+
+
+@kernel
+def sum_leaves(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    outputs_of: np.ndarray,
+    values: np.ndarray,
+    points: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for row in range(len(points)):
+        add_leaves(nodes, roots, outputs_of, values, points[row], sums[row])
+
+
+@kernel
+def judge(state: State, point: np.ndarray) -> int:
+    """Whether `point` meets the goal, in the model's own arithmetic. Sets the contrasts' values."""
+    run, outputs, contrasts = state.run[0], state.outputs, state.contrasts
+    for output in range(len(outputs)):
+        outputs[output] = 0.0
+    add_leaves(state.nodes, state.roots, state.outputs_of, state.values, point, outputs)
+    for output in range(len(state.bases)):
+        outputs[output] = outputs[output] / run.divisor + state.bases[output]
+    run.work += 4 * len(state.roots)
+    margin, total, tied = math.inf, 0.0, False
+    for contrast in contrasts[: run.contrasts]:
+        contrast.value = outputs[contrast.plus] - outputs[contrast.minus] - contrast.level
+        margin = min(margin, contrast.value)
+        tied |= contrast.strict and contrast.value == 0
+        total += math.exp(-contrast.value if run.mode == SOFTMAX_UP else contrast.value)
+    if run.mode != ALL:
+        margin = -math.log(total) if run.mode == SOFTMAX_UP else math.log(total)
+    if run.noise > 0 and abs(margin) <= run.noise:
+        return DOUBTFUL
+    return MET if margin >= 0 and not tied else MISSED
+
+
+@kernel
+def score_by(state: State, chosen: int) -> None:
+    """Make one contrast the score that bounds work with."""
+    run, mix, contrast = state.run[0], state.mix, state.contrasts[chosen]
+    for output in range(len(mix)):
+        mix[output] = 0.0
+    mix[contrast.plus] += 1.0
+    mix[contrast.minus] -= 1.0
+    run.constant = _mixed_bases(state) - contrast.level
+
+
+@kernel
+def score_by_tangent(state: State) -> None:
+    """Make the score a mix of the contrasts that no point can fail and still meet the goal.
+
+    For ALL that is the worst contrast. For a rising softmax it is the tangent at the point last
+    judged, which lies above the concave log-odds everywhere.
+    """
+    run, mix = state.run[0], state.mix
+    contrasts = state.contrasts[: run.contrasts]
+    worst = 0
+    for position in range(len(contrasts)):
+        if contrasts[position].value < contrasts[worst].value:
+            worst = position
+    if run.mode == ALL:
+        score_by(state, worst)
+        return
+    total = constant = 0.0
+    for output in range(len(mix)):
+        mix[output] = 0.0
+    for contrast in contrasts:
+        total += math.exp(contrasts[worst].value - contrast.value)
+    for contrast in contrasts:
+        weight = math.exp(contrasts[worst].value - contrast.value) / total
+        mix[contrast.plus] += weight
+        mix[contrast.minus] -= weight
+        constant += weight * (math.log(max(weight, 1e-300)) - contrast.level)
+    run.constant = _mixed_bases(state) + constant
+
+
+@kernel
+def _mixed_bases(state: State) -> float:
+    total = 0.0
+    for output in range(len(state.bases)):
+        total += state.mix[output] * state.bases[output]
+    return total
+
+
+@kernel
+def set_worths(state: State, start: int, stop: int) -> None:
+    """Work out what each of these leaves adds to the current score."""
+    run, leaves, values = state.run[0], state.leaves, state.values
+    mix, outputs_of = state.mix, state.outputs_of
+    for position in range(start, stop):
+        leaves[position].worth = 0.0
+    for offset in range(values.shape[1]):
+        if values.shape[1] > 1 and mix[offset] == 0:
+            continue
+        for position in range(start, stop):
+            leaf = leaves[position]
+            leaf.worth += mix[outputs_of[leaf.tree] + offset] * values[leaf.row, offset] / run.divisor
+    run.work += (stop - start) // 4

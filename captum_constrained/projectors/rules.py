@@ -1,0 +1,164 @@
+"""Linear rules written as text. They are parsed into coefficients, and never evaluated."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+
+from .geometry.allowed import AllowedSet
+from .geometry.parts import Rows
+
+LONGEST_RULE = 20_000
+FUNCTIONS = ("change", "original")
+_TOKEN = re.compile(
+    r"`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d]\w*)"
+    r"|(?P<symbol><=|>=|==|!=|\*\*|[-+*/()<>=≤≥^])|(?P<other>\S)"
+)
+_SPELLINGS = {"=": "==", "≤": "<=", "≥": ">=", "^": "**"}
+
+# Coefficients by (column, whether it is the original value); the constant's key is None.
+Terms = dict[tuple[str, bool] | None, float]
+
+
+@dataclass(frozen=True)
+class RuleRow:
+    """`values . x + originals . origin + constant` is at most zero, or is zero."""
+
+    values: dict[str, float]
+    originals: dict[str, float]
+    constant: float
+    is_equality: bool
+
+
+@lru_cache(maxsize=1024)
+def parse_rule(text: str) -> tuple[RuleRow, ...]:
+    """One row for each comparison in `text`."""
+    if len(text) > LONGEST_RULE:
+        raise ValueError(f"A rule may have {LONGEST_RULE:,} characters. Give a matrix instead.")
+    try:
+        return _Parser(text).rows()
+    except (SyntaxError, RecursionError, MemoryError):
+        problem = "cannot be read. Write it like `hours per week` <= 0.8 * Price + 5"
+    except _Refusal as refusal:
+        problem = str(refusal)
+    raise ValueError(f"The rule {text!r} {problem}.")
+
+
+def rule_rows(text: str, allowed: AllowedSet) -> Rows:
+    """The rule as rows on this batch's columns."""
+    parsed, layout = parse_rule(text), allowed.layout
+    values, originals = torch.zeros(2, len(parsed), layout.width, dtype=torch.float64)
+    for position, row in enumerate(parsed):
+        for matrix, terms in ((values, row.values), (originals, row.originals)):
+            for name, coefficient in terms.items():
+                matrix[position, _column(text, name, allowed)] = coefficient
+    values, originals = values.to(layout.device), originals.to(layout.device)
+    layout.require_order(f"The rule {text!r}", originals.any(0))
+    bound = values.new_tensor([[-row.constant for row in parsed]])
+    if originals.any():
+        bound = bound - allowed.origin.double() @ originals.T
+    equal = torch.tensor([row.is_equality for row in parsed], device=layout.device)
+    matrix = values[None]
+    if allowed.missing is not None and originals.any():  # Nothing follows from a missing original.
+        known = allowed.missing.double() @ originals.abs().T == 0
+        matrix, bound = matrix * known[:, :, None], bound * known
+    return Rows(matrix, bound, equal)
+
+
+def _column(text: str, name: str, allowed: AllowedSet) -> int:
+    spelled = {str(column): column for column in allowed.layout.names or ()}
+    for odd in spelled if name not in spelled else ():
+        if name in odd and odd in text and not odd.isidentifier():
+            raise ValueError(f"In the rule {text!r}, put backticks around the name: `{odd}`.")
+    return allowed.layout.index(f"The rule {text!r}", spelled.get(name, name))
+
+
+class _Refusal(Exception):
+    """Completes the sentence "The rule ..."."""
+
+
+class _Parser:
+    """Swaps names and numbers for plain identifiers, and lets Python's parser find the structure."""
+
+    def __init__(self, text: str) -> None:
+        self._atoms: dict[str, str | float] = {}
+        self._source = " ".join(self._spelled(token) for token in _TOKEN.finditer(text))
+
+    def _spelled(self, token: re.Match[str]) -> str:
+        if token["other"]:
+            raise _Refusal(f"has the stray character {token['other']!r}; put odd names in backticks")
+        if token["symbol"]:
+            return _SPELLINGS.get(token["symbol"], token["symbol"])
+        name = f"atom{len(self._atoms)}"
+        self._atoms[name] = token["quoted"] or token["name"] or float(token["number"])
+        return name
+
+    def rows(self) -> tuple[RuleRow, ...]:
+        tree = ast.parse(self._source, mode="eval").body
+        if not isinstance(tree, ast.Compare):
+            raise _Refusal("has no comparison. Use <=, >= or ==")
+        sides = [self._terms(side) for side in (tree.left, *tree.comparators)]
+        return tuple(map(_row, sides, tree.ops, sides[1:]))
+
+    def _terms(self, node: ast.expr) -> Terms:
+        match node:
+            case ast.Name(id=name):
+                atom = self._atoms[name]
+                return {None: atom} if isinstance(atom, float) else {(atom, False): 1.0}
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return _sum({}, self._terms(operand), -1 if isinstance(sign, ast.USub) else 1)
+            case ast.BinOp(left=left, op=operator, right=right):
+                return _combined(self._terms(left), operator, self._terms(right))
+            case ast.Call(func=ast.Name(id=name), args=[argument]) if self._atoms[name] in FUNCTIONS:
+                inner = self._terms(argument)
+                if any(key is None or key[1] for key in inner):
+                    raise _Refusal(f"may only have columns inside {self._atoms[name]}()")
+                original: Terms = {(key[0], True): value for key, value in inner.items() if key}
+                return original if self._atoms[name] == "original" else _sum(inner, original, -1)
+            case ast.Call(func=ast.Name(id=name)) if self._atoms[name] not in FUNCTIONS:
+                raise _Refusal(
+                    f"is not linear: it calls {self._atoms[name]!r}, and the only functions are "
+                    "change() and original()"
+                )
+        raise SyntaxError
+
+
+def _sum(left: Terms, right: Terms, factor: float) -> Terms:
+    return {key: left.get(key, 0.0) + factor * right.get(key, 0.0) for key in {**left, **right}}
+
+
+def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:
+    if isinstance(operator, ast.Add | ast.Sub):
+        return _sum(left, right, 1 if isinstance(operator, ast.Add) else -1)
+    if isinstance(operator, ast.Mult) and set(left) == {None}:
+        return _sum({}, right, left[None])
+    if isinstance(operator, ast.Mult) and set(right) == {None}:
+        return _sum({}, left, right[None])
+    if isinstance(operator, ast.Div) and set(right) == {None}:
+        if right[None] == 0:
+            raise _Refusal("divides by zero")
+        return _sum({}, left, 1 / right[None])
+    raise _Refusal(
+        "is not linear: a column may only be multiplied or divided by a number. Write a ratio "
+        "such as a / b <= 2 as a <= 2 * b, or use Convex"
+    )
+
+
+def _row(left: Terms, comparison: ast.cmpop, right: Terms) -> RuleRow:
+    if not isinstance(comparison, ast.LtE | ast.GtE | ast.Eq):
+        raise _Refusal("must use <=, >= or ==, since <, > and != leave no nearest point")
+    terms = _sum(right, left, -1) if isinstance(comparison, ast.GtE) else _sum(left, right, -1)
+    if not all(map(math.isfinite, terms.values())):
+        raise _Refusal("has a number that is too large")
+    values, originals = (
+        {key[0]: value for key, value in terms.items() if key and key[1] == wanted}
+        for wanted in (False, True)
+    )
+    if not values:
+        raise _Refusal("constrains no column")
+    return RuleRow(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))

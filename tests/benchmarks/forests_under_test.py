@@ -1,0 +1,78 @@
+"""The forests that the benchmarks explain, each with rows that it classifies as negative."""
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, RandomForestClassifier
+
+from tests.shared import DATA
+
+
+def paper_data():
+    X, y = datasets.make_classification(
+        10000, 5, n_informative=3, n_redundant=2, n_clusters_per_class=1, class_sep=0.5, random_state=44
+    )  # fmt: skip
+    return X[:1000], y[:1000], X[1000:], y[1000:]
+
+
+def paper_forest():
+    return RandomForestClassifier(50, max_depth=5, random_state=32)
+
+
+def synthetic(width):
+    X, y = datasets.make_classification(4000, width, n_informative=width // 2, random_state=0)
+    return X[:2000], y[:2000], X[2000:], y[2000:]
+
+
+def halves(X, y):
+    order = np.random.default_rng(0).permutation(len(X))
+    train, test = order[: len(X) * 2 // 3], order[len(X) * 2 // 3 :]
+    return X[train], y[train], X[test], y[test]
+
+
+def as_codes(frame):
+    """Strings as their rank, so that every peer sees the same numeric problem."""
+    text = frame.select_dtypes(exclude="number")
+    return frame.assign(**{name: pd.factorize(text[name], sort=True)[0] for name in text}).to_numpy(float)
+
+
+def adult():
+    train, test = (pd.read_csv(DATA / f"tabular/adult_{part}.csv.gz") for part in ("train", "test"))
+    table = as_codes(pd.concat([train, test]))
+    X, y = table[:, :-1], table[:, -1].astype(int)
+    return X[: len(train)], y[: len(train)], X[len(train) :], y[len(train) :]
+
+
+def credit(name, label):
+    frame = pd.read_csv(DATA / f"tabular/{name}.csv").dropna()
+    return halves(as_codes(frame.drop(columns=label)), (frame[label] == "good").to_numpy(int))
+
+
+def forest(depth):
+    return RandomForestClassifier(100, max_depth=depth, random_state=0)
+
+
+CASES = {
+    "paper": (paper_data, paper_forest()),
+    "12 features": (lambda: synthetic(12), forest(6)),
+    "20 features": (lambda: synthetic(20), forest(8)),
+    "breast cancer": (lambda: halves(*datasets.load_breast_cancer(return_X_y=True)), forest(5)),
+    "Adult, depth 8": (adult, forest(8)),
+    "Adult, full depth": (adult, forest(None)),
+    "German credit, boosted": (
+        lambda: credit("german_credit", "credit_risk"),
+        GradientBoostingClassifier(random_state=0),
+    ),
+    "credit scoring, extra trees": (
+        lambda: credit("credit_scoring", "Status"),
+        ExtraTreesClassifier(100, max_depth=7, random_state=0),
+    ),
+}
+
+
+def load(name, count):
+    """The fitted model, its training rows, and up to `count` unseen rows that it scores below 0.5."""
+    data, model = CASES[name]
+    X, y, unseen, _ = data()
+    model.fit(X, y)
+    return model, X, unseen[model.predict_proba(unseen)[:, 1] < 0.5][:count]

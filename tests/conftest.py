@@ -1,0 +1,26 @@
+"""Fixtures for what a fresh clone may lack. In CI, a lack is a failure and not a skip."""
+
+import os
+
+import pytest
+
+from . import shared
+
+
+def unavailable(reason):
+    (pytest.fail if os.environ.get("REQUIRE_REAL_DATA") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not shared.DATA.is_dir():
+        unavailable(f"needs real data in {shared.DATA}; set CAPTUM_CONSTRAINED_DATA")
+    return shared.DATA
+
+
+@pytest.fixture(scope="session")
+def resnet18():
+    try:
+        return shared.pretrained("resnet18.a1_in1k")[0]
+    except Exception as error:
+        unavailable(f"needs ResNet-18 from the model hub ({type(error).__name__})")

@@ -1,0 +1,36 @@
+"""Small seeded models."""
+
+import torch
+from torch import nn
+
+
+def linear(weight, bias=None):
+    weight = torch.as_tensor(weight, dtype=torch.float64)
+    model = nn.Linear(weight.shape[1], len(weight)).double()
+    model.weight.data = weight
+    model.bias.data = torch.tensor(bias or [0.0] * len(weight), dtype=torch.float64)
+    return model
+
+
+def mlp(width=6, classes=3, activation=nn.Tanh, dtype=torch.float64):
+    torch.manual_seed(1)
+    model = nn.Sequential(nn.Linear(width, 24), activation(), nn.Linear(24, classes))
+    model[2].weight.data *= 6
+    return model.to(dtype)
+
+
+def cnn(channels=3, classes=4):
+    torch.manual_seed(2)
+    layers = [nn.Conv2d(channels, 6, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(4), nn.Flatten()]
+    model = nn.Sequential(*layers, nn.Linear(96, classes))
+    model[4].weight.data *= 40
+    return model
+
+
+def rows(count=5, width=6, dtype=torch.float64):
+    return torch.randn(count, width, generator=torch.Generator().manual_seed(3)).to(dtype)
+
+
+def images(count=2, channels=3, side=24):
+    coarse = torch.rand(count, channels, 5, 5, generator=torch.Generator().manual_seed(4))
+    return nn.functional.interpolate(coarse, side, mode="bilinear")
