@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .core.explanation import Explanation
     from .errors import NotMetWarning
+    from .forest import ForestAttribution
+    from .linear import LinearAttribution
     from .network import ConstrainedAttribution
 
 __version__ = "0.1.0"
-__all__ = ["ConstrainedAttribution", "Explanation", "NotMetWarning"]
+__all__ = ["ConstrainedAttribution", "Explanation", "ForestAttribution", "LinearAttribution", "NotMetWarning"]
 
 # Loaded on first use, so that nobody waits for an explainer that they do not call.
 _HOMES = {
     "ConstrainedAttribution": ".network",
     "Explanation": ".core.explanation",
+    "ForestAttribution": ".forest",
+    "LinearAttribution": ".linear",
     "NotMetWarning": ".errors",
 }
 

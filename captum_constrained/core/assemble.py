@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from .digits import Shortener
 from .explanation import Explanation
+from .goal import Scores
 from .verdict import Verdict, sizes
 
 
@@ -31,12 +33,18 @@ class Inputs(Protocol):
 def assemble(
     verdict: Verdict,
     inputs: Inputs,
+    score: Callable[[Tensor, Tensor], Scores],
     *,
     signed: bool,
     classes: np.ndarray | None = None,
     class_names: Mapping[Any, str] | None = None,
 ) -> Explanation:
-    """Build the result. `classes` are the labels of the score columns, if not their numbers."""
+    """Build the result.
+
+    Args:
+        score: The model's scores for changed versions of the given rows.
+        classes: The labels of the score columns, if not their numbers.
+    """
     problem, goal, points = verdict.problem, verdict.goal, verdict.points
     allowed, status = problem.allowed, verdict.status()
     distance = problem.distance(allowed, points)
@@ -47,13 +55,19 @@ def assemble(
     threshold = torch.full_like(distance, math.nan) if goal.threshold is None else goal.threshold
     feature_mask, changed_ids = _changes(verdict)
 
+    delta = points - allowed.origin
+    if problem.distance.flat is not None:
+        is_number = ~allowed.layout.is_text & (True if allowed.missing is None else ~allowed.missing)
+        delta = delta.masked_fill((delta != 0) & ~is_number, math.nan)
+    is_table = all(len(shape) <= 1 for shape in allowed.layout.shapes)
+
     def labels(columns: Tensor) -> np.ndarray:
         return _array(columns) if classes is None else classes[_array(columns)]
 
     return Explanation(
         inputs=inputs.restore(allowed.origin.clone()),
         counterfactual=inputs.restore(points),
-        delta=inputs.like(points - allowed.origin),
+        delta=inputs.like(delta),
         attribution=inputs.like(sizes(verdict, signed)),
         target=labels(goal.target),
         predicted=labels(verdict.before.predicted),
@@ -71,6 +85,7 @@ def assemble(
         index=inputs.index,
         feature_mask=None if feature_mask is None else inputs.like(feature_mask),
         changed_ids=changed_ids,
+        shortened=Shortener(verdict, score, np.arange(len(points))) if is_table else None,
         feature_names=allowed.layout.names,
         class_names=class_names,
     )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
+from time import perf_counter
 from typing import Any, TypeVar
 
 from ..errors import non_negative, whole_number
@@ -34,6 +36,16 @@ class Budget:
             None if n_jobs is None else int(n_jobs),
             show_progress,
         )
+
+    @property
+    def workers(self) -> int:
+        from joblib import effective_n_jobs
+
+        return effective_n_jobs(self.n_jobs)
+
+    def deadline(self) -> float:
+        """The `perf_counter` reading at which a row that starts now has to stop."""
+        return math.inf if self.time_limit is None else perf_counter() + self.time_limit
 
     def map(
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]

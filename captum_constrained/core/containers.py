@@ -20,9 +20,24 @@ def take_rows(values: Any, rows: np.ndarray) -> Any:
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
 
 
+def join_rows(parts: list[Any]) -> Any:
+    first = parts[0]
+    if first is None:
+        return None
+    if isinstance(first, tuple):
+        return tuple(join_rows(list(each)) for each in zip(*parts, strict=True))
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    return torch.cat(parts) if isinstance(first, Tensor) else np.concatenate(parts)
+
+
 def as_array(values: Any) -> np.ndarray:
     if not isinstance(values, Tensor):
         return np.asarray(values)
+    if not values.is_floating_point():
+        return values.cpu().numpy()
     return values.to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
 
 
@@ -32,6 +47,15 @@ def as_matrix(values: Any) -> np.ndarray:
         return np.concatenate([as_matrix(part) for part in values], axis=1)
     array = as_array(values)
     return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def as_cells(values: Any) -> list[Any]:
+    """The first row's values, each of its own type."""
+    if isinstance(values, tuple):
+        return [cell for part in values for cell in as_cells(part)]
+    if hasattr(values, "iloc"):
+        return [column.iloc[0] for _, column in values.items()]
+    return list(as_matrix(values)[0])
 
 
 def is_image(values: Any) -> bool:

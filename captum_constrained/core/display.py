@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import html
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .containers import as_matrix, image_part
+import numpy as np
+
+from .containers import as_cells, as_matrix, image_part
 
 if TYPE_CHECKING:
     from .explanation import Explanation
 
 MOST_ROWS = 20
 MOST_CHANGES = 8
+MOST_SHORTENED = 15
 
 
 def as_text(explanation: Explanation) -> str:
@@ -41,62 +45,25 @@ def _remainder(explanation: Explanation) -> list[str]:
 
 
 def _lines(explanation: Explanation) -> list[tuple[Any, str, str, str, str]]:
+    shown = explanation[:MOST_ROWS]
+    if shown.shortened is not None:
+        shown = replace(shown, shortened=np.asarray(shown.shortened))
     return [
         (row.index[0], describe_change(row), describe_outcome(row), row.status[0], row.reason[0])
-        for row in explanation[:MOST_ROWS]
+        for row in shown
     ]
 
 
 def describe_outcome(row: Explanation) -> str:
     """For example "good 0.41 -> 0.70"."""
     before, after = (
-        _confidence(values[0], row.threshold[0], row.rising[0])
+        stated_confidence(values[0], row.threshold[0], row.rising[0])
         for values in (row.confidence_before, row.confidence)
     )
     return f"{row.class_name(row.target[0])} {before} -> {after}"
 
 
-def describe_change(row: Explanation) -> str:
-    """For example "Amount 1500 -> 1100"."""
-    count = len(row.changed_ids[0])
-    if count == 0:
-        return "no change"
-    images = image_part(row.inputs) is not None
-    if images or row.feature_mask is not None and row.feature_names is None:
-        unit = "value" if row.feature_mask is None else "region" if images else "group"
-        return f"{count:,} {unit}{'s' * (count != 1)} changed, distance {row.distance[0]:.3g}"
-    changes = feature_changes(row)
-    listed = [f"{name} {before} -> {after}" for _, name, before, after in changes[:MOST_CHANGES]]
-    hidden = len(changes) - MOST_CHANGES
-    return ", ".join(listed) + (f" and {hidden:,} more" if hidden > 0 else "")
-
-
-def feature_changes(row: Explanation) -> list[tuple[int, str, str, str]]:
-    """Position, name, old and new value of each changed feature, the largest change first."""
-    before, after = as_matrix(row.inputs)[0], as_matrix(row.counterfactual)[0]
-    sizes = abs(as_matrix(row.attribution)[0])
-    columns = sorted(as_matrix(row.delta)[0].nonzero()[0], key=lambda column: -sizes[column])
-    return [
-        (column, feature_name(row, column), *_values(before[column], after[column]))
-        for column in columns
-    ]
-
-
-def feature_name(explanation: Explanation, column: int) -> str:
-    names = explanation.feature_names
-    return f"x[{column}]" if names is None else str(names[column])
-
-
-def _values(before: float, after: float) -> tuple[str, str]:
-    """Two numbers with enough digits to show the step between them."""
-    for digits in range(4, 18):
-        shown = f"{before:.{digits}g}", f"{after:.{digits}g}"
-        if shown[0] != shown[1] and "e+" not in "".join(shown):
-            break
-    return shown
-
-
-def _confidence(value: float, threshold: float, rising: bool) -> str:
+def stated_confidence(value: float, threshold: float, rising: bool) -> str:
     """A confidence with the fewest digits that keep it on its own side of the threshold."""
     for digits in range(2, 9):
         shown = round(value, digits)
@@ -106,3 +73,54 @@ def _confidence(value: float, threshold: float, rising: bool) -> str:
         if same_side and not looks_certain:
             break
     return f"{value:.{digits}f}"
+
+
+def describe_change(row: Explanation) -> str:
+    """For example "Amount 1500 -> 1100"."""
+    count = len(row.changed_ids[0])
+    if count == 0:
+        return "no change"
+    if row.shortened is None:
+        region = "region" if image_part(row.inputs) is not None else "group"
+        unit = "value" if row.feature_mask is None else region
+        return f"{count:,} {unit}{'s' * (count != 1)} changed, distance {row.distance[0]:.3g}"
+    changes = feature_changes(row)
+    listed = [f"{name} {before} -> {after}" for _, name, before, after in changes[:MOST_CHANGES]]
+    hidden = len(changes) - MOST_CHANGES
+    return ", ".join(listed) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def feature_changes(row: Explanation) -> list[tuple[int, str, str, str]]:
+    """Position, name, old and new value of each changed feature, the largest change first."""
+    before, after = as_cells(row.inputs), as_cells(row.counterfactual)
+    short = None if row.shortened is None else np.asarray(row.shortened)[0]
+    sizes = abs(as_matrix(row.attribution)[0])
+    changes = []
+    for column in sorted(as_matrix(row.delta)[0].nonzero()[0], key=lambda column: -sizes[column]):
+        new = after[column]
+        if short is not None and isinstance(new, float | np.floating) and new != round(new):
+            new = type(new)(short[column])
+        changes.append((column, feature_name(row, column), _old(before[column], new), _exact(new)))
+    return changes
+
+
+def feature_name(explanation: Explanation, column: int) -> str:
+    names = explanation.feature_names
+    return f"x[{column}]" if names is None else str(names[column])
+
+
+def _exact(value: Any) -> str:
+    """Text that reads back as the same value."""
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return "missing"
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+
+
+def _old(value: Any, new: Any) -> str:
+    """The input's value, cut short only where that leaves the direction of the change plain."""
+    if isinstance(value, float | np.floating) and isinstance(new, float | np.floating):
+        for digits in range(6, 17):
+            rounded = float(f"{value:.{digits}g}")
+            if abs(rounded - value) < min(abs(new - value) / 10, 0.5):
+                return _exact(rounded)
+    return _exact(value)

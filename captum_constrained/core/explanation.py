@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import display
-from .containers import take_rows
+from .containers import join_rows, take_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from .summary import Summary
 
-SHARED_BY_ROWS = ("feature_names", "class_names")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +31,7 @@ class Explanation:
         inputs: A copy of what was explained.
         counterfactual: The changed inputs, of the same type. A row that did not succeed holds the
             best allowed attempt.
-        delta: `counterfactual - inputs`.
+        delta: `counterfactual - inputs`; NaN where a category changed or a gap was filled.
         attribution: The size of the change at each feature, shaped like the inputs.
         target: The class whose confidence was moved.
         predicted: The class that the model gave the input.
@@ -50,6 +49,7 @@ class Explanation:
         index: Each row's label in the inputs: its position, or its DataFrame index.
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
+        shortened: For display: the flat counterfactual, with digits that do not matter left out.
         feature_names: Column names, if the inputs have them.
         class_names: Readable names of classes, if the model has them.
     """
@@ -74,6 +74,7 @@ class Explanation:
     index: np.ndarray
     feature_mask: Any
     changed_ids: np.ndarray
+    shortened: Any
     feature_names: tuple[Hashable, ...] | None = None
     class_names: Mapping[Any, str] | None = None
 
@@ -94,8 +95,13 @@ class Explanation:
     def __getitem__(self, rows: Any) -> Explanation:
         rows = rows.cpu().numpy() if hasattr(rows, "cpu") else rows
         positions = np.atleast_1d(np.arange(len(self))[rows])
-        per_row = (part.name for part in fields(self) if part.name not in SHARED_BY_ROWS)
-        return replace(self, **{name: take_rows(getattr(self, name), positions) for name in per_row})
+        return replace(self, **{name: take_rows(getattr(self, name), positions) for name in _PER_ROW})
+
+    @staticmethod
+    def joined(parts: Sequence[Explanation]) -> Explanation:
+        """Explanations of the same model and columns, one after another."""
+        columns = {name: join_rows([getattr(part, name) for part in parts]) for name in _PER_ROW}
+        return replace(parts[0], **columns)
 
     def __iter__(self) -> Iterator[Explanation]:
         return (self[row] for row in range(len(self)))
@@ -140,3 +146,6 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return display.as_html(self)
+
+
+_PER_ROW = [part.name for part in fields(Explanation) if not part.name.endswith("_names")]

@@ -28,7 +28,8 @@ class Summary:
     Attributes:
         counts: Number of rows with each status.
         features: For each feature that changed, most frequent first: in how many rows it
-            `changed`, `increased` and `decreased`, and its `mean_change` in those. Empty for images.
+            `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or a filled gap
+            counts as changed only. Empty for images.
         mean_change: The mean of `delta`, shaped like one row.
         is_image: Whether `mean_change` is a (C, H, W) image.
     """
@@ -69,7 +70,7 @@ def summarise(explanation: Explanation) -> Summary:
     if isinstance(delta, tuple):
         delta = as_matrix(delta) if image is None else delta[image]
     delta = as_array(delta)[moved]
-    mean_change = delta.sum(0) / max(len(delta), 1)
+    mean_change = np.nansum(delta, 0) / max(len(delta), 1)
     flat = as_matrix(delta)[:, : None if image is None else 0]
     columns = flat.any(0).nonzero()[0]
     flat = flat[:, columns]
@@ -78,7 +79,7 @@ def summarise(explanation: Explanation) -> Summary:
             "changed": (flat != 0).sum(0),
             "increased": (flat > 0).sum(0),
             "decreased": (flat < 0).sum(0),
-            "mean_change": flat.sum(0) / (flat != 0).sum(0),
+            "mean_change": pd.DataFrame(np.where(flat == 0, np.nan, flat)).mean().to_numpy(),
         },
         index=[feature_name(explanation, column) for column in columns],
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,12 +11,13 @@ import torch
 from torch import Tensor
 
 from ..core.distance import Distance
+from ..core.loop import Attempt
 from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.nearest import project
 from ..projectors.geometry.parts import Rows
 from .blocks import blocks_of
 from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
-from .row import RowProblem
+from .row import Answer, RowProblem
 
 
 class RowReader:
@@ -41,15 +43,19 @@ class RowReader:
         self._set_groups()
         self._choices = self._list_choices()
         self._set_gaps()
+        in_blocks = [column for block in self.blocks for column in block.columns]
+        # Rows and balls on a block's columns cannot be stated for its level's number.
+        in_rows = allowed.rows is not None and bool(allowed.rows.matrix[:, :, in_blocks].any())
+        self._reads_blocks = in_rows or bool(in_blocks and allowed.balls)
+        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
+        self._is_opaque = bool(allowed.convex or allowed.opaque or self._reads_blocks or whole_groups)
 
     def problems(self) -> list[RowProblem]:
         allowed, (count, width) = self._allowed, self._origin.shape
         most = np.full(count, width)
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
-        in_blocks = [column for block in self.blocks for column in block.columns]
-        # Rows and balls on a block's columns cannot be stated for its level's number.
-        on_blocks = bool(in_blocks) and bool(allowed.balls or (allowed.rows and allowed.rows.matrix[:, :, in_blocks].any()))
+        on_blocks = self._reads_blocks
         matrix, bounds, columns = _inequalities(None if on_blocks else allowed.rows)
         matrix, bounds = self._each(matrix), self._each(bounds)
         balls = [] if on_blocks else allowed.balls
@@ -57,16 +63,26 @@ class RowReader:
         for position, ball in enumerate(balls):
             centers[:, position] = ball.center.numpy()
             radii[:, position, 0], radii[:, position, 1] = ball.radius.numpy(), ball.norm
-        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
-        opaque = bool(allowed.convex or allowed.opaque or on_blocks or whole_groups)
         return [
             RowProblem(
                 *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
-                partial(self._vet, row) if opaque else None,
+                partial(self._vet, row) if self._is_opaque else None,
             )
             for row in range(count)
         ]
+
+    def attempt(self, answers: Sequence[Answer]) -> tuple[Attempt, Tensor]:
+        """The searches' answers as an attempt, and their distances."""
+        points = self._origin.copy()
+        for row, answer in enumerate(answers):
+            if answer.point is not None:
+                points[row] = self.to_inputs(row, answer.point)
+        power = 0.5 if self._distance.norm == 2 else 1
+        costs, bounds = np.array([(answer.cost, answer.bound) for answer in answers]).T ** power
+        proved = [answer.is_proved and not self._is_opaque for answer in answers]
+        parts = points, np.array([answer.steps for answer in answers]), bounds, np.array(proved)
+        return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
 
     def to_inputs(self, row: int, point: np.ndarray) -> np.ndarray:
         """A search's point in the batch's own terms."""
@@ -111,6 +127,7 @@ class RowReader:
             fits = (patterns >= members["low"][:, None]) & (patterns <= members["high"][:, None])
             for column in block.columns:
                 listed.pop(column, None)
+                features["kind"][:, column], features["is_category"][:, column] = REAL, False
                 for field in ("origin", "anchor", "low", "high"):
                     features[field][:, column] = 0
             head = features[:, block.columns[0]]

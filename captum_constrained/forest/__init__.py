@@ -1,0 +1,5 @@
+"""Explanations of trees and tree ensembles."""
+
+from .attribution import ForestAttribution
+
+__all__ = ["ForestAttribution"]

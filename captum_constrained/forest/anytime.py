@@ -10,11 +10,13 @@ from time import perf_counter
 
 import numpy as np
 
+from ..core.budget import Budget
+from ..exact.heads import Condition
 from ..exact.program import solve_program
 from ..exact.row import Answer, RowProblem
 from .kernel.search import advance, begin, open_bound, resolve
 from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
-from .workspace import TreeGoal, Workspace
+from .workspace import Workspace
 
 WORK_PER_STEP = 1000
 SLICE = 100 * WORK_PER_STEP  # Between looks at the clock, and chances for Ctrl-C.
@@ -38,24 +40,21 @@ class RowSearch:
         self,
         workspace: Workspace,
         row: RowProblem,
-        goals: Sequence[TreeGoal],
-        max_steps: int,
-        time_limit: float | None,
+        goals: Sequence[Condition],
+        budget: Budget,
     ) -> None:
-        self._deadline = math.inf if time_limit is None else perf_counter() + time_limit
+        self._deadline = budget.deadline()
         self._space, self._run, self._row, self._goals = workspace, workspace.run, row, goals
-        self._most_work = max_steps * WORK_PER_STEP
+        self._most_work = budget.max_steps * WORK_PER_STEP
         self._low, self._high = row.features["low"].copy(), row.features["high"].copy()
         self._bound = 0.0
-        self._random: random.Random | None = None
         workspace.load(row)
         if len(goals) == 1:
             workspace.aim(goals[0])
 
     def answer(self) -> Answer:
         self._find()
-        work = FIRST_PROOF
-        if not self._search_all(math.inf, work):
+        if not self._search_all(math.inf, FIRST_PROOF):
             self._improve()
             self._search_all(math.inf, self._most_work)
         cost = float(self._run["best"])

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from ..exact.features import GAP
 from .kernel.scoring import sum_leaves
 from .kernel.state import NODE
 
@@ -21,6 +22,7 @@ class Tree:
         cut: The largest float64 that goes left.
         missing_left: Whether NaN goes left.
         values: (nodes, width) what a leaf adds to the outputs from `output` on.
+        left_sets: For each split on a category, the codes that go left.
     """
 
     feature: np.ndarray
@@ -30,6 +32,7 @@ class Tree:
     missing_left: np.ndarray
     values: np.ndarray
     output: int = 0
+    left_sets: Mapping[int, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Ensemble:
         roots, outputs_of: Each tree's first node, and the first output that it adds to.
         values: (leaves, width).
         width: Number of input columns.
+        depth: No path has more splits.
+        left_sets: By node, as in `Tree`. The searches need these recoded into cuts first.
     """
 
     nodes: np.ndarray
@@ -52,6 +57,8 @@ class Ensemble:
     bases: np.ndarray
     divisor: float
     width: int
+    depth: int
+    left_sets: Mapping[int, np.ndarray]
 
     @classmethod
     def of(cls, trees: Sequence[Tree], bases: np.ndarray, divisor: float, width: int) -> Ensemble:
@@ -75,16 +82,13 @@ class Ensemble:
             np.array(bases, np.float64),
             float(divisor),
             width,
+            _depth(nodes, roots),
+            {
+                int(root) + node: codes
+                for root, tree in zip(roots, trees, strict=True)
+                for node, codes in tree.left_sets.items()
+            },
         )
-
-    @cached_property
-    def depth(self) -> int:
-        """The most splits on any path."""
-        level, depth = self.roots, 0
-        while len(level := level[self.nodes["feature"][level] >= 0]):
-            children = self.nodes["left"][level], self.nodes["right"][level]
-            level, depth = np.concatenate(children), depth + 1
-        return depth
 
     @cached_property
     def magnitude(self) -> float:
@@ -95,7 +99,7 @@ class Ensemble:
     @cached_property
     def cut_range(self) -> tuple[np.ndarray, np.ndarray]:
         """Each column's lowest and highest finite cut; inf and -inf if it has none."""
-        splits = self.nodes[(self.nodes["feature"] >= 0) & np.isfinite(self.nodes["cut"])]
+        splits = self.nodes[(self.nodes["feature"] >= 0) & (np.abs(self.nodes["cut"]) < -GAP)]
         lowest, highest = np.full(self.width, np.inf), np.full(self.width, -np.inf)
         np.minimum.at(lowest, splits["feature"], splits["cut"])
         np.maximum.at(highest, splits["feature"], splits["cut"])
@@ -107,6 +111,13 @@ class Ensemble:
         points = np.array(points, np.float64, order="C")
         sum_leaves(self.nodes, self.roots, self.outputs_of, self.values, points, sums)
         return sums / self.divisor + self.bases
+
+
+def _depth(nodes: np.ndarray, roots: np.ndarray) -> int:
+    level, depth = roots, 0
+    while len(level := level[nodes["feature"][level] >= 0]):
+        level, depth = np.concatenate([nodes["left"][level], nodes["right"][level]]), depth + 1
+    return depth
 
 
 def cut_in_single(threshold: np.ndarray) -> np.ndarray:

@@ -3,27 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..exact.features import FEATURE
+from ..exact.heads import CONTRAST, Condition
 from ..exact.row import RowProblem
 from .ensemble import Ensemble
 from .kernel import state as layout
 from .kernel.state import BINS
-
-
-@dataclass(frozen=True)
-class TreeGoal:
-    """A condition on a forest's outputs: `CONTRAST` records, and how they combine.
-
-    `noise` is how near zero a margin must be for the model's own arithmetic to have the last word.
-    """
-
-    contrasts: np.ndarray
-    mode: int
-    noise: float
 
 
 class Workspace:
@@ -34,7 +22,7 @@ class Workspace:
         self.ensemble = ensemble
         self.features = np.zeros(width, FEATURE)
         self.best = np.zeros(width)
-        self._contrasts = np.zeros(outputs, layout.CONTRAST)
+        self._contrasts = np.zeros(outputs, CONTRAST)
         self._run = np.zeros(1, layout.RUN)
         self.run = self._run[0]
         self.run["divisor"], self.run["tree_depth"] = ensemble.divisor, ensemble.depth
@@ -74,7 +62,7 @@ class Workspace:
         run["best"] = run["doubt"] = math.inf
         run["work"] = 0
 
-    def aim(self, goal: TreeGoal) -> None:
+    def aim(self, goal: Condition) -> None:
         count = len(goal.contrasts)
         self._contrasts[:count] = goal.contrasts
         run = self.run

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
 from captum.attr import Attribution
 from captum.log import log_usage
+from torch import Tensor
 
+from ..core.alternatives import alternatives
 from ..core.assemble import assemble
 from ..core.budget import Budget
 from ..core.containers import image_part
 from ..core.explanation import Explanation
-from ..core.goal import Request
-from ..core.problem import pose
+from ..core.goal import Request, Scores
 from ..core.verdict import Verdict, attribution
 from ..errors import non_negative, one_of, refuse_unknown, whole_number
 from ..projectors import Superpixels
@@ -26,6 +27,11 @@ from .refine import BoundarySteps
 from .search import MakeStepper, default_batch_size, search
 from .slopes import FixedSteps
 from .targets import parse_target
+
+if TYPE_CHECKING:
+    from .tables import NetworkTable
+
+    Given = TensorInputs | NetworkTable
 
 DEFAULT_STEPS = 30
 
@@ -41,6 +47,9 @@ class ConstrainedAttribution(Attribution):
         class_dim: The class axis of an output with more than two axes. By default the last of
             (N, T, C), and axis 1 of (N, C, H, W).
         class_names: Names to show for classes. By default a Hugging Face model's `id2label`.
+        data: For a model of table rows, a numeric DataFrame like its training input. Constraints
+            can then name its columns, and their scale, range, integrality and one-hot blocks are
+            learned and respected.
 
     Example:
         >>> model = torch.nn.Linear(4, 3)
@@ -58,6 +67,7 @@ class ConstrainedAttribution(Attribution):
         *,
         class_dim: int | None = None,
         class_names: Sequence[str] | Mapping[int, str] | None = None,
+        data: Any = None,
     ) -> None:
         if not callable(forward_func):
             raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
@@ -69,6 +79,11 @@ class ConstrainedAttribution(Attribution):
         if class_names is not None and not isinstance(class_names, Mapping):
             class_names = dict(enumerate(class_names))
         self.class_names = class_names
+        self._schema = None
+        if data is not None:
+            from ..tables.schema import Schema
+
+            self._schema = Schema.learn(data, None, None, {})
 
     @log_usage()
     def attribute(
@@ -89,11 +104,11 @@ class ConstrainedAttribution(Attribution):
         `NotMetWarning`.
         """
         with torch.inference_mode(False), torch.no_grad():
-            given = TensorInputs(inputs)
+            given = self._given(inputs)
             if image_part(inputs) is not None and options.get("max_steps") is None:
                 options = {**options, "refine": options.get("refine") or False}
-            verdicts = self._search(given, target, additional_forward_args, True, **options)
-            return given.like(attribution(verdicts, signed=not abs))
+            _, verdicts = self._search(given, target, additional_forward_args, True, **options)
+            return given.as_tensors(attribution(verdicts, signed=not abs))
 
     def attribute_future(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not available: each step needs the one before it."""
@@ -110,7 +125,7 @@ class ConstrainedAttribution(Attribution):
         """Find the smallest allowed change to each row.
 
         Args:
-            inputs: A float tensor (N, ...), or a tuple of them.
+            inputs: A float tensor (N, ...), a tuple of them, or a numeric DataFrame.
             target: A class index, a tuple of indices into a larger output, or one of those per
                 row. None is each row's predicted class.
             abs: If False, attributions keep the sign of the direction that raises confidence.
@@ -136,13 +151,31 @@ class ConstrainedAttribution(Attribution):
             show_progress: Whether to show a progress bar.
         """
         with torch.inference_mode(False), torch.no_grad():
-            given = TensorInputs(inputs)
-            (verdict,) = self._search(given, target, additional_forward_args, False, **options)
-            return assemble(verdict, given, signed=not abs, class_names=self.class_names)
+            given = self._given(inputs)
+            score, (verdict,) = self._search(given, target, additional_forward_args, False, **options)
+            return assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
+
+    def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
+        """Up to `n` changes to one row, cheapest first, none of whose features include another's.
+
+        It takes the arguments of `explain`. A network's smallest change in the 2-norm moves every
+        feature, so give `norm=1`, `norm=0` or `MaxChanged`.
+        """
+        given = self._given(row)
+        if options.get("constraints") is None:
+            options = {**options, "constraints": _usual_constraints(given)}
+        return alternatives(self.explain, given.repeated, n, options)
+
+    def _given(self, inputs: Any) -> Given:
+        if self._schema is None and not hasattr(inputs, "iloc"):
+            return TensorInputs(inputs)
+        from .tables import NetworkTable
+
+        return NetworkTable(inputs, self._schema, self.forward_func)
 
     def _search(
         self,
-        given: TensorInputs,
+        given: Given,
         target: Any,
         additional_forward_args: Any,
         attributing: bool,
@@ -164,7 +197,8 @@ class ConstrainedAttribution(Attribution):
         n_jobs: int | None = None,
         show_progress: bool = False,
         **unknown: Any,
-    ) -> list[Verdict]:
+    ) -> tuple[Callable[[Tensor, Tensor], Scores], list[Verdict]]:
+        """A way to score changed rows again, and a verdict for each direction."""
         refuse_unknown(unknown, self._search)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
@@ -179,23 +213,24 @@ class ConstrainedAttribution(Attribution):
             self.forward_func,
             Reading(self.output),
             self.class_dim,
-            layout,
+            given.arguments,
             layout.rows,
             as_extras(additional_forward_args),
             parse_target(target, layout),
         )
-        if constraints is None and image_part(layout.pieces(given.origin)) is not None:
-            constraints = Superpixels(10)
-        problem = pose(
-            layout,
-            given.origin,
-            constraints=constraints,
+        problem = given.pose(
+            constraints=_usual_constraints(given) if constraints is None else constraints,
             norm=norm,
             scale=scale,
             feature_mask=feature_mask,
             baselines=baselines,
         )
-        return search(network, problem, request, make_stepper, budget, batch_size)
+        verdicts = search(network, problem, request, make_stepper, budget, batch_size)
+        return (lambda points, rows: network.take(rows).score(points, batch_size)), verdicts
+
+
+def _usual_constraints(given: Given) -> list[Superpixels]:
+    return [] if image_part(given.layout.pieces(given.origin)) is None else [Superpixels(10)]
 
 
 def _stepper(

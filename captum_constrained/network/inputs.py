@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.problem import Problem, pose
 from ..projectors.geometry.layout import Layout
 
 
@@ -34,6 +35,21 @@ class TensorInputs:
         if values.is_floating_point():
             return self.restore(values)
         return self._structured(self.layout.pieces(values))
+
+    as_tensors = like
+
+    def arguments(self, points: Tensor) -> tuple[Tensor, ...]:
+        """What the model is called with."""
+        return self.layout.split(points)
+
+    def pose(self, **arguments: Any) -> Problem:
+        return pose(self.layout, self.origin, **arguments)
+
+    def repeated(self, count: int) -> Any:
+        """The only row, that many times over."""
+        if self.layout.rows != 1:
+            raise ValueError(f"row must be a batch of one row, got {self.layout.rows}.")
+        return self.restore(self.origin.repeat(count, 1))
 
     def _structured(self, parts: tuple[Tensor, ...]) -> Any:
         parts = tuple(part.contiguous() for part in parts)

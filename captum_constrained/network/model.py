@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from ..core.goal import Scores
-from ..projectors.geometry.layout import Layout
 from .modes import EvaluationMode
 from .outputs import NO_GRADIENT, Reading, unwrap
 from .targets import select
@@ -37,12 +36,12 @@ class Pass:
 
 @dataclass(frozen=True)
 class Network:
-    """`forward_func` with its per-row extra arguments and targets."""
+    """`forward_func` with its per-row extra arguments and targets; `arguments` makes its inputs."""
 
     forward_func: Callable[..., Any]
     reading: Reading
     class_dim: int | None
-    layout: Layout
+    arguments: Callable[[Tensor], tuple[Tensor, ...]]
     count: int
     extras: tuple[Any, ...]
     target: Tensor | None
@@ -77,7 +76,7 @@ class Network:
 
     def _call(self, points: Tensor) -> Tensor:
         # A copy, because a model may work on its input in place.
-        output = unwrap(self.forward_func(*self.layout.split(points.clone()), *self.extras))
+        output = unwrap(self.forward_func(*self.arguments(points.clone()), *self.extras))
         if output.dim() == 0 or len(output) != len(points):
             if len(points) > 1:
                 raise ValueError(

@@ -34,6 +34,7 @@ class _History:
         gap: How far the first margin was from the goal.
         margin: The margin before the step.
         expected: The margin that the tangent predicted after it.
+        straight: A prediction this accurate means that the margin is as good as linear.
         stride: How far the step pushed along the gradient.
         longest: Limit on the stride, lowered when steps lose ground.
         boldness: Grows while the tangent predicts well, and strengthens the pull.
@@ -45,6 +46,7 @@ class _History:
     gap: Tensor
     margin: Tensor
     expected: Tensor
+    straight: Tensor
     stride: Tensor
     longest: Tensor
     boldness: Tensor
@@ -56,7 +58,8 @@ class _History:
     def starting(cls, margin: Tensor) -> _History:
         zeros = torch.zeros_like(margin)
         gap = margin.abs().nan_to_num(posinf=1.0)
-        return cls(gap, margin, margin, zeros, zeros + math.inf, zeros + 1, zeros, zeros, zeros > 0)
+        never, ones = zeros + math.inf, zeros + 1
+        return cls(gap, margin, margin, zeros, zeros, never, ones, zeros, zeros, zeros > 0)
 
 
 class BoundarySteps(Slopes):
@@ -112,6 +115,7 @@ class BoundarySteps(Slopes):
         )
         past.margin, past.expected = margin, margin + tangent.steepness * tangent.rise(points)
         moved, size = (lanes.distance.length(step) for step in (points - lanes.points, change))
+        past.straight = 0.01 * tangent.steepness * moved.square() / size.maximum(moved)
         past.settled = ~seeking & ~closing & (moved <= SETTLED * size)
         self._round += 1
         stuck = (margin < 0) & ((moved <= 1e-7 * size) | ~usable)
@@ -127,7 +131,7 @@ class BoundarySteps(Slopes):
         lost_ground = seeking & (lanes.margin < past.margin.minimum(past.expected))
         longest = torch.where(lost_ground & (past.stride > 0), past.stride / 3, 2 * past.longest)
         past.longest = torch.where(seeking & ~new_trial, longest, math.inf)
-        exact = (lanes.margin - past.expected).abs() <= 1e-4 * past.gap
+        exact = (lanes.margin - past.expected).abs() <= past.straight
         past.boldness = torch.where(exact, (4 * past.boldness).clamp(max=256), 1.0)
 
     def _aim(self, margin: Tensor, seeking: Tensor, closing: Tensor) -> Tensor:

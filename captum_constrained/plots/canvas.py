@@ -7,7 +7,7 @@ import io
 from matplotlib.figure import Figure
 
 # Blue and vermilion stay distinct under the common forms of colour blindness.
-UP, DOWN = "#0072B2", "#D55E00"
+UP, DOWN, OTHER = "#0072B2", "#D55E00", "#8C8C8C"
 
 
 class Picture(Figure):

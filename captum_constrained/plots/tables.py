@@ -11,7 +11,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from ..core.containers import as_matrix
 from ..core.display import describe_outcome, feature_changes
-from .canvas import DOWN, UP, literal, new_figure
+from .canvas import DOWN, OTHER, UP, literal, new_figure
 
 if TYPE_CHECKING:
     from ..core.explanation import Explanation
@@ -24,9 +24,10 @@ def plot_changes(row: Explanation, *, top: int = 15) -> Figure:
     shown = changes[:top]
     columns = [column for column, *_ in shown]
     sizes = np.abs(as_matrix(row.attribution)[0, columns])
-    rose = as_matrix(row.delta)[0, columns] > 0
+    delta = as_matrix(row.delta)[0, columns]
+    colours = np.select([delta > 0, delta < 0], [UP, DOWN], OTHER)
     figure, axes = _bar_axes([f"{name}: {old} → {new}" for _, name, old, new in shown])
-    axes.barh(range(len(shown)), np.where(rose, sizes, -sizes), color=np.where(rose, UP, DOWN))
+    axes.barh(range(len(shown)), np.where(delta < 0, -sizes, sizes), color=colours)
     hidden = len(changes) - len(shown)
     axes.set_xlabel("change / scale" + (f" ({hidden:,} smaller ones not shown)" if hidden else ""))
     outcome = describe_outcome(row).replace("->", "→")
@@ -41,6 +42,9 @@ def plot_trends(summary: Summary, top: int) -> Figure:
     places = range(len(table))
     axes.barh(places, -table["decreased"], color=DOWN, label="decreased")
     axes.barh(places, table["increased"], color=UP, label="increased")
+    others = table["changed"] - table["increased"] - table["decreased"]
+    if others.any():
+        axes.barh(places, others, left=table["increased"], color=OTHER, label="another value")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
     axes.set_xlabel("rows")

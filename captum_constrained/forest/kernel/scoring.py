@@ -7,7 +7,8 @@ import math
 import numpy as np
 
 from ...exact.features import kernel
-from .state import ALL, SOFTMAX_UP, State
+from ...exact.heads import ALL, SOFTMAX_UP
+from .state import State
 
 MISSED, DOUBTFUL, MET = range(3)
 
@@ -134,3 +135,13 @@ def set_worths(state: State, start: int, stop: int) -> None:
             leaf = leaves[position]
             leaf.worth += mix[outputs_of[leaf.tree] + offset] * values[leaf.row, offset] / run.divisor
     run.work += (stop - start) // 4
+
+
+@kernel
+def leaf_rows(nodes: np.ndarray, roots: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(N, trees) the row of values that each point reaches in each tree."""
+    rows = np.empty((len(points), len(roots)), np.int64)
+    for position in range(len(points)):
+        for tree in range(len(roots)):
+            rows[position, tree] = leaf_row(nodes, roots[tree], points[position])
+    return rows

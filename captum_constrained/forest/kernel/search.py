@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ...exact.features import kernel, open_ranges
+from ...exact.heads import SOFTMAX_DOWN
 from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
 from .leaves import current_score, filter_leaves, gather
@@ -17,7 +18,6 @@ from .state import (
     NEEDS_SOLVING,
     OUT_OF_MEMORY,
     PAUSED,
-    SOFTMAX_DOWN,
     State,
     with_room,
 )

@@ -12,8 +12,6 @@ from ...exact.features import kernel
 
 BINS = 32
 
-# How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
-ALL, SOFTMAX_UP, SOFTMAX_DOWN = range(3)
 FINISHED, PAUSED, NEEDS_SOLVING, OUT_OF_MEMORY = range(4)
 
 
@@ -23,8 +21,6 @@ def _record(**fields: str) -> np.dtype:
 
 # Values up to `cut` go left. A leaf has feature -1, and `left` is its row of `values`.
 NODE = _record(cut="f8", feature="i4", left="i4", right="i4")
-# outputs[plus] - outputs[minus] - level; the last output is always zero.
-CONTRAST = _record(level="f8", value="f8", plus="i4", minus="i4", strict="?")
 # One feature's range in a leaf, and what reaching that range costs.
 CONDITION = _record(low="f8", high="f8", cost="f8", feature="i4")
 LEAF = _record(
@@ -89,9 +85,6 @@ class StateType(types.StructRef):
 
 class State(structref.StructRefProxy):
     """The compiled handle. Python reads and writes through its own references to the arrays."""
-
-    def __getattr__(self, name: str) -> Any:
-        raise AttributeError(name)
 
 
 structref.define_proxy(State, StateType, FIELDS)

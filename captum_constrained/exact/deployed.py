@@ -1,0 +1,144 @@
+"""The user's scikit-learn model as deployed: what it takes, and what it answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ..core.goal import Scores
+from ..errors import suggestion
+from ..projectors.geometry.layout import Layout
+from ..tables.inputs import TableInputs
+from ..tables.probing import Prober
+from ..tables.schema import Schema
+from ..tables.signals import Signal, trace
+from ..tables.wrappers import Unwrapped
+from .heads import Head
+
+NEAR_TIE = 1e-6
+
+
+def as_numbers(inputs: Any) -> np.ndarray:
+    """What a Pipeline hands its estimator, as a float64 matrix."""
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.to_numpy(float, na_value=np.nan)
+    return np.asarray(inputs.toarray() if hasattr(inputs, "toarray") else inputs, float)
+
+
+class Deployed:
+    """A model with its wrappers.
+
+    Args:
+        head: The inner estimator's last stage.
+        encode: Turns the estimator's input into the numbers that it works on.
+        native_levels: The estimator's own categorical inputs, and the values that it knows.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        parts: Unwrapped,
+        data: Any,
+        head: Head,
+        encode: Callable[[Any], np.ndarray] = as_numbers,
+        native_levels: Mapping[int, Sequence[Any]] | None = None,
+    ) -> None:
+        self.model, self._steps, self._encode = model, parts.steps, encode
+        self.name = type(parts.estimator).__name__
+        self.classes = None if head.link == "value" else np.asarray(parts.estimator.classes_)
+        if self.classes is not None and len(self.classes) < 2:
+            raise ValueError(f"This {self.name} was fitted on one class, so nothing can change it.")
+        raw = hasattr(parts.estimator, "decision_function")
+        self.head = replace(head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
+        first = next((s for s in parts.steps if hasattr(s, "n_features_in_")), parts.estimator)
+        width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
+        if names is not None and list(names) == [f"Column_{n}" for n in range(width)]:
+            names = None  # LightGBM's names for an array's columns.
+        self.by_name = names is not None
+        self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
+        if len(self.signals) != parts.estimator.n_features_in_:
+            raise ValueError(
+                f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
+                f"columns, but {self.name} takes {parts.estimator.n_features_in_}."
+            )
+        levels: dict[int, Sequence[Any]] = {s.source: s.levels for s in self.signals if s.levels is not None}
+        for position, known in (native_levels or {}).items():
+            levels.setdefault(self.signals[position].source, known)
+        self.schema = Schema.learn(data, None if names is None else list(names), width, levels)
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._steps)
+
+    def prober(self, table: TableInputs) -> Prober:
+        return Prober(table, self.signals, self._transform, self.by_name)
+
+    def _transform(self, rows: Any) -> np.ndarray:
+        for step in self._steps:
+            rows = rows if step is None or isinstance(step, str) else step.transform(rows)
+        return self._encode(rows)
+
+    def parse_target(self, target: Any, layout: Layout) -> Tensor | None:
+        """Labels from `classes_` as (N,) columns."""
+        if target is None:
+            return None
+        if self.classes is None:
+            raise ValueError(f"{self.name} predicts a number, so it has no target={target!r}.")
+        columns = {label: column for column, label in enumerate(self.classes.tolist())}
+        labels = np.atleast_1d(np.array(target.tolist() if hasattr(target, "tolist") else target, object))
+        for label in labels:
+            if isinstance(label, np.ndarray) or label not in columns:
+                raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
+        chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
+        return layout.lined_up("target", chosen).expand(layout.rows)
+
+    def score(self, table: TableInputs, frame: pd.DataFrame, always_predict: bool = False) -> Scores:
+        """The model's own answer for the rows of `frame`."""
+        rows, model = table.for_model(frame, self.by_name), self.model
+        if self.classes is None:
+            values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
+            return Scores(values, torch.zeros_like(values, dtype=torch.bool))
+        if self.head.is_probability:
+            confidence = np.array(model.predict_proba(rows), float)
+        else:
+            confidence = np.array(model.decision_function(rows), float)
+            confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
+        winner, ranked = confidence.argmax(1), np.sort(confidence, axis=1)
+        # The load-time check has shown that `predict` is the largest class, ties and cutoffs aside.
+        lead = ranked[:, -1] - ranked[:, -2]
+        close = self.head.link != "mean" and (lead < max(1e-13, 4 * self.head.eps)).any()
+        if always_predict or close or self.head.cutoff:
+            winner = (np.asarray(model.predict(rows))[:, None] == self.classes).argmax(1)
+        return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
+
+    def check_reading(self, outputs: np.ndarray, true: Scores) -> None:
+        """Refuse the model unless our outputs give its own confidences and decisions."""
+        ours = self.head.scores(outputs)
+        tolerance = max(1e-7, 300 * self.head.eps) * (1 + true.confidence.abs().max())
+        # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.
+        band = np.zeros(outputs.shape[1])
+        band[-1] = max(4 * self.head.noise, NEAR_TIE)
+        sides = [self.head.scores(outputs + sign * band) for sign in (-1, 1)]
+        spread = (sides[0].confidence - sides[1].confidence).abs()
+        gaps = (ours.confidence - true.confidence).abs()
+        if not (gaps <= tolerance + spread).all():
+            raise ValueError(
+                f"Our reading of this {type(self.model).__name__} differs from its own predictions, "
+                f"by up to {gaps.max():.2g}, so it cannot be explained exactly. A subclass or a "
+                f"setting of {self.name} may change how it predicts."
+            )
+        if self.classes is not None:
+            top = ours.confidence.topk(2).values
+            clear = (sides[0].decided == sides[1].decided).all(1) & (top[:, 0] - top[:, 1] > tolerance)
+            if (clear & (ours.decided != true.decided).any(1)).any():
+                raise ValueError(
+                    f"This {type(self.model).__name__} does not predict the class that its own "
+                    "confidences imply, so it cannot be explained exactly. For another decision "
+                    "threshold, use FixedThresholdClassifier."
+                )

@@ -1,0 +1,86 @@
+"""A deployed forest as trees on one table's raw columns."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ..exact.blocks import Block
+from ..exact.deployed import Deployed
+from ..exact.features import GAP
+from ..tables.inputs import TableInputs
+from .ensemble import Ensemble
+from .paper import LeafBoxes
+from .readers import TreeModel
+from .recode import merge_blocks, recode
+
+PROBES = 200
+
+
+class RawForest:
+    """The ensemble recoded for a table, and checked against the model's own predictions.
+
+    Args:
+        known_cuts: Raw cuts from earlier tables, which are costly to find; it is added to.
+    """
+
+    def __init__(
+        self,
+        trees: TreeModel,
+        deployed: Deployed,
+        table: TableInputs,
+        known_cuts: dict[object, tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        prober, gaps = deployed.prober(table), table.gap_columns()
+        sources = prober.sources
+
+        def raw_cuts(inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            key = (inputs.tobytes(), table.layout.is_single[sources].numpy().tobytes())
+            if key not in known_cuts:
+                known_cuts[key] = prober.raw_cuts(inputs, cuts)
+            return known_cuts[key]
+
+        is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
+        self.ensemble = recode(
+            trees.ensemble,
+            table.layout.width,
+            sources,
+            prober.tables(),
+            prober.at_gaps(gaps),
+            None if is_plain else raw_cuts,
+            prober.absent_at_zero() if deployed.has_steps else [],
+        )
+        self.in_single = np.zeros(table.layout.width, bool)
+        self.in_single[sources] = trees.in_single and is_plain
+        self._merged: dict[tuple[Block, ...], Ensemble] = {(): self.ensemble}
+        self._check(deployed, table)
+
+    def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
+        return self.ensemble.outputs(table.with_gaps_as(points, GAP))
+
+    def with_blocks(self, blocks: tuple[Block, ...]) -> Ensemble:
+        if blocks not in self._merged:
+            self._merged[blocks] = merge_blocks(self.ensemble, blocks)
+        return self._merged[blocks]
+
+    @cached_property
+    def leaf_boxes(self) -> LeafBoxes:
+        return LeafBoxes(self.ensemble)
+
+    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+        """Compare with the model on points that sit on, and just past, its own thresholds."""
+        random, nodes = np.random.default_rng(0), self.ensemble.nodes
+        points = np.tile(table.origin[0].numpy(), (PROBES, 1))
+        sample = nodes[random.integers(len(nodes), size=min(40 * points.size, 50_000))]
+        sample = sample[(sample["feature"] >= 0) & (np.abs(sample["cut"]) < 1e37)]
+        values = np.where(random.random(len(sample)) < 0.5, sample["cut"], np.nextafter(sample["cut"], np.inf))
+        points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
+        for position, codes in table.codes.items():
+            points[:, position] = random.choice(list(codes.values()), PROBES)
+        points = table.layout.rounded(torch.from_numpy(points)).numpy()
+        for position in table.gap_columns():
+            points[random.random(PROBES) < 0.2, position] = np.nan
+        true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)
+        deployed.check_reading(self.ensemble.outputs(np.nan_to_num(points, nan=GAP)), true)

@@ -1,0 +1,154 @@
+"""Rewriting an ensemble's splits so that they test a table's raw columns.
+
+Afterwards every split is a plain cut. A split on a category becomes a short chain of cuts on its
+codes, and a gap is a value below all others; several nodes may then share a child.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..exact.blocks import Block
+from ..exact.features import GAP
+from .ensemble import Ensemble
+
+RawCuts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+
+
+def recode(
+    ensemble: Ensemble,
+    width: int,
+    sources: np.ndarray,
+    tables: Mapping[int, tuple[np.ndarray, np.ndarray]],
+    at_gaps: Mapping[int, float],
+    raw_cuts: RawCuts | None,
+    absent_at_zero: Sequence[int] = (),
+) -> Ensemble:
+    """The same ensemble on `width` raw columns.
+
+    Args:
+        sources: The raw column that each of the ensemble's inputs reads.
+        tables: For inputs that read a category, its sorted codes and the input's value at each.
+        at_gaps: For inputs that read a number which may be missing, their value when it is.
+        raw_cuts: Carries cuts on the other inputs back to raw columns; None if they are the same.
+        absent_at_zero: Inputs that read as missing when their column is zero.
+    """
+    old = ensemble.nodes
+    if not (tables or at_gaps or raw_cuts or absent_at_zero) and np.array_equal(sources, range(width)):
+        return ensemble
+    nodes, splits = old.copy(), np.flatnonzero(old["feature"] >= 0)
+    nodes["feature"][splits] = sources[old["feature"][splits]]
+    on_category = np.isin(old["feature"][splits], list(tables))
+    numeric = splits[~on_category]
+    if raw_cuts is not None and len(numeric):
+        pairs, which = np.unique(old["feature"][numeric] + 1j * old["cut"][numeric].clip(GAP, -GAP), return_inverse=True)
+        cuts, low_is_left = raw_cuts(pairs.real.astype(int), np.where(pairs.imag < -GAP, pairs.imag, np.inf))
+        nodes["cut"][numeric] = cuts[which]
+        turned = numeric[~low_is_left[which]]
+        nodes["left"][turned], nodes["right"][turned] = old["right"][turned], old["left"][turned]
+    grown = [nodes]
+    longest = 1 + _add_zero_tests(ensemble, grown, numeric, absent_at_zero)
+    longest += _add_gap_tests(ensemble, grown, numeric, at_gaps)
+    for chosen, codes, goes_left in _patterns(ensemble, splits[on_category], tables):
+        longest = max(longest, _add_chain(old, grown, chosen, codes, goes_left))
+    nodes = np.concatenate(grown, dtype=old.dtype)
+    return replace(ensemble, nodes=nodes, width=width, depth=ensemble.depth * longest, left_sets={})
+
+
+def merge_blocks(ensemble: Ensemble, blocks: Sequence[Block]) -> Ensemble:
+    """The same ensemble, reading each one-hot block's level from the block's first column."""
+    sources, tables = np.arange(ensemble.width), {}
+    for block in blocks:
+        sources[list(block.columns)] = block.columns[0]
+        levels = np.arange(float(len(block.patterns)))
+        tables.update({c: (levels, on) for c, on in zip(block.columns, block.patterns.T, strict=True)})
+    ensemble = replace(ensemble, missing_left=np.zeros(len(ensemble.nodes), bool))
+    return recode(ensemble, ensemble.width, sources, tables, {}, None)
+
+
+def _add_gap_tests(
+    ensemble: Ensemble, grown: list[np.ndarray], numeric: np.ndarray, at_gaps: Mapping[int, float]
+) -> int:
+    """Put a test for a gap before each split that would send one the wrong way."""
+    old, nodes = ensemble.nodes, grown[0]
+    chosen = numeric[np.isin(old["feature"][numeric], list(at_gaps))]
+    values = np.full(ensemble.width, np.nan)
+    values[list(at_gaps)] = list(at_gaps.values())
+    values = values[old["feature"][chosen]]
+    left = np.where(np.isnan(values), ensemble.missing_left[chosen], values <= old["cut"][chosen])
+    wanted = np.where(left, old["left"][chosen], old["right"][chosen])
+    wrong = (wanted != nodes["left"][chosen]) | (nodes["cut"][chosen] < GAP)
+    chosen = chosen[wrong]
+    nodes["right"][chosen] = _appended(grown, nodes[chosen])
+    nodes["cut"][chosen], nodes["left"][chosen] = GAP, wanted[wrong]
+    return 1 if len(chosen) else 0
+
+
+def _add_zero_tests(
+    ensemble: Ensemble, grown: list[np.ndarray], numeric: np.ndarray, inputs: Sequence[int]
+) -> int:
+    """Send exactly zero the way that a missing value goes. Returns how many tests that adds."""
+    old, nodes = ensemble.nodes, grown[0]
+    chosen = numeric[np.isin(old["feature"][numeric], inputs)]
+    tests, split = nodes[chosen], _appended(grown, nodes[chosen])
+    tests["cut"], tests["right"] = 0.0, split
+    tests["left"] = np.where(ensemble.missing_left[chosen], old["left"][chosen], old["right"][chosen])
+    nodes["cut"][chosen], nodes["left"][chosen] = np.nextafter(0.0, -1.0), split
+    nodes["right"][chosen] = _appended(grown, tests)
+    return 2 if len(chosen) else 0
+
+
+def _appended(grown: list[np.ndarray], nodes: np.ndarray) -> np.ndarray:
+    """Add nodes after all others, and return their positions."""
+    grown.append(nodes)
+    return sum(map(len, grown[:-1])) + np.arange(len(nodes))
+
+
+def _patterns(
+    ensemble: Ensemble, splits: np.ndarray, tables: Mapping[int, tuple[np.ndarray, np.ndarray]]
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Splits on categories, grouped by which codes they send left: nodes, codes and those flags."""
+    old, patterns = ensemble.nodes, []
+    by_input = defaultdict(list)
+    for node, position in zip(splits.tolist(), old["feature"][splits].tolist(), strict=True):
+        by_input[position].append(node)
+    for position, listed in by_input.items():
+        (codes, values), chosen = tables[position], np.array(listed)
+        goes_left = values <= old["cut"][chosen, None]
+        for row, node in enumerate(listed if ensemble.left_sets else ()):
+            if node in ensemble.left_sets:
+                goes_left[row] = np.isin(values, ensemble.left_sets[node])
+        goes_left[:, np.isnan(values)] = ensemble.missing_left[chosen, None]
+        packed = np.ascontiguousarray(np.packbits(goes_left, axis=1))
+        keys = packed.view(f"V{packed.shape[1]}")[:, 0]
+        _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
+        patterns += [(chosen[which == n], codes, goes_left[first]) for n, first in enumerate(firsts)]
+    return patterns
+
+
+def _add_chain(
+    old: np.ndarray,
+    grown: list[np.ndarray],
+    chosen: np.ndarray,
+    codes: np.ndarray,
+    goes_left: np.ndarray,
+) -> int:
+    """Replace splits by one cut for each place where the side changes. Returns the chain's length."""
+    nodes = grown[0]
+
+    def child(position: int) -> np.ndarray:
+        return old["left" if goes_left[position] else "right"][chosen]
+
+    turns = np.flatnonzero(goes_left[:-1] != goes_left[1:]).tolist()
+    links, following = nodes[chosen], child(-1)
+    links["cut"], links["left"], links["right"] = np.inf, following, following
+    for count, turn in enumerate(reversed(turns)):
+        if count:
+            following = _appended(grown, links.copy())
+        links["cut"], links["left"], links["right"] = codes[turn], child(turn), following
+    nodes[chosen] = links
+    return max(len(turns), 1)

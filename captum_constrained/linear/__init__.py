@@ -1,0 +1,5 @@
+"""Explanations of linear models."""
+
+from .attribution import LinearAttribution
+
+__all__ = ["LinearAttribution"]

@@ -1,0 +1,100 @@
+"""The explainer of linear models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from sklearn.base import is_classifier
+from sklearn.linear_model import SGDClassifier
+from torch import Tensor
+
+from ..core.goal import Goal
+from ..core.loop import Attempt
+from ..exact.deployed import Deployed, as_numbers
+from ..exact.explainer import Call, TableAttribution, search_exactly
+from ..exact.heads import Condition, Head
+from ..exact.reading import RowReader
+from ..exact.row import Answer
+from ..tables.inputs import TableInputs
+from ..tables.wrappers import unwrap
+from .form import LinearForm
+from .search import LinearSearch
+
+
+class LinearAttribution(TableAttribution):
+    """Explains a linear model by the smallest allowed change, in closed form or by one program.
+
+    Thresholds are on `predict_proba` if the model has it, else on `decision_function`, and on the
+    prediction for a regressor. Whole numbers, categories and limits are handled by branch and
+    bound, in which `max_steps` (2,000 by default) counts nodes.
+
+    Args:
+        model: A fitted scikit-learn linear classifier or regressor, bare or as deployed: in a
+            Pipeline, a search, a calibrator or a threshold classifier.
+        data: Rows like those it was trained on. Each column's scale, range, integrality and
+            categories are learned from them and respected.
+
+    Example:
+        >>> from sklearn.linear_model import LinearRegression
+        >>> line = LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 3, 4])
+        >>> LinearAttribution(line).explain([[0.0, 0.0]], at_least=25).distance.round(6)
+        array([5.])
+    """
+
+    METHODS: ClassVar[dict[str, int]] = {"exact": 2_000}
+
+    def __init__(self, model: Any, data: Any = None) -> None:
+        parts = unwrap(model)
+        estimator = parts.estimator
+        if not hasattr(estimator, "coef_"):
+            raise TypeError(
+                f"LinearAttribution cannot read a {type(estimator).__name__}, which has no coef_. "
+                "For trees use ForestAttribution."
+            )
+        self._weights = np.atleast_2d(as_numbers(estimator.coef_)).copy()
+        self._intercept = np.broadcast_to(np.array(estimator.intercept_, float), len(self._weights))
+        self._deployed = Deployed(model, parts, data, _head(estimator, len(self._weights)))
+        self._read_ahead(data)
+
+    def _read(self, table: TableInputs) -> LinearForm:
+        return LinearForm.read(self._weights, self._intercept, self._deployed, table)
+
+    def _search(self, call: Call, reading: LinearForm, goal: Goal, rows: Tensor) -> Attempt:
+        return search_exactly(call, goal, rows, partial(_solve_piece, call, reading, goal))
+
+
+def _head(estimator: Any, outputs: int) -> Head:
+    name, classes = type(estimator).__name__, len(getattr(estimator, "classes_", [0]))
+    if outputs != (classes if classes > 2 else 1) or (classes > 2 and hasattr(estimator, "kernel")):
+        raise ValueError(f"This {name} does not have one row of coef_ for each class or target.")
+    if not is_classifier(estimator):
+        return Head("value", 1)
+    if not hasattr(estimator, "predict_proba"):
+        return Head("margin", outputs)
+    if outputs == 1:
+        return Head("sigmoid", 1)
+    by_class = isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
+    return Head("one_vs_rest" if by_class else "softmax", outputs)
+
+
+def _solve_piece(
+    call: Call,
+    form: LinearForm,
+    goal: Goal,
+    reader: RowReader,
+    conditions: list[list[Condition]],
+    rows: Tensor,
+) -> Sequence[Answer]:
+    def confirm(place: int, point: np.ndarray) -> bool:
+        row, points = rows[[place]], torch.from_numpy(reader.to_inputs(place, point))[None]
+        return bool(goal.take(row).met(call.score(points, row)))
+
+    form, head = form.with_blocks(reader.blocks), call.deployed.head
+    return [
+        LinearSearch(form, head, row, call.budget, partial(confirm, place)).answer(conditions[place])
+        for place, row in enumerate(reader.problems())
+    ]

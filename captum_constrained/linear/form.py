@@ -1,0 +1,101 @@
+"""A deployed linear model as a sum over one table's raw columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from ..exact.blocks import Block
+from ..exact.deployed import Deployed
+from ..exact.features import GAP
+from ..tables.inputs import TableInputs
+
+PROBES = 50
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    """Outputs are `base`, plus `slopes` times each number, plus an amount for each category and gap.
+
+    Attributes:
+        base: (K,).
+        slopes, at_gaps: (K, D). A gap adds `at_gaps` in place of its slope's term.
+        tables: For each category, its sorted codes and the (K, codes) amounts that they add.
+    """
+
+    base: np.ndarray
+    slopes: np.ndarray
+    at_gaps: np.ndarray
+    tables: dict[int, tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def read(
+        cls, weights: np.ndarray, intercept: np.ndarray, deployed: Deployed, table: TableInputs
+    ) -> LinearForm:
+        prober = deployed.prober(table)
+        sources, by_level = prober.sources, prober.tables()
+        numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
+        for position in numeric:
+            if step := deployed.signals[position].bent_by:
+                raise ValueError(
+                    f"Cannot see through the step {step}: after it the model is no longer linear "
+                    f"in {table.layout.name_of(sources[position])!r}. Explain the model after that "
+                    "step, on its transformed columns."
+                )
+        factor, shift = np.ones(len(sources)), np.zeros(len(sources))
+        if deployed.has_steps:
+            low, high = prober.usual_range(numeric)
+            low, high = np.zeros(len(low)), 2 ** np.ceil(np.log2(np.abs([low, high]).max(0).clip(1) * 1024))
+            shift[numeric] = prober.read(numeric, low)
+            factor[numeric] = (prober.read(numeric, high) - shift[numeric]) / high
+        slopes, at_gaps = np.zeros((2, len(weights), table.layout.width))
+        np.add.at(slopes.T, sources[numeric], (weights * factor).T[numeric])
+        for position, value in prober.at_gaps(table.gap_columns()).items():
+            at_gaps[:, sources[position]] += weights[:, position] * (value - shift[position])
+        tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        for position, (codes, values) in by_level.items():
+            earlier = tables.get(sources[position], (codes, 0))[1]
+            tables[int(sources[position])] = codes, earlier + np.outer(weights[:, position], values)
+        form = cls(intercept + weights @ shift, slopes, at_gaps, tables)
+        form._check(deployed, table)
+        return form
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """(N, K) outputs at points in which a gap is `GAP`."""
+        gaps = points == GAP
+        outputs = self.base + np.where(gaps, 0, points) @ self.slopes.T
+        if gaps.any():
+            outputs += np.where(gaps[:, None], self.at_gaps, 0).sum(2)
+        for column, (codes, amounts) in self.tables.items():
+            outputs += amounts[:, np.searchsorted(codes, points[:, column])].T
+        return outputs
+
+    def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
+        return self.at(table.with_gaps_as(points, GAP))
+
+    def with_blocks(self, blocks: tuple[Block, ...]) -> LinearForm:
+        """The same form, reading each one-hot block's level from the block's first column."""
+        slopes, tables = self.slopes.copy(), dict(self.tables)
+        for block in blocks:
+            amounts = self.slopes[:, block.columns] @ block.patterns.T
+            for column, on in zip(block.columns, block.patterns.T, strict=True):
+                if column in tables:
+                    codes, by_code = tables.pop(column)
+                    amounts += by_code[:, np.searchsorted(codes, on).clip(max=len(codes) - 1)]
+            slopes[:, block.columns] = 0
+            tables[block.columns[0]] = np.arange(float(len(block.patterns))), amounts
+        return replace(self, slopes=slopes, tables=tables)
+
+    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+        """Compare with the model around the first row, at scores that do not saturate."""
+        random, seed = np.random.default_rng(0), table.origin[0].numpy()
+        reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))
+        steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > 1e-30)
+        points = seed + steps * random.normal(size=(PROBES, len(seed)))
+        for position, codes in table.codes.items():
+            points[:, position] = random.choice(list(codes.values()), PROBES)
+        points = table.layout.rounded(torch.from_numpy(points)).numpy()
+        true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)
+        deployed.check_reading(self.at(points), true)

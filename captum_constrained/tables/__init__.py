@@ -1,0 +1,1 @@
+"""DataFrames, Pipelines and column types, to and from numbers."""

@@ -1,0 +1,116 @@
+"""The constraints and scales that a table's own columns imply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..core.problem import Problem, pose
+from ..projectors.base import BuiltIn, Projector, as_projectors
+from ..projectors.box import Bounds
+from ..projectors.domain import Categories, Fill, OneHot
+from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.parts import Choices
+from .inputs import TableInputs
+
+
+def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Problem:
+    """The call's problem, with what the columns imply added to the user's constraints."""
+    given = as_projectors(constraints)
+    if not table.schema.numbers and table.missing is not None and any(isinstance(p, Fill) for p in given):
+        raise ValueError("Fill needs data=, to know what values a gap could take.")
+    return pose(
+        table.layout,
+        table.origin,
+        constraints=[*given, ColumnTypes(table, given)],
+        usual_scale=_scales(table),
+        missing=table.missing,
+        **arguments,
+    )
+
+
+def _scales(table: TableInputs) -> Tensor | None:
+    numbers = table.schema.numbers
+    if not numbers:
+        return None
+    in_blocks = {key for keys, _ in table.schema.blocks for key in keys}
+    flags = {key for key, usual in numbers.items() if usual.is_whole and (usual.low, usual.high) == (0, 1)}
+    spreads = [
+        numbers[key].spread if key in numbers and key not in in_blocks and key not in flags else 1.0
+        for key in table.keys
+    ]
+    return torch.tensor([spreads], dtype=torch.float64)
+
+
+class ColumnTypes(BuiltIn):
+    """Each column stays within its dtype, and within the range and values that `data` shows.
+
+    A cell that starts outside them may stay there. A range that the user gives a column by name
+    replaces the learned one, and values that they list are added to the known ones.
+    """
+
+    table: TableInputs
+    given: Sequence[Projector]
+
+    def __init__(self, table: TableInputs, given: Sequence[Projector]) -> None:
+        self.__dict__.update(table=table, given=given)
+
+    def __repr__(self) -> str:
+        return "the columns' own types and ranges"
+
+    def restrict(self, allowed: AllowedSet) -> None:
+        table, origin = self.table, allowed.origin
+        lower, upper, whole = (torch.from_numpy(part)[None] for part in self._ranges())
+        unused = torch.ones(1, len(table.keys), dtype=torch.bool)
+        unused[0, table.used] = False
+        known = origin if allowed.missing is None else origin.masked_fill(allowed.missing, math.nan)
+        if lower.isfinite().any() or upper.isfinite().any() or unused.any():
+            lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
+            allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
+        if whole.any():
+            whole = whole & ((known == known.round()) | known.isnan())
+            allowed.integer = whole if allowed.integer is None else allowed.integer | whole
+        for position in table.codes:
+            choices = self._choices(position, origin[:, position, None])
+            allowed.choices[position] = choices.shared_with(allowed.choices.get(position))
+        for keys, may_be_zero in table.schema.blocks:
+            columns = torch.tensor([table.keys.index(key) for key in keys])
+            if not any(torch.isin(columns, block).any() for block, _ in allowed.one_hot):
+                mask = torch.isin(torch.arange(len(table.keys)), columns)
+                OneHot(mask, drop=may_be_zero).restrict(allowed)
+
+    def _ranges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        table = self.table
+        lower, upper = np.full((2, len(table.keys)), [[-math.inf], [math.inf]])
+        whole = np.zeros(len(table.keys), bool)
+        for position, key in enumerate(table.keys if table.schema.numbers else ()):
+            if usual := table.schema.numbers.get(key):
+                lower[position], upper[position], whole[position] = usual.low, usual.high, usual.is_whole
+        for projector in self.given:
+            if isinstance(projector, Bounds) and isinstance(projector.lower, Mapping):
+                for feature, (low, high) in projector.lower.items():
+                    position = table.layout.index("Bounds", feature)
+                    lower[position] = lower[position] if low is None else -math.inf
+                    upper[position] = upper[position] if high is None else math.inf
+        for position, dtype in enumerate(table.dtypes):
+            if dtype.kind in "iu" and position not in table.codes:
+                whole[position], limits = True, np.iinfo(dtype.type)
+                # Beyond 2**53 a float64 no longer holds every whole number.
+                lower[position] = max(lower[position], limits.min, -(2**53))
+                upper[position] = min(upper[position], limits.max, 2**53)
+        return lower, upper, whole
+
+    def _choices(self, position: int, own: Tensor) -> Choices:
+        table = self.table
+        codes, levels = table.codes[position], table.destinations(position)
+        for projector in self.given:
+            for feature, listed in projector.values.items() if isinstance(projector, Categories) else ():
+                levels += listed * (table.layout.index("Categories", feature) == position)
+        values = own.new_tensor(sorted(codes.values()))
+        reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))
+        return Choices(values, reachable | (values == own))

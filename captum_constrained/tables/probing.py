@@ -1,0 +1,174 @@
+"""Running a Pipeline's own steps to learn what each raw value becomes.
+
+Every input of the estimator reads one column, so one table can probe all columns at once.
+"""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .floats import last_where
+from .inputs import TableInputs
+from .signals import Signal
+
+FARTHEST = 1e30
+WIDENINGS = 80
+PROBE_CELLS = 5_000_000
+
+
+class Prober:
+    """The estimator's inputs as functions of a table's columns.
+
+    Attributes:
+        sources: For each input of the estimator, the position in the table that it reads.
+    """
+
+    def __init__(
+        self,
+        table: TableInputs,
+        signals: Sequence[Signal],
+        transform: Callable[[Any], np.ndarray],
+        by_name: bool,
+    ) -> None:
+        self.table, self.signals = table, signals
+        self._transform, self._by_name = transform, by_name
+        self.sources = table.used[[signal.source for signal in signals]]
+        self._seed = table.origin[0].numpy()
+
+    def at(self, columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Probe pairs of a column and a value: the estimator's inputs, and each pair's row in them."""
+        order = np.argsort(columns, kind="stable")
+        rows = np.empty(len(columns), int)
+        rows[order] = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
+        cells = np.tile(self._seed, (rows.max() + 1, 1))
+        cells[rows, columns] = values
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # About unknown categories and values out of range.
+            return self._transform(self.table.for_model(self.frame(cells), self._by_name)), rows
+
+    def read(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Each of the estimator's `inputs` when its own column holds the matching value."""
+        found = np.empty(len(inputs))
+        size = max(1, PROBE_CELLS // max(len(self.sources), len(self._seed)))
+        for start in range(0, len(inputs), size):
+            part = slice(start, start + size)
+            matrix, rows = self.at(self.sources[inputs[part]], values[part])
+            found[part] = matrix[rows, inputs[part]]
+        return found
+
+    def tables(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each input that reads a category: its sorted codes, and the input's value at each."""
+        codes = {at: np.sort(list(levels.values())) for at, levels in self.table.codes.items()}
+        if not codes:
+            return {}
+        columns = np.concatenate([np.full(len(values), at) for at, values in codes.items()])
+        matrix, rows = self.at(columns, np.concatenate(list(codes.values())))
+        return {
+            position: (codes[source], matrix[rows[columns == source], position])
+            for position, source in enumerate(self.sources.tolist())
+            if source in codes
+        }
+
+    def at_gaps(self, columns: Sequence[int]) -> dict[int, float]:
+        """For each input that reads one of these numeric columns, its value when that is missing."""
+        inputs = np.flatnonzero(np.isin(self.sources, columns))
+        values = self.read(inputs, np.full(len(inputs), np.nan))
+        return dict(zip(inputs.tolist(), values.tolist(), strict=True))
+
+    def absent_at_zero(self) -> list[int]:
+        """Inputs that are a raw number, except that zero reads as missing, as in a sparse matrix."""
+        raw = [at for at, s in enumerate(self.signals) if s.is_raw and self.sources[at] not in self.table.codes]
+        inputs = np.array(raw, int)
+        return inputs[np.isnan(self._read_or_nan(inputs, np.zeros(len(raw))))].tolist() if raw else []
+
+    def usual_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Values of each input's column that the Pipeline is known to take."""
+        table = self.table
+        low, high = self._seed.copy(), self._seed.copy()
+        for position, key in enumerate(table.keys):
+            if usual := table.schema.numbers.get(key):
+                low[position], high[position] = usual.low, usual.high
+        return low[self.sources[inputs]], high[self.sources[inputs]]
+
+    def raw_cuts(self, inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Carry cuts on the estimator's inputs back to their numeric columns, exactly.
+
+        Returns the largest raw value that falls on the same side as the very lowest ones (inf if
+        all do), and whether that side is the left.
+        """
+        distinct, which = np.unique(inputs, return_inverse=True)
+        low, high = self._bracket(distinct, which, cuts)
+        at_low, at_high = (self.read(distinct, ends)[which] for ends in (low, high))
+        low, high = low[which], high[which]
+        low_is_left = at_low <= cuts
+        crossed = np.flatnonzero(low_is_left != (at_high <= cuts))
+
+        def same_side(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+            among = crossed[positions]
+            return (self.read(inputs[among], values) <= cuts[among]) == low_is_left[among]
+
+        low, high = low[crossed], high[crossed]
+        # An affine step puts the answer within rounding of this guess, which saves most halvings.
+        share = (cuts - at_low)[crossed] / (at_high - at_low)[crossed]
+        guess, spread = low + share * (high - low), 2e-15 * np.maximum(np.abs(low), np.abs(high))
+        for trial in (guess - spread, guess + spread) if len(crossed) else ():
+            trial = np.clip(np.nan_to_num(trial), low, high)
+            passed = same_side(trial, np.arange(len(crossed)))
+            low, high = np.where(passed, trial, low), np.where(passed, high, trial)
+        raw = np.full(len(cuts), np.inf)
+        raw[crossed] = last_where(same_side, low, high)
+        return raw, low_is_left
+
+    def _bracket(
+        self, inputs: np.ndarray, which: np.ndarray, cuts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Widen each input's range until it spans all its cuts, or its function ends or levels off."""
+        least, most = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
+        finite = np.isfinite(cuts)
+        np.minimum.at(least, which[finite], cuts[finite])
+        np.maximum.at(most, which[finite], cuts[finite])
+        ends = np.array(self.usual_range(inputs))
+        values = np.array([self.read(inputs, end) for end in ends])
+        steps = np.outer([-1, 1], np.maximum(np.abs(ends).max(0), 1))
+        for _ in range(WIDENINGS):
+            spanned = (values.min(0) <= least) & (values.max(0) > most)
+            going = ~spanned & (np.abs(ends) < FARTHEST) & (ends + steps != ends)
+            if not going.any():
+                break
+            for side in np.flatnonzero(going.any(1)):
+                chosen = np.flatnonzero(going[side])
+                trial = ends[side, chosen] + steps[side, chosen]
+                found = self._read_or_nan(inputs[chosen], trial)
+                defined = np.isfinite(found)
+                ends[side, chosen[defined]], values[side, chosen[defined]] = trial[defined], found[defined]
+                steps[side, chosen] *= np.where(defined, np.where(np.abs(steps[side, chosen]) < np.abs(trial) / 2, 1, 16), 1 / 4)
+        return ends[0], ends[1]
+
+    def _read_or_nan(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        try:
+            return self.read(inputs, values)
+        except ValueError:  # Outside some step's domain, such as a logarithm's.
+            if len(inputs) == 1:
+                return np.full(1, np.nan)
+            halves = zip(np.array_split(inputs, 2), np.array_split(values, 2), strict=True)
+            return np.concatenate([self._read_or_nan(*half) for half in halves])
+
+    def frame(self, cells: np.ndarray) -> pd.DataFrame:
+        """A table of any numbers and codes, with whole-number columns widened to hold them."""
+        if not self.table.codes and len(set(self.table.dtypes)) == 1:
+            single = self.table.dtypes[0] == np.float32
+            return pd.DataFrame(cells.astype(np.float32 if single else float), columns=self.table.frame.columns)
+        table, columns = self.table, {}
+        for position, dtype in enumerate(table.dtypes):
+            values = cells[:, position]
+            if position not in table.codes:
+                columns[position] = values.astype(np.float32 if dtype == np.float32 else np.float64)
+                continue
+            codes, which = np.unique(values, return_inverse=True)
+            columns[position] = table.typed(position, codes).take(which).reset_index(drop=True)
+        return pd.DataFrame(columns).set_axis(table.frame.columns, axis=1)

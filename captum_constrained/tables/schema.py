@@ -1,0 +1,156 @@
+"""What is known about a table's columns: from the model, and learned from `data`."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
+from torch import Tensor
+
+from ..errors import suggestion
+
+
+@dataclass(frozen=True)
+class Usual:
+    """A numeric column as `data` shows it."""
+
+    low: float
+    high: float
+    median: float
+    spread: float
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns by name, or by position when the model has no names for them.
+
+    Attributes:
+        names: The columns that the model takes, in its order, if it knows their names.
+        width: How many it takes, if known.
+        levels: The values that each category may take.
+        numbers: What `data` shows of each numeric column.
+        blocks: One-hot blocks found in `data`: their columns, and whether all may be zero.
+        gaps: Columns that have missing values in `data`.
+    """
+
+    names: tuple[Hashable, ...] | None
+    width: int | None
+    levels: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
+    numbers: Mapping[Hashable, Usual] = field(default_factory=dict)
+    blocks: Sequence[tuple[list[Hashable], bool]] = ()
+    gaps: frozenset[Hashable] = frozenset()
+
+    @classmethod
+    def learn(
+        cls,
+        data: Any,
+        names: Sequence[Hashable] | None,
+        width: int | None,
+        levels: Mapping[int, Sequence[Any]],
+    ) -> Schema:
+        """`levels` are the categories that the model knows, by position among its columns."""
+        if names is None and isinstance(data, pd.DataFrame) and data.shape[1] == (width or data.shape[1]):
+            names = list(data.columns)
+        keys = None if names is None else tuple(names)
+        known = {keys[column] if keys else column: _present(v) for column, v in levels.items()}
+        bare = cls(keys, width if keys is None else len(keys), known)
+        if data is None:
+            return bare
+        frame = bare.keyed(as_frame("data", data), isinstance(data, pd.DataFrame), "data")
+        if len(frame) == 0:
+            raise ValueError("data has no rows to learn the columns from.")
+        frame = frame[list(keys)] if keys else frame
+        numbers, categories = {}, dict(known)
+        for key, column in frame.items():
+            if key in known or not holds_numbers(column):
+                seen = _present(column.dropna().unique())
+                categories[key] = [v for v in seen if v in known[key]] if known.get(key) else seen
+            elif column.notna().any():
+                numbers[key] = _usual(key, column.dropna().to_numpy(float))
+        gaps = frozenset(frame.columns[frame.isna().any()])
+        return cls(keys, frame.shape[1], categories, numbers, _one_hot_blocks(frame), gaps)
+
+    def keyed(self, frame: pd.DataFrame, has_names: bool, argument: str) -> pd.DataFrame:
+        """`frame` with this schema's keys for column labels, once it is seen to have them all."""
+        if self.names is None or not has_names:
+            if self.width not in (None, frame.shape[1]):
+                raise ValueError(
+                    f"{argument} has {frame.shape[1]} columns, but the model takes {self.width}."
+                )
+            return frame.set_axis(list(self.names or range(frame.shape[1])), axis=1)
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"{argument} has two columns named {twice!r}. Rename one.")
+        for name in self.names:
+            if name not in frame.columns:
+                raise ValueError(
+                    f"{argument} has no column {name!r}, which the model takes. "
+                    f"{suggestion(name, frame.columns).replace('Choose from', 'It has')}"
+                )
+        return frame
+
+
+def as_frame(argument: str, rows: Any) -> pd.DataFrame:
+    """A DataFrame, a Series for one row, or an array-like, as a DataFrame."""
+    if isinstance(rows, pd.DataFrame):
+        return rows
+    if isinstance(rows, pd.Series):
+        return pd.DataFrame([rows.tolist()], [rows.name or 0], rows.index).infer_objects()
+    if hasattr(rows, "tocsr"):
+        raise TypeError(f"{argument} is a sparse matrix. Pass its rows with .toarray().")
+    array = rows.detach().cpu().numpy() if isinstance(rows, Tensor) else np.asarray(rows)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{argument} must be shaped (rows, features), got shape {array.shape}.")
+    if array.dtype.kind in "US":
+        array = np.array(rows, dtype=object)
+    elif isinstance(rows, list) or array.dtype == np.float16:
+        array = array.astype(object if array.dtype == object else float)
+    frame = pd.DataFrame(np.atleast_2d(array), copy=False)
+    return frame.infer_objects() if array.dtype == object else frame
+
+
+def holds_numbers(column: pd.Series) -> bool:
+    return is_numeric_dtype(column.dtype) and not is_bool_dtype(column.dtype)
+
+
+def _present(values: Sequence[Any]) -> list[Any]:
+    """The values that are not missing, as Python objects in a fixed order."""
+    found = [value for value in pd.Index(values, dtype=object).tolist() if not pd.isna(value)]
+    found = [value.item() if isinstance(value, np.generic) else value for value in found]
+    return sorted(found, key=lambda value: (isinstance(value, str), value))
+
+
+def _usual(key: Hashable, values: np.ndarray) -> Usual:
+    if not np.isfinite(values).all():
+        raise ValueError(f"data has infinite values in column {key!r}.")
+    return Usual(
+        float(values.min()),
+        float(values.max()),
+        float(np.median(values)),
+        float(values.std()) if values.min() < values.max() else 1.0,
+        bool((values == values.round()).all()),
+    )
+
+
+def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
+    """Runs of 0/1 columns named like `job_a`, `job_b` of which no row has two on."""
+    by_prefix: dict[str, list[Hashable]] = defaultdict(list)
+    for name, column in frame.items():
+        if isinstance(name, str) and is_numeric_dtype(column.dtype) and column.isin([0, 1]).all():
+            for separator in re.finditer("[_=]", name):
+                by_prefix[name[: separator.end()]].append(name)
+    blocks, taken = [], set()
+    for prefix in sorted(by_prefix, key=len):
+        names = by_prefix[prefix]
+        lit = frame[names].to_numpy(float).sum(1)
+        if len(names) > 1 and taken.isdisjoint(names) and lit.max() == 1:
+            blocks.append((names, bool(lit.min() == 0)))
+            taken.update(names)
+    return blocks

@@ -1,0 +1,108 @@
+"""Finding the estimator inside Pipelines, searches, calibrators and threshold classifiers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """The class in `column` is predicted when its probability, or its raw score, reaches `level`."""
+
+    column: int
+    level: float
+    on_raw_score: bool
+
+
+@dataclass
+class Unwrapped:
+    """A deployed model taken apart.
+
+    Attributes:
+        steps: The transformers that run before `estimator`, in order.
+        calibrate: Maps the estimator's response for the second class to its final probability.
+        cutoff: The decision rule, if it is not "the most probable class".
+    """
+
+    estimator: Any
+    steps: list[Any] = field(default_factory=list)
+    calibrate: Callable[[np.ndarray], np.ndarray] | None = None
+    cutoff: Cutoff | None = None
+
+
+def unwrap(model: Any) -> Unwrapped:
+    found = Unwrapped(model)
+    while _peel(found):
+        pass
+    _require_fitted(found.estimator)
+    return found
+
+
+def _peel(found: Unwrapped) -> bool:
+    """Take off the outermost wrapper, if there is one."""
+    model = found.estimator
+    if isinstance(model, Pipeline):
+        # Samplers, in imbalanced-learn's pipelines, act only while fitting.
+        found.steps += [s for _, s in model.steps[:-1] if not hasattr(s, "fit_resample")]
+        found.estimator = model.steps[-1][1]
+    elif type(model).__name__ == "FrozenEstimator":
+        found.estimator = model.estimator
+    elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        found.estimator = getattr(model, "estimator_", model.estimator)
+        _require_fitted(found.estimator)
+        found.cutoff = found.cutoff or (None if found.calibrate else _cutoff(model, found.estimator))
+    elif isinstance(model, CalibratedClassifierCV):
+        _require_fitted(model)
+        if len(model.calibrated_classifiers_) > 1 or found.calibrate or len(model.classes_) != 2:
+            raise ValueError(
+                "CalibratedClassifierCV can be seen through only as one calibrator around one "
+                "two-class model. Fit it with ensemble=False, or on a FrozenEstimator."
+            )
+        (calibrated,) = model.calibrated_classifiers_
+        found.estimator, found.calibrate = calibrated.estimator, partial(_calibrated, calibrated)
+    elif hasattr(model, "refit") and hasattr(model, "estimator"):
+        if not hasattr(model, "best_estimator_"):
+            raise ValueError(f"{type(model).__name__} has no best_estimator_. Fit it with refit=True.")
+        found.estimator = model.best_estimator_
+    else:
+        return False
+    return True
+
+
+def _cutoff(model: Any, inner: Any) -> Cutoff:
+    raw = model.response_method == "decision_function" or not hasattr(inner, "predict_proba")
+    if isinstance(model, TunedThresholdClassifierCV):
+        return Cutoff(1, float(model.best_threshold_), raw)
+    level = (0.0 if raw else 0.5) if model.threshold == "auto" else float(model.threshold)
+    return Cutoff(1 if model.pos_label is None else list(inner.classes_).index(model.pos_label), level, raw)
+
+
+def _calibrated(calibrated: Any, response: np.ndarray) -> np.ndarray:
+    (calibrator,) = calibrated.calibrators
+    if calibrated.method != "temperature":
+        return calibrator.predict(response)
+    raw = hasattr(calibrated.estimator, "decision_function")
+    return calibrator.predict(response[:, None] if raw else np.c_[1 - response, response])[:, 1]
+
+
+def _require_fitted(model: Any) -> None:
+    if not hasattr(model, "predict") or not hasattr(model, "fit"):
+        raise TypeError(
+            f"model must be a fitted scikit-learn estimator, got {type(model).__name__}. For "
+            "XGBoost or LightGBM pass the scikit-learn class, such as XGBClassifier; for a PyTorch "
+            "model use ConstrainedAttribution."
+        )
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise ValueError(f"This {type(model).__name__} is not fitted. Call fit first.") from None
