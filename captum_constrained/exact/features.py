@@ -22,6 +22,7 @@ FEATURE = np.dtype(
         ("origin", "f8"),
         ("typical", "f8"),  # Where a gap that is being filled starts; its origin is NaN.
         ("weight", "f8"),  # 1 / scale
+        ("unit", "f8"),  # If not zero, the scale to solve in, where `weight` is too small to serve.
         ("low", "f8"),
         ("high", "f8"),
         ("anchor", "f8"),  # The legal value nearest to the origin.

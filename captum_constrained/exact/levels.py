@@ -52,6 +52,7 @@ class Levels:
         switches = self._switches(features, forced)
         span = np.clip(features["high"] - features["low"], 1, 1e6)
         features["weight"] = np.where(is_gap, FILL_PULL[row.norm] / span, features["weight"])
+        features["unit"][is_gap] = span[is_gap]
         features["is_category"] = False
         features["origin"][flat] = features["anchor"][flat] = self._start[flat]
         features["low"][flat & ~is_gap] = features["high"][flat & ~is_gap] = self._start[flat & ~is_gap]
@@ -73,6 +74,7 @@ class Levels:
         switches["origin"] = switches["anchor"] = switches["low"] = 0
         switches["high"], switches["kind"], switches["is_category"] = 1, WHOLE, False
         switches["weight"][forced[self._owners]] = FILL_PULL[self._row.norm]
+        switches["unit"][forced[self._owners]] = 1
         return switches
 
     def undominated(self, slopes: np.ndarray, features: np.ndarray) -> np.ndarray:

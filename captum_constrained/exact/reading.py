@@ -19,6 +19,8 @@ from .blocks import blocks_of
 from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
 from .row import Answer, RowProblem
 
+OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)[:, None]
+
 
 class RowReader:
     """The rows of a batch in the exact searches' terms.
@@ -79,7 +81,7 @@ class RowReader:
             if answer.point is not None:
                 points[row] = self.to_inputs(row, answer.point)
         power = 0.5 if self._distance.norm == 2 else 1
-        costs, bounds = np.array([(answer.cost, answer.bound) for answer in answers]).T ** power
+        costs, bounds = np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
         proved = [answer.is_proved and not self._is_opaque for answer in answers]
         parts = points, np.array([answer.steps for answer in answers]), bounds, np.array(proved)
         return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
@@ -169,12 +171,17 @@ class RowReader:
                 bounds -= problem.effects(column, point[[column]])[:, 0]
             A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
             allowed = replace(allowed, rows=Rows(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(allowed.rows))
-        candidate = torch.from_numpy(values)[None]
-        if not allowed.contains(candidate):
-            is_convex = all(region.convex for region in allowed.opaque) and problem.norm == 2
-            start = allowed.origin if is_convex else candidate
-            candidate = project(allowed, start, self._distance.take(rows).scale)
-        return self._from_inputs(row, candidate[0].numpy()) if allowed.contains(candidate) else None
+        points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
+        if allowed.contains(points):
+            return point
+        if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:
+            starts = allowed.origin if problem.norm == 2 else points
+        else:  # The nearest point may fall back out of the box, so also try from further in.
+            starts = torch.lerp(allowed.origin, points, OVERSHOOTS)
+            allowed = allowed.take(torch.zeros(len(starts), dtype=torch.long))
+        points = project(allowed, starts, distance.scale)
+        sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)
+        return self._from_inputs(row, points[sizes.argmin()].numpy()) if sizes.isfinite().any() else None
 
 
 def _inequalities(rows: Rows | None) -> tuple[Tensor, Tensor, np.ndarray]:

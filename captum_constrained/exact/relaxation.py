@@ -48,7 +48,8 @@ def _solve(
     free = matrix.any(0) & (features["low"] < features["high"])
     if not free.any():
         return (point, False) if (matrix @ point <= bounds).all() else (None, True)
-    origin, weight = features["origin"][free], features["weight"][free]
+    origin, prices, units = (features[field][free] for field in ("origin", "weight", "unit"))
+    weight = np.divide(1, units, out=prices.copy(), where=units > 0)
     low, high = ((features[side][free] - origin) * weight for side in ("low", "high"))
     room = bounds - matrix[:, ~free] @ point[~free] - matrix[:, free] @ origin
     room += 1e-14 * (np.abs(matrix) @ np.abs(point))
@@ -62,7 +63,7 @@ def _solve(
     unit = max(float((scaled @ np.clip(0, low, high) - room).max()), 0.0)
     if unit == 0:
         return point, False
-    problem = scaled, room / unit, low / unit, high / unit
+    problem = scaled, room / unit, low / unit, high / unit, prices / weight
     steps = _quadratic(*problem) if row.norm == 2 else None
     if steps is None:
         steps, empty = _linear(*problem)
@@ -74,26 +75,26 @@ def _solve(
 
 
 def _quadratic(
-    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray
+    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray, prices: np.ndarray
 ) -> np.ndarray | None:
-    A, b, lower, upper = (torch.from_numpy(part)[None] for part in (matrix, room, low, high))
+    A, b, lower, upper, scale = (torch.from_numpy(part)[None] for part in (matrix, room, low, high, 1 / prices))
     solver = "quadprog" if len(low) <= DENSE_FEATURES else None
     rows = Rows(A, b, torch.zeros(len(room), dtype=torch.bool), solver)
-    steps, multipliers = project_polyhedron(torch.zeros_like(lower), None, (lower, upper), rows)
+    steps, multipliers = project_polyhedron(torch.zeros_like(lower), scale, (lower, upper), rows)
     residual, tolerance = rows.residual(steps), 1e-10 * (1 + steps.abs().max())
     optimal = torch.where(multipliers > 1e-9, residual.abs(), residual) <= tolerance
     return steps[0].numpy() if optimal.all() else None
 
 
 def _linear(
-    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray
+    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray, prices: np.ndarray
 ) -> tuple[np.ndarray | None, bool]:
     """Least 1-norm, with each step split into a rise and a fall."""
     from scipy.optimize import linprog
 
     sides = np.c_[np.r_[low, -high], np.r_[high, -low]].clip(min=0)
     result = linprog(
-        np.ones(len(sides)),
+        np.tile(prices, 2),
         np.c_[matrix, -matrix],
         room,
         bounds=sides,

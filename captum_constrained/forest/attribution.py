@@ -100,7 +100,7 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     """
     if answer.point is None or row.vet is not None:
         return answer
-    features, single = row.features, answer.point.astype(np.float32)
+    features, single = row.features, answer.point.clip(-3e38, 3e38).astype(np.float32)
     free = forest.in_single & (features["kind"] == REAL) & (answer.point != features["origin"])
     point = np.where(free & (single >= features["low"]) & (single <= features["high"]), single, answer.point)
     is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + 1e-5)

@@ -17,7 +17,7 @@ from ..exact.program import solve_program
 from ..exact.row import Answer, RowProblem
 from .form import LinearForm
 
-TANGENT_ROUNDS = 60
+TANGENT_ROUNDS = 100
 SAME_COST = 1e-4
 LOG_ODDS_GAP = 1e-7
 
@@ -53,7 +53,7 @@ class LinearSearch:
         best, bound = Answer(None, math.inf, math.inf), math.inf
         for condition in conditions:
             found = self._meet(condition, best.cost)
-            best, bound = min(best, found, key=lambda answer: answer.cost), min(bound, found.bound)
+            best, bound = min(best, found, key=_cost), min(bound, found.bound)
         return Answer(best.point, best.cost, min(bound, best.cost), self._steps)
 
     def _meet(self, condition: Condition, limit: float) -> Answer:
@@ -61,9 +61,11 @@ class LinearSearch:
         cuts = outputs[contrasts["plus"]] - outputs[contrasts["minus"]], contrasts["level"]
         if condition.mode == ALL:
             return self._meet_rows(cuts, condition.noise, limit)
-        if condition.mode == SOFTMAX_UP and self._head.link == "softmax":
-            return self._by_outer_tangents(cuts, condition.noise)
-        return self._by_local_tangents(condition, cuts)
+        safety = float(self._safety(cuts, condition.noise).max()) + LOG_ODDS_GAP
+        search = self._by_outer_tangents if condition.mode == SOFTMAX_UP else self._by_inner_tangents
+        found = search(condition, cuts, safety)
+        # The bounds rest on the softmax being convex, which normalised sigmoids are not.
+        return found if self._head.link == "softmax" else replace(found, bound=0.0)
 
     def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
         """Aim past the goal by the model's rounding, unless a point that lands just on it is cheaper."""
@@ -85,52 +87,43 @@ class LinearSearch:
                 return replace(tied, bound=tied.cost if exact.is_proved else exact.bound)
         return self._vetted(replace(safe, bound=exact.bound), cuts, safety)
 
-    def _by_outer_tangents(self, cuts: Cuts, noise: float) -> Answer:
+    def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
         """A softmax is high enough on a convex set, which its tangent planes close in on."""
-        weights, levels = cuts
-        safety = float(self._safety(cuts, noise).max()) + LOG_ODDS_GAP
-        found, bound = Answer(None, math.inf, 0.0), 0.0
-        for _ in range(TANGENT_ROUNDS * len(levels)):
-            found = self._solve((weights, levels), 2 * safety, math.inf)
+        bound = 0.0
+        for _ in range(TANGENT_ROUNDS * len(cuts[1])):
+            found = self._solve(cuts, 2 * safety, math.inf)
             if found.point is None:  # Only the goal itself, without the safety, proves anything.
-                exact = self._solve((weights, levels), -safety, math.inf)
-                return Answer(None, math.inf, exact.bound)
+                return Answer(None, math.inf, max(bound, self._solve(cuts, -safety, math.inf).bound))
             bound = max(bound, found.bound)
-            found = self._vetted(found, (weights, levels), 2 * safety)
+            found = self._vetted(found, cuts, 2 * safety)
             if found.point is None:
                 break
-            margins = self._margins(cuts, found.point)
-            if -logsumexp(-margins) >= safety:
+            margin, tangent = self._tangent(condition, found.point)
+            if margin >= safety:
                 return replace(found, bound=min(bound, found.cost))
-            mix = softmax(-margins)
-            weights = np.vstack([weights, mix @ cuts[0]])
-            levels = np.r_[levels, mix @ (cuts[1] - np.log(mix.clip(1e-300)))]
+            cuts = np.vstack([cuts[0], tangent[0]]), np.r_[cuts[1], tangent[1]]
         return Answer(None, math.inf, bound)
 
-    def _by_local_tangents(self, condition: Condition, cuts: Cuts) -> Answer:
-        """Where the goal's set is not convex: follow tangents from each rival, and keep the best."""
-        weights, levels = cuts
-        safety = float(self._safety(cuts, condition.noise).max()) + LOG_ODDS_GAP
-        starts = [(weights[[rival]], levels[[rival]]) for rival in range(len(levels))]
-        bound = 0.0
-        if self._head.link == "softmax":  # Some rival must supply its share of the fall.
-            share = math.log(len(levels)) + safety
-            bound = min(self._solve(start, -share, math.inf).bound for start in starts)
-        first = self._tangent(condition, self._start)[1]
+    def _by_inner_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
+        """A softmax is low enough past any one tangent: follow them from each rival in turn."""
+        rivals = [(cuts[0][[rival]], cuts[1][[rival]]) for rival in range(len(cuts[1]))]
+        # Some rival must supply its share of the fall.
+        share = math.log(len(rivals)) + safety
+        bound = min(self._solve(rival, -share, math.inf).bound for rival in rivals)
         best = Answer(None, math.inf, bound)
-        for tangent in [first, *starts] if bound < math.inf else []:
+        for tangent in [self._tangent(condition, self._start)[1], *rivals]:
             previous = math.inf
             for _ in range(TANGENT_ROUNDS):
                 found = self._vetted(self._solve(tangent, 2 * safety, math.inf), tangent, 2 * safety)
                 if found.point is None:
                     break
                 margin, tangent = self._tangent(condition, found.point)
-                if margin >= safety and found.cost < best.cost:
-                    best = replace(found, bound=min(bound, found.cost))
-                if margin >= safety and abs(found.cost - previous) <= 1e-7 * found.cost:
-                    break
+                if margin >= safety:
+                    best = min(best, found, key=_cost)
+                    if abs(found.cost - previous) <= 1e-7 * found.cost:
+                        break
                 previous = found.cost
-        return best
+        return replace(best, bound=min(bound, best.cost))
 
     def _tangent(self, condition: Condition, point: np.ndarray) -> tuple[float, Cuts]:
         """The goal's margin in log-odds at `point`, and the condition that its tangent is zero."""
@@ -182,3 +175,7 @@ class LinearSearch:
             return answer
         point = row.vet(answer.point, self._with_cuts(cuts, 2 * safety))
         return Answer(point, math.inf if point is None else row.cost(point), answer.bound)
+
+
+def _cost(answer: Answer) -> float:
+    return answer.cost

@@ -198,7 +198,8 @@ def find_conflict(
     layout, origin = replace(allowed.layout, only=rows), allowed.origin[rows]
     one = allowed.take(rows)
     needed = list(projectors)
-    for projector in projectors:
+    # Those that depend on the row are dropped first, so that a conflict without them shows.
+    for projector in sorted(projectors, key=lambda one: not getattr(one, "is_relative", True)):
         rest = [other for other in needed if other is not projector]
         context = one.given_groups, one.baselines, one.missing
         if proved_empty(allowed_set(rest, layout, origin, *context)).item():

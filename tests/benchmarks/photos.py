@@ -13,6 +13,7 @@ import torch
 
 from captum_constrained import ConstrainedAttribution
 from captum_constrained.projectors import Bounds, Superpixels
+from tests.benchmarks.peers import timed
 from tests.shared import DATA, boxed_photos, pretrained, read_photos
 
 LIME_SAMPLES = 1000
@@ -41,11 +42,6 @@ class Metered(torch.nn.Module):
     def stop(self, gradient=None):
         self.seconds += time.perf_counter() - self.started
         self.gradients += 0 if gradient is None else len(gradient)
-
-
-def timed(function, *arguments, **options):
-    start = time.perf_counter()
-    return function(*arguments, **options), time.perf_counter() - start
 
 
 def share_in_box(heat, segments, box):

@@ -1,0 +1,135 @@
+"""XGBoost, LightGBM and HistGradientBoosting, including the cases that treelite alone gets wrong."""
+
+import sys
+
+import numpy as np
+import pytest
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.preprocessing import OneHotEncoder
+
+from captum_constrained import ForestAttribution
+
+from .loans import CATEGORIES, NUMBERS, assert_optimal, loans, pipeline
+
+pytest.importorskip("treelite")
+xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")
+
+TABLE, LABELS = loans(gaps=True)
+NATIVE = TABLE.astype(dict.fromkeys(CATEGORIES, "category"))
+GOOD = (LABELS == "good") * 1
+GRADES = GOOD + (TABLE.Age > 24).to_numpy()
+
+
+def xgb(**settings):
+    return xgboost.XGBClassifier(**{"n_estimators": 12, "max_depth": 4, "enable_categorical": True, "n_jobs": 1, **settings})
+
+
+def lgbm(**settings):
+    return lightgbm.LGBMClassifier(**{"n_estimators": 12, "learning_rate": 0.3, "min_data_per_group": 5, "n_jobs": 1, "verbose": -1, **settings})
+
+
+def hist(**settings):
+    return HistGradientBoostingClassifier(**{"max_iter": 12, "learning_rate": 0.3, "categorical_features": "from_dtype", **settings})
+
+
+@pytest.mark.parametrize("labels", [GOOD, GRADES], ids=["binary", "multiclass"])
+@pytest.mark.parametrize("make", [xgb, lgbm, hist])
+def test_native_categories_and_gaps(make, labels):
+    explainer = ForestAttribution(make().fit(NATIVE, labels), NATIVE)
+    assert_optimal(explainer, NATIVE)
+    assert_optimal(explainer, NATIVE, target=1, at_least=0.8, norm=1)
+    bare = ForestAttribution(explainer.model).explain(NATIVE[:5])
+    assert (explainer.model.predict(bare.counterfactual) != explainer.model.predict(NATIVE[:5])).all()
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        xgb(booster="dart"),
+        xgb(max_cat_to_onehot=1),
+        xgb(num_parallel_tree=3, subsample=0.7),
+        lgbm(sigmoid=0.6),
+        lgbm(boosting_type="rf", subsample=0.7, subsample_freq=1),
+        hist(early_stopping=True, max_iter=200, n_iter_no_change=1, random_state=0),
+    ],
+)
+def test_settings(model):
+    assert_optimal(ForestAttribution(model.fit(NATIVE, GOOD), NATIVE), NATIVE, rows=6, target=1, at_least=0.7)
+
+
+def test_vector_leaves():
+    model = pipeline(xgb(multi_strategy="multi_output_tree")).fit(TABLE, GRADES)
+    assert_optimal(ForestAttribution(model, TABLE), TABLE, rows=6)
+
+
+@pytest.mark.filterwarnings("ignore:The argument .eval_set.")
+def test_early_stopping():
+    held_out = [(NATIVE[400:], GOOD[400:])]
+    stopped = xgb(n_estimators=200, learning_rate=1, early_stopping_rounds=10)
+    stopped.fit(NATIVE[:400], GOOD[:400], eval_set=held_out, verbose=False)
+    assert stopped.best_iteration + 1 < stopped.get_booster().num_boosted_rounds()
+    assert_optimal(ForestAttribution(stopped, NATIVE), NATIVE, rows=6)
+    stopped = lgbm(n_estimators=200, learning_rate=1, early_stopping_rounds=10)
+    stopped.fit(NATIVE[:400], GOOD[:400], eval_set=held_out)
+    assert_optimal(ForestAttribution(stopped, NATIVE), NATIVE, rows=6)
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm])
+def test_a_sparse_pipeline_in_which_zeros_are_absent(make):
+    table = TABLE.assign(Amount=TABLE.Amount - 4)
+    model = pipeline(make(enable_categorical=False), "passthrough", OneHotEncoder())
+    model[0].sparse_threshold = 1
+    model.fit(table, GOOD)
+    found = ForestAttribution(model, table).explain(table[:40])
+    assert (model.predict(found.counterfactual) != model.predict(table[:40])).all()
+    assert set(found.status) == {"optimal"}
+
+
+@pytest.mark.parametrize("names", [[0.5, 1.5, 2.25, 7.0], ["é", "漢", "a", "b"]])
+@pytest.mark.parametrize("make", [xgb, lgbm, hist])
+def test_unusual_category_values(make, names):
+    if make is xgb and isinstance(names[0], float):
+        pytest.skip("XGBoost itself refuses fractional categories")
+    table = NATIVE.assign(Home=NATIVE.Home.cat.rename_categories(names))
+    model = make().fit(table, GOOD)
+    expected = ForestAttribution(make().fit(NATIVE, GOOD), NATIVE).explain(NATIVE[:10])
+    np.testing.assert_allclose(ForestAttribution(model, table).explain(table[:10]).distance, expected.distance)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [xgboost.XGBRegressor(n_estimators=9), lightgbm.LGBMRegressor(n_estimators=30, verbose=-1), HistGradientBoostingRegressor(max_iter=30)],
+)
+def test_regressors_on_arrays(model):
+    X = TABLE[NUMBERS].to_numpy()
+    model.fit(X, 10.0 * TABLE.Age - TABLE.Amount)
+    found = ForestAttribution(model).explain(X[:8], at_least=250)
+    assert (model.predict(found.counterfactual) >= 250).all()
+
+
+def test_integer_coded_categories_are_not_ordered():
+    X = np.random.default_rng(0).integers(0, 6, (400, 1)).astype(float)
+    for model, options in [(lgbm(), {"categorical_feature": [0]}), (hist(categorical_features=[0]), {})]:
+        found = ForestAttribution(model.fit(X, X[:, 0] == 5, **options)).explain([[0.0], [4.0]])
+        assert found.counterfactual.tolist() == [[5], [5]] and found.distance.tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (xgb(missing=0), "missing=0"),
+        (lgbm(zero_as_missing=True), "zero_as_missing"),
+        (lgbm(linear_tree=True), "linear_tree"),
+        (xgb(objective="binary:hinge"), "objective"),
+        (HistGradientBoostingRegressor(loss="poisson", max_iter=2), "objective"),
+    ],
+)
+def test_unsupported_settings_are_refused(model, message):
+    with pytest.raises(ValueError, match=message):
+        ForestAttribution(model.fit(TABLE[["Age", "Amount"]], GOOD))
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "treelite", None)
+    with pytest.raises(ImportError, match='"boosters" extra'):
+        ForestAttribution(hist().fit(NATIVE, GOOD))

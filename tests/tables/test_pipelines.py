@@ -1,0 +1,157 @@
+"""Deployed models against enumeration of every row that could exist."""
+
+import numpy as np
+import pytest
+from sklearn import preprocessing as pre
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import KNNImputer, SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+
+from captum_constrained import ForestAttribution, LinearAttribution
+from captum_constrained.projectors import Fill, MaxChanged
+
+from .loans import CATEGORIES, NUMBERS, assert_optimal, forest, loans, pipeline
+
+TABLE, LABELS = loans()
+GAPPY, _ = loans(gaps=True)
+MODELS = [(ForestAttribution, forest), (LinearAttribution, LogisticRegression)]
+both = pytest.mark.parametrize(("explainer", "model"), MODELS)
+
+
+def reciprocal(values):
+    return np.exp(-values.clip(-50, 50) / 10)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "passthrough",
+        pre.MinMaxScaler(clip=True),
+        pre.RobustScaler(),
+        pre.QuantileTransformer(n_quantiles=20),
+        pre.PowerTransformer("box-cox"),
+        pre.KBinsDiscretizer(4, encode="ordinal", strategy="uniform"),
+        pre.FunctionTransformer(reciprocal),
+        make_pipeline(pre.FunctionTransformer(np.log), pre.StandardScaler()),
+    ],
+    ids=str,
+)
+def test_numeric_steps(step):
+    model = pipeline(forest(), numbers=step).fit(TABLE, LABELS)
+    with_data = assert_optimal(ForestAttribution(model, TABLE), TABLE)
+    without = ForestAttribution(model).explain(TABLE[:12], scale=TABLE[NUMBERS].std(ddof=0))
+    np.testing.assert_allclose(without.distance, with_data.distance)
+
+
+@both
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        pre.OneHotEncoder(drop="first"),
+        pre.OneHotEncoder(min_frequency=0.27, sparse_output=False),
+        pre.OneHotEncoder(max_categories=2, drop="if_binary"),
+        pre.OrdinalEncoder(),
+        make_pipeline(pre.TargetEncoder(), pre.StandardScaler()),
+    ],
+    ids=str,
+)
+def test_encoders(explainer, model, encoder):
+    fitted = pipeline(model(), categories=encoder).fit(TABLE, LABELS)
+    assert_optimal(explainer(fitted, TABLE), TABLE, target="good", at_least=0.9, norm=1)
+
+
+@both
+def test_remainder_selection_and_pandas_output(explainer, model):
+    columns = make_column_transformer(
+        (pre.OneHotEncoder(sparse_output=False), [False, True, False, True, False]),
+        ("drop", slice(0, 1)),
+        remainder="passthrough",
+    )
+    fitted = make_pipeline(columns, SelectKBest(k=6), model()).set_output(transform="pandas")
+    found = assert_optimal(explainer(fitted.fit(TABLE, LABELS), TABLE), TABLE)
+    assert not found.delta.Age.any()
+
+
+@both
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda m: GridSearchCV(m, {}, cv=2),
+        lambda m: FixedThresholdClassifier(m, threshold=0.8),
+        lambda m: FixedThresholdClassifier(m, threshold=0.7, pos_label="bad"),
+        lambda m: TunedThresholdClassifierCV(m, cv=2),
+        lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2),
+        lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2, method="isotonic"),
+        lambda m: FixedThresholdClassifier(CalibratedClassifierCV(m, ensemble=False, cv=2), threshold=0.2),
+    ],
+)
+def test_wrappers(explainer, model, wrap):
+    method = explainer(wrap(pipeline(model())).fit(TABLE, LABELS), TABLE)
+    assert_optimal(method, TABLE, rows=6)
+    assert_optimal(method, TABLE, rows=6, target="bad", at_least=0.85)
+
+
+GAP_MODELS = [
+    (ForestAttribution, pipeline(forest())),
+    (ForestAttribution, pipeline(forest(), "passthrough", pre.OrdinalEncoder())),
+    (ForestAttribution, pipeline(GradientBoostingClassifier(n_estimators=20), SimpleImputer(add_indicator=True))),
+    (ForestAttribution, pipeline(HistGradientBoostingClassifier(max_iter=15), pre.StandardScaler())),
+    (LinearAttribution, pipeline(LogisticRegression(max_iter=999), SimpleImputer(add_indicator=True))),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("norm", [0, 1, 2])
+@pytest.mark.parametrize(("explainer", "model"), GAP_MODELS)
+def test_gaps_stay_unless_they_may_be_filled(explainer, model, norm):
+    method = explainer(model.fit(GAPPY, LABELS), GAPPY)
+    table = GAPPY.iloc[np.argsort(-GAPPY.isna().sum(axis=1).to_numpy(), kind="stable")]
+    table = table.iloc[np.r_[0:600:12, np.setdiff1d(range(600), range(0, 600, 12))]]
+    options = {"target": "good", "at_least": 0.8, "norm": norm}
+    kept = assert_optimal(method, table, **options)
+    assert kept.counterfactual.isna().equals(table[:12].isna())
+
+    def two_changes(grid, row):
+        return ((grid != row) & ~(grid.isna() & row.isna())).sum(axis=1) <= 2
+
+    rules = [Fill(), MaxChanged(2)]
+    filled = assert_optimal(method, table, fill=True, constraints=rules, allowed=two_changes, **options)
+    assert norm == 0 or filled.counterfactual.isna().sum().sum() < kept.counterfactual.isna().sum().sum()
+
+
+@pytest.mark.parametrize("method", ["greedy", "alternating"])
+def test_the_papers_methods_on_a_pipeline_with_gaps(method):
+    model = pipeline(forest(), "passthrough").fit(GAPPY, LABELS)
+    found = ForestAttribution(model, GAPPY).explain(GAPPY[:20], method=method)
+    flipped = model.predict(found.counterfactual) != model.predict(GAPPY[:20])
+    assert flipped.tolist() == found.success.tolist() and flipped.sum() >= 15
+    assert found.counterfactual.isna().equals(GAPPY[:20].isna())
+
+
+@pytest.mark.parametrize(
+    ("step", "name"),
+    [
+        (PCA(), "PCA"),
+        (KNNImputer(), "KNNImputer"),
+        (pre.Normalizer(), "Normalizer"),
+        (pre.FunctionTransformer(np.sin), "FunctionTransformer"),
+        (pre.FunctionTransformer(lambda x: np.cumsum(x, axis=1)), "FunctionTransformer"),
+        (make_pipeline(pre.StandardScaler(), pre.OneHotEncoder()), "OneHotEncoder that follows"),
+    ],
+)
+def test_steps_that_cannot_be_seen_through_are_refused_by_name(step, name):
+    with pytest.raises(ValueError, match=f"Cannot see through .*{name}"):
+        ForestAttribution(pipeline(forest(), step).fit(TABLE, LABELS))
+
+
+def test_other_refusals():
+    bent = pipeline(LogisticRegression(), pre.FunctionTransformer(np.log)).fit(TABLE, LABELS)
+    with pytest.raises(ValueError, match="no longer linear in 'Age'"):
+        LinearAttribution(bent, TABLE)
+    with pytest.raises(ValueError, match="ensemble=False"):
+        ForestAttribution(CalibratedClassifierCV(forest()).fit(TABLE.drop(columns=CATEGORIES), LABELS))
