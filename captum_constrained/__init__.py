@@ -13,7 +13,13 @@ if TYPE_CHECKING:
     from .network import ConstrainedAttribution
 
 __version__ = "0.1.0"
-__all__ = ["ConstrainedAttribution", "Explanation", "ForestAttribution", "LinearAttribution", "NotMetWarning"]
+__all__ = [
+    "ConstrainedAttribution",
+    "Explanation",
+    "ForestAttribution",
+    "LinearAttribution",
+    "NotMetWarning",
+]
 
 # Loaded on first use, so that nobody waits for an explainer that they do not call.
 _HOMES = {

@@ -72,10 +72,14 @@ def test_the_lit_regions_are_the_changed_ones():
 
 
 def test_opposite_channels_deletions_and_no_change_are_drawn_truthfully():
-    method = ConstrainedAttribution(lambda x: x[:, 0, 3, 4] - x[:, -2 % x.shape[1], 3, 4] * (x.shape[1] > 1), "score")
+    method = ConstrainedAttribution(
+        lambda x: x[:, 0, 3, 4] - x[:, -2 % x.shape[1], 3, 4] * (x.shape[1] > 1), "score"
+    )
     colour = method.explain(torch.full((1, 3, 8, 8), 0.5), at_least=0.2, constraints=[])
     assert panels(colour.plot())[1][3, 4].tolist() == pytest.approx([1, 1, 0], abs=1e-3)
-    grey = method.explain(torch.ones(1, 1, 8, 8), at_most=0.5, constraints=[DecreaseOnly(), MaxChanged(1)])
+    grey = method.explain(
+        torch.ones(1, 1, 8, 8), at_most=0.5, constraints=[DecreaseOnly(), MaxChanged(1)]
+    )
     assert panels(grey.plot())[1][3, 4] < 0
     still = method.explain(images(1), at_least=9, constraints=Frozen())
     assert not panels(still.plot())[1].any() and still.plot().axes[2].get_title() == "No change"
@@ -83,6 +87,8 @@ def test_opposite_channels_deletions_and_no_change_are_drawn_truthfully():
 
 def test_normalised_images_are_shown_in_their_own_colours():
     photo = images(1)[0].numpy()
-    normalised = (photo - np.reshape(IMAGENET_MEAN, (3, 1, 1))) / np.reshape(IMAGENET_STD, (3, 1, 1))
+    normalised = (photo - np.reshape(IMAGENET_MEAN, (3, 1, 1))) / np.reshape(
+        IMAGENET_STD, (3, 1, 1)
+    )
     for given in (displayable(normalised), displayable(photo * 255), displayable(photo * 2 - 1)):
         np.testing.assert_allclose(given, photo.transpose(1, 2, 0), atol=1e-6)

@@ -39,7 +39,9 @@ def test_example_3_3():
     explainer, binary = LinearAttribution(model), [Integer(), Bounds(0, 1)]
     approved = explainer.explain([[1, 1]], at_least=1, constraints=binary)
     denied = explainer.explain([[1, 1]], at_most=0, constraints=binary)
-    assert approved.counterfactual.tolist() == [[1, 0]] and denied.counterfactual.tolist() == [[0, 1]]
+    assert approved.counterfactual.tolist() == [[1, 0]] and denied.counterfactual.tolist() == [
+        [0, 1]
+    ]
     assert approved.status == denied.status == "optimal"
 
 
@@ -51,7 +53,9 @@ def test_proposition_5_1(dtype):
     found = LinearAttribution(model).explain(X, 1, at_least=0.9)
     c = model.coef_[0]
     epsilon = (logit(0.9) - model.decision_function(X)).clip(min=0) / (c @ c)
-    np.testing.assert_allclose(found.delta, np.outer(epsilon, c), atol=1e-8 if dtype == np.float64 else 1e-4)
+    np.testing.assert_allclose(
+        found.delta, np.outer(epsilon, c), atol=1e-8 if dtype == np.float64 else 1e-4
+    )
     assert set(found.status) == {"optimal", "already_met"} and found.counterfactual.dtype == dtype
     assert (model.predict_proba(found.counterfactual)[:, 1] >= 0.9).all()
 
@@ -77,10 +81,13 @@ def test_any_constraints_match_enumeration(seed):
     steps = np.array([plain["low"], plain["high"]]) - x
     rest = [plain[name] for name in ("norm", "scale", "whole", "groups", "most", "ball")]
     expected = min(
-        smallest_in_box(x, steps, *rest, (np.vstack([rows[0], A]), np.r_[rows[1], b])) for A, b in ways
+        smallest_in_box(x, steps, *rest, (np.vstack([rows[0], A]), np.r_[rows[1], b]))
+        for A, b in ways
     )
     found = LinearAttribution(model).explain(x[None], **goal, **options)
-    assert found.status[0] in (("infeasible",) if expected == np.inf else ("optimal", "already_met"))
+    assert found.status[0] in (
+        ("infeasible",) if expected == np.inf else ("optimal", "already_met")
+    )
     assert found.lower_bound[0] == pytest.approx(expected, rel=1e-4, abs=1e-6)
     if found.success[0]:
         assert meets(model, x, found.counterfactual, goal)
@@ -93,8 +100,16 @@ def test_any_constraints_match_enumeration(seed):
         (linear_model.LogisticRegression(), {"at_least": 0.9999}, "optimal"),
         (LinearDiscriminantAnalysis(), {"at_least": 0.9999}, "optimal"),
         (linear_model.LogisticRegression(), {"at_most": 1e-5}, "found"),
-        (linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0), {"at_least": 0.95}, "found"),
-        (linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0), {"at_most": 0.01}, "found"),
+        (
+            linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0),
+            {"at_least": 0.95},
+            "found",
+        ),
+        (
+            linear_model.SGDClassifier("log_loss", alpha=0.1, random_state=0),
+            {"at_most": 0.01},
+            "found",
+        ),
     ],
 )
 def test_multiclass_probabilities_match_slsqp(model, goal, status):
@@ -111,10 +126,16 @@ def test_multiclass_probabilities_match_slsqp(model, goal, status):
         condition = {"type": "ineq", "fun": margin}
         result = minimize(lambda z, x=x: ((z - x) ** 2).sum(), x, constraints=condition, tol=1e-10)
         assert distance <= np.sqrt(result.fun) * (1.001 if status == "optimal" else 1.03) + 1e-6
-    assert found.success.all() and status in found.status and (found.lower_bound <= found.distance).all()
+    assert (
+        found.success.all()
+        and status in found.status
+        and (found.lower_bound <= found.distance).all()
+    )
 
 
-@pytest.mark.parametrize("model", [svm.LinearSVC(), linear_model.RidgeClassifier(), linear_model.Perceptron()])
+@pytest.mark.parametrize(
+    "model", [svm.LinearSVC(), linear_model.RidgeClassifier(), linear_model.Perceptron()]
+)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_classifiers_without_probabilities(model, classes):
     X, y = wine()

@@ -58,7 +58,9 @@ def explain_photo(options: Namespace) -> None:
 def _check_output(output: Path, photo: Path | None) -> None:
     if not output.parent.is_dir():
         raise ValueError(f"--output: there is no folder {output.parent}.")
-    one_of("--output file type", output.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
+    one_of(
+        "--output file type", output.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes()
+    )
     if photo is not None and photo.exists() and output.exists() and output.samefile(photo):
         raise ValueError(f"The figure would overwrite the photo {photo}. Choose another --output.")
 

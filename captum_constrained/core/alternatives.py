@@ -36,7 +36,9 @@ def alternatives(
     if not first.success[0] or first.status[0] == "already_met":
         return first
     order = itertools.count()
-    queue: list[tuple[float, int, frozenset[int], Explanation]] = [(0, next(order), frozenset(), first)]
+    queue: list[tuple[float, int, frozenset[int], Explanation]] = [
+        (0, next(order), frozenset(), first)
+    ]
     chosen: list[tuple[set[int], Explanation]] = []
     tried: set[frozenset[int]] = set()
     while queue:
@@ -47,7 +49,9 @@ def alternatives(
             chosen.append((used, found))
         if len(chosen) == count:
             break
-        following = [frozen | {one} for one in sorted(contained or used) if frozen | {one} not in tried]
+        following = [
+            frozen | {one} for one in sorted(contained or used) if frozen | {one} not in tried
+        ]
         if not following or len(tried) >= SEARCHES_PER_ALTERNATIVE * count:
             continue
         tried.update(following)
@@ -66,5 +70,9 @@ def _masks(first: Explanation, frozen: list[frozenset[int]]) -> tuple[np.ndarray
         ids = as_matrix(first.feature_mask)[0]
     flat = np.array([np.isin(ids, list(members)) for members in frozen])
     parts = first.delta if isinstance(first.delta, tuple) else (first.delta,)
-    pieces = np.split(flat, np.cumsum([np.prod(part.shape, dtype=int) for part in parts])[:-1], axis=1)
-    return tuple(piece.reshape(-1, *part.shape[1:]) for piece, part in zip(pieces, parts, strict=True))
+    pieces = np.split(
+        flat, np.cumsum([np.prod(part.shape, dtype=int) for part in parts])[:-1], axis=1
+    )
+    return tuple(
+        piece.reshape(-1, *part.shape[1:]) for piece, part in zip(pieces, parts, strict=True)
+    )

@@ -57,7 +57,9 @@ def assemble(
 
     delta = points - allowed.origin
     if problem.distance.flat is not None:
-        is_number = ~allowed.layout.is_text & (True if allowed.missing is None else ~allowed.missing)
+        is_number = ~allowed.layout.is_text & (
+            True if allowed.missing is None else ~allowed.missing
+        )
         delta = delta.masked_fill((delta != 0) & ~is_number, math.nan)
     is_table = all(len(shape) <= 1 for shape in allowed.layout.shapes)
 

@@ -47,12 +47,16 @@ class Shortener:
         allowed, points = problem.allowed.take(rows), self.verdict.points[rows]
         sizes = problem.distance.take(rows).steps(allowed, points).abs()
         shown = points.double().clone()
-        for columns in sizes.argsort(dim=1, descending=True, stable=True).T[:MOST_SHORTENED].tolist():
+        for columns in (
+            sizes.argsort(dim=1, descending=True, stable=True).T[:MOST_SHORTENED].tolist()
+        ):
             trials = [
                 (place, column, value)
                 for place, column in enumerate(columns)
                 if sizes[place, column] > 0
-                for value in _shorter(float(points[place, column]), float(allowed.origin[place, column]))
+                for value in _shorter(
+                    float(points[place, column]), float(allowed.origin[place, column])
+                )
             ]
             if not trials:
                 continue
@@ -60,7 +64,9 @@ class Shortener:
             candidates = shown[places]
             candidates[range(len(places)), columns] = shown.new_tensor(values)
             passed = self._same_outcome(candidates, rows[places])
-            for (place, column, value), fine in zip(reversed(trials), reversed(passed), strict=True):
+            for (place, column, value), fine in zip(
+                reversed(trials), reversed(passed), strict=True
+            ):
                 if fine:
                     shown[place, column] = value
         return shown
@@ -77,7 +83,9 @@ class Shortener:
             map(stated_confidence, goal.of_target(each).tolist(), thresholds, goal.rising.tolist())
             for each in (verdict.after.confidence[rows], scores.confidence)
         )
-        return [ok and one == other for ok, one, other in zip(fine.tolist(), stated, typed, strict=True)]
+        return [
+            ok and one == other for ok, one, other in zip(fine.tolist(), stated, typed, strict=True)
+        ]
 
 
 def _shorter(value: float, origin: float) -> list[float]:

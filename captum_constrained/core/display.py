@@ -29,7 +29,9 @@ def as_text(explanation: Explanation) -> str:
 def as_html(explanation: Explanation) -> str:
     def line(cells: Any, tag: str) -> str:
         texts = (html.escape(str(cell)).replace(" -&gt; ", " &rarr; ") for cell in cells)
-        return "<tr>" + "".join(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts) + "</tr>"
+        return (
+            "<tr>" + "".join(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts) + "</tr>"
+        )
 
     head = line(("row", "change", "confidence", "status", ""), "th")
     body = "".join(line(cells, "td") for cells in _lines(explanation))

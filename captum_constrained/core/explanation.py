@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from .summary import Summary
 
 
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
     """The smallest allowed change found for each row, aligned with the inputs.
@@ -95,7 +94,9 @@ class Explanation:
     def __getitem__(self, rows: Any) -> Explanation:
         rows = rows.cpu().numpy() if hasattr(rows, "cpu") else rows
         positions = np.atleast_1d(np.arange(len(self))[rows])
-        return replace(self, **{name: take_rows(getattr(self, name), positions) for name in _PER_ROW})
+        return replace(
+            self, **{name: take_rows(getattr(self, name), positions) for name in _PER_ROW}
+        )
 
     @staticmethod
     def joined(parts: Sequence[Explanation]) -> Explanation:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-
 from dataclasses import dataclass, fields, replace
 from time import perf_counter
 from typing import Any, Protocol, TypeVar

@@ -82,7 +82,9 @@ def _groups(feature_mask: Any, layout: Layout) -> Groups | None:
     if feature_mask is None:
         return None
     by_input = isinstance(feature_mask, tuple) and len(feature_mask) == len(layout.shapes)
-    masks = [as_tensor("feature_mask", mask) for mask in (feature_mask if by_input else [feature_mask])]
+    masks = [
+        as_tensor("feature_mask", mask) for mask in (feature_mask if by_input else [feature_mask])
+    ]
     if len(masks) != len(layout.shapes):
         raise ValueError(f"feature_mask must be a tuple of {len(layout.shapes)}, one per input.")
     if any(mask.is_floating_point() and (mask != mask.round()).any() for mask in masks):

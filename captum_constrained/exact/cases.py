@@ -27,7 +27,9 @@ def solve_cases(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[Attemp
     if not undecided.any():
         return _by_implication(solve, allowed, rows)
     if undecided.sum(1).max() > MOST_GAPS_FILLED:
-        raise ValueError(f"Fill covers more than {MOST_GAPS_FILLED} gaps in a row. Name fewer columns.")
+        raise ValueError(
+            f"Fill covers more than {MOST_GAPS_FILLED} gaps in a row. Name fewer columns."
+        )
     gaps = undecided & (undecided.cumsum(1) == 1)
     kept = replace(allowed, fillable=allowed.fillable & ~gaps)
     kept.keep_missing(gaps)

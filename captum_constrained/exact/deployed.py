@@ -55,7 +55,9 @@ class Deployed:
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError(f"This {self.name} was fitted on one class, so nothing can change it.")
         raw = hasattr(parts.estimator, "decision_function")
-        self.head = replace(head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
+        self.head = replace(
+            head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw
+        )
         first = next((s for s in parts.steps if hasattr(s, "n_features_in_")), parts.estimator)
         width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
         if names is not None and list(names) == [f"Column_{n}" for n in range(width)]:
@@ -67,7 +69,9 @@ class Deployed:
                 f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
                 f"columns, but {self.name} takes {parts.estimator.n_features_in_}."
             )
-        levels: dict[int, Sequence[Any]] = {s.source: s.levels for s in self.signals if s.levels is not None}
+        levels: dict[int, Sequence[Any]] = {
+            s.source: s.levels for s in self.signals if s.levels is not None
+        }
         for position, known in (native_levels or {}).items():
             levels.setdefault(self.signals[position].source, known)
         self.schema = Schema.learn(data, None if names is None else list(names), width, levels)
@@ -91,14 +95,18 @@ class Deployed:
         if self.classes is None:
             raise ValueError(f"{self.name} predicts a number, so it has no target={target!r}.")
         columns = {label: column for column, label in enumerate(self.classes.tolist())}
-        labels = np.atleast_1d(np.array(target.tolist() if hasattr(target, "tolist") else target, object))
+        labels = np.atleast_1d(
+            np.array(target.tolist() if hasattr(target, "tolist") else target, object)
+        )
         for label in labels:
             if isinstance(label, np.ndarray) or label not in columns:
                 raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
         chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
         return layout.lined_up("target", chosen).expand(layout.rows)
 
-    def score(self, table: TableInputs, frame: pd.DataFrame, always_predict: bool = False) -> Scores:
+    def score(
+        self, table: TableInputs, frame: pd.DataFrame, always_predict: bool = False
+    ) -> Scores:
         """The model's own answer for the rows of `frame`."""
         rows, model = table.for_model(frame, self.by_name), self.model
         if self.classes is None:
@@ -135,7 +143,9 @@ class Deployed:
             )
         if self.classes is not None:
             top = ours.confidence.topk(2).values
-            clear = (sides[0].decided == sides[1].decided).all(1) & (top[:, 0] - top[:, 1] > tolerance)
+            clear = (sides[0].decided == sides[1].decided).all(1) & (
+                top[:, 0] - top[:, 1] > tolerance
+            )
             if (clear & (ours.decided != true.decided).any(1)).any():
                 raise ValueError(
                     f"This {type(self.model).__name__} does not predict the class that its own "

@@ -62,7 +62,9 @@ class Call:
 class TableAttribution:
     """An explainer of scikit-learn models. Subclasses read the model and search it."""
 
-    METHODS: ClassVar[dict[str, int]]  # Each method's default `max_steps`; the first is the default.
+    METHODS: ClassVar[
+        dict[str, int]
+    ]  # Each method's default `max_steps`; the first is the default.
     _deployed: Deployed
 
     @property
@@ -101,7 +103,9 @@ class TableAttribution:
             verdict, call.table, call.score, signed=not abs, classes=classes, class_names=names
         )
 
-    def attribute(self, inputs: Any, target: Any = None, *, abs: bool = True, **options: Any) -> Tensor:
+    def attribute(
+        self, inputs: Any, target: Any = None, *, abs: bool = True, **options: Any
+    ) -> Tensor:
         """The size of the change at each column, as an (N, columns) tensor.
 
         It takes the arguments of `explain`. Without `at_least` or `at_most`, a probability m is
@@ -115,7 +119,9 @@ class TableAttribution:
         It takes the arguments of `explain`. The result has a row for each change; if there is no
         change, it has one row that says why.
         """
-        return alternatives(self.explain, TableInputs(row, self._deployed.schema).repeated, n, options)
+        return alternatives(
+            self.explain, TableInputs(row, self._deployed.schema).repeated, n, options
+        )
 
     def _read(self, table: TableInputs) -> Reading:
         """The model on this table's columns, checked against its own predictions."""
@@ -126,7 +132,9 @@ class TableAttribution:
         self._readings: dict[Hashable, Reading] = {}
         deployed = self._deployed
         if data is not None:
-            self._reading(TableInputs(data.iloc[:1] if hasattr(data, "iloc") else data[:1], deployed.schema))
+            self._reading(
+                TableInputs(data.iloc[:1] if hasattr(data, "iloc") else data[:1], deployed.schema)
+            )
         elif not deployed.has_steps and not deployed.schema.levels:
             self._reading(TableInputs(np.zeros((1, len(deployed.signals))), deployed.schema))
 
@@ -166,17 +174,28 @@ class TableAttribution:
         refuse_unknown(unknown, self._run)
         deployed, method = self._deployed, method or next(iter(self.METHODS))
         one_of("method", method, self.METHODS)
-        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=self.METHODS[method])
+        budget = Budget.parse(
+            max_steps, time_limit, n_jobs, show_progress, default=self.METHODS[method]
+        )
         table = TableInputs(inputs, deployed.schema)
         if deployed.classes is None and at_least is None and at_most is None:
             raise ValueError(f"{deployed.name} predicts a number. Give at_least or at_most.")
         probability = deployed.head.is_probability
         request = Request.parse(
-            at_least, at_most, table.layout, attributing=attributing and probability, probability=probability
+            at_least,
+            at_most,
+            table.layout,
+            attributing=attributing and probability,
+            probability=probability,
         )
         columns = deployed.parse_target(target, table.layout)
         problem = pose_table(
-            table, constraints=constraints, norm=norm, scale=scale, feature_mask=feature_mask, baselines=baselines
+            table,
+            constraints=constraints,
+            norm=norm,
+            scale=scale,
+            feature_mask=feature_mask,
+            baselines=baselines,
         )
         if budget.time_limit is not None:
             budget = replace(budget, time_limit=budget.time_limit / request.directions)
@@ -189,7 +208,10 @@ class TableAttribution:
         if len(origin) == 0:
             nothing = call.deployed.head.scores(np.zeros((0, call.deployed.head.outputs)))
             goals = request.goals(nothing, target)
-            return [verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing) for g in goals]
+            return [
+                verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing)
+                for g in goals
+            ]
         reading = self._reading(table)
         outputs = reading.outputs(table, origin.numpy())
         ours, judge = call.deployed.head.scores(outputs), _Judge(call, outputs)
@@ -250,7 +272,9 @@ def search_exactly(call: Call, goal: Goal, rows: Tensor, solve_piece: SolvePiece
     size = max(1, PIECE_CELLS // width)
     if budget.n_jobs not in (None, 1) or budget.show_progress:
         size = min(size, math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers)))
-    conditions = dict(zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True))
+    conditions = dict(
+        zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
+    )
     pieces = rows.split(size)
     work = partial(_search_piece, call.problem, conditions, solve_piece)
     return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))

@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import njit
 
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
-
-# A view of one element of a structured array; numba gives it an attribute for each field.
-Record = Any
+from .compiled import Record, kernel
 
 REAL, SINGLE, WHOLE, LISTED = range(4)
 # The value of a missing number: below every real one, so that a single cut sets it apart.

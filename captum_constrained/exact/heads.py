@@ -91,7 +91,9 @@ class Head:
         """For each row, conditions of which any one meets the goal."""
         if self.calibrate or (self.cutoff and goal.threshold is None):
             return self._by_bisection(goal)
-        thresholds = [None] * len(goal.target) if goal.threshold is None else goal.threshold.tolist()
+        thresholds = (
+            [None] * len(goal.target) if goal.threshold is None else goal.threshold.tolist()
+        )
         asked = list(zip(goal.target.tolist(), goal.rising.tolist(), thresholds, strict=True))
         answers = {
             key: self._to_decide(*key[:2]) if key[2] is None else self._to_reach(*key)

@@ -55,7 +55,9 @@ class Levels:
         features["unit"][is_gap] = span[is_gap]
         features["is_category"] = False
         features["origin"][flat] = features["anchor"][flat] = self._start[flat]
-        features["low"][flat & ~is_gap] = features["high"][flat & ~is_gap] = self._start[flat & ~is_gap]
+        features["low"][flat & ~is_gap] = features["high"][flat & ~is_gap] = self._start[
+            flat & ~is_gap
+        ]
         # At most one switch of each category is on.
         blocks = (np.unique(self._owners)[:, None] == self._owners).astype(float)
         matrix = np.block([[matrix, *columns], [np.zeros((len(blocks), len(flat))), blocks]])
@@ -83,7 +85,9 @@ class Levels:
             return slopes
         first = len(slopes) - len(self._owners)
         switches = features[first:]
-        usable = (switches["low"] < switches["high"]) & ~np.isin(self._owners, self._owners[switches["low"] > 0])
+        usable = (switches["low"] < switches["high"]) & ~np.isin(
+            self._owners, self._owners[switches["low"] > 0]
+        )
         order = np.lexsort((np.where(usable, slopes[first:], np.inf), self._owners))
         best = np.zeros(len(order), bool)
         best[order] = np.r_[True, np.diff(self._owners[order]) != 0]

@@ -11,7 +11,8 @@ import math
 
 import numpy as np
 
-from .features import SINGLE, Record, at_least, at_most, cost_of, kernel, nearest_legal
+from .compiled import Record, kernel
+from .features import SINGLE, at_least, at_most, cost_of, nearest_legal
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
 
@@ -72,10 +73,14 @@ def _far_ends(
             spare = 1e-13 * abs(alone - feature.point) * (feature.kind > SINGLE)
             if slopes[column] < 0:
                 alone = max(alone - spare, np.nextafter(feature.point, math.inf))
-                far[column] = min(feature.high, at_least(feature, np.nextafter(alone, math.inf), choices))
+                far[column] = min(
+                    feature.high, at_least(feature, np.nextafter(alone, math.inf), choices)
+                )
             else:
                 alone = min(alone + spare, np.nextafter(feature.point, -math.inf))
-                far[column] = max(feature.low, at_most(feature, np.nextafter(alone, -math.inf), choices))
+                far[column] = max(
+                    feature.low, at_most(feature, np.nextafter(alone, -math.inf), choices)
+                )
     return far
 
 

@@ -67,7 +67,9 @@ class _Search:
 
     def run(self, max_steps: int, deadline: float) -> Answer:
         stack = [_Node(self._row.features.copy(), self._levels.paid.copy(), 0.0)]
-        while stack and (self._steps == 0 or (self._steps < max_steps and perf_counter() < deadline)):
+        while stack and (
+            self._steps == 0 or (self._steps < max_steps and perf_counter() < deadline)
+        ):
             node = stack.pop()
             if self._is_worthwhile(node.bound):
                 self._steps += 1
@@ -136,7 +138,12 @@ class _Search:
         gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
         tiny = (gaps <= 1e-9).all()
         toward = np.sign(-self._matrix[self._matrix @ legal > row.row_bounds].sum(0))
-        if self._offer(legal) or (tiny and self._offer(legalise(features, row.choices, np.where(gaps > 0, legal, point), toward))):
+        if self._offer(legal) or (
+            tiny
+            and self._offer(
+                legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+            )
+        ):
             if tiny:
                 return math.inf, None
         if not gaps.any():
@@ -161,7 +168,9 @@ def _halves(node: _Node, split: Split) -> list[_Node]:
     feature = node.features[column]
     if kind == SPLIT_GROUP:
         members = node.features["group"] == feature["group"]
-        still.features["low"][members] = still.features["high"][members] = node.features["origin"][members]
+        still.features["low"][members] = still.features["high"][members] = node.features["origin"][
+            members
+        ]
         moved.paid[feature["group"]] = True
     else:
         below, above = (still, moved) if feature["point"] <= value else (moved, still)

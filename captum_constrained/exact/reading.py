@@ -19,7 +19,9 @@ from .blocks import blocks_of
 from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
 from .row import Answer, RowProblem
 
-OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)[:, None]
+OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)[
+    :, None
+]
 
 
 class RowReader:
@@ -50,7 +52,9 @@ class RowReader:
         in_rows = allowed.rows is not None and bool(allowed.rows.matrix[:, :, in_blocks].any())
         self._reads_blocks = in_rows or bool(in_blocks and allowed.balls)
         whole_groups = allowed.replacement is not None and not allowed.groups.are_features
-        self._is_opaque = bool(allowed.convex or allowed.opaque or self._reads_blocks or whole_groups)
+        self._is_opaque = bool(
+            allowed.convex or allowed.opaque or self._reads_blocks or whole_groups
+        )
 
     def problems(self) -> list[RowProblem]:
         allowed, (count, width) = self._allowed, self._origin.shape
@@ -81,7 +85,9 @@ class RowReader:
             if answer.point is not None:
                 points[row] = self.to_inputs(row, answer.point)
         power = 0.5 if self._distance.norm == 2 else 1
-        costs, bounds = np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
+        costs, bounds = (
+            np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
+        )
         proved = [answer.is_proved and not self._is_opaque for answer in answers]
         parts = points, np.array([answer.steps for answer in answers]), bounds, np.array(proved)
         return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
@@ -119,11 +125,15 @@ class RowReader:
     def _list_choices(self) -> np.ndarray:
         """Mark the listed features, and return each row's values for them; inf pads a short list."""
         allowed, features = self._allowed, self._features
-        listed = {column: (c.values.numpy(), self._each(c.open)) for column, c in allowed.choices.items()}
+        listed = {
+            column: (c.values.numpy(), self._each(c.open)) for column, c in allowed.choices.items()
+        }
         if allowed.replacement is not None:
             ends = torch.stack(torch.broadcast_tensors(allowed.origin, allowed.replacement))
             legal = torch.stack([allowed.in_domain(end) for end in ends]).numpy()
-            listed = {c: (ends[:, :, c].T.numpy(), legal[:, :, c].T) for c in range(features.shape[1])}
+            listed = {
+                c: (ends[:, :, c].T.numpy(), legal[:, :, c].T) for c in range(features.shape[1])
+            }
         for block in self.blocks:
             members, patterns = features[:, block.columns], block.patterns
             fits = (patterns >= members["low"][:, None]) & (patterns <= members["high"][:, None])
@@ -170,7 +180,10 @@ class RowReader:
             for column in np.flatnonzero(problem.features["is_category"]):
                 bounds -= problem.effects(column, point[[column]])[:, 0]
             A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
-            allowed = replace(allowed, rows=Rows(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(allowed.rows))
+            allowed = replace(
+                allowed,
+                rows=Rows(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(allowed.rows),
+            )
         points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
         if allowed.contains(points):
             return point
@@ -181,7 +194,11 @@ class RowReader:
             allowed = allowed.take(torch.zeros(len(starts), dtype=torch.long))
         points = project(allowed, starts, distance.scale)
         sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)
-        return self._from_inputs(row, points[sizes.argmin()].numpy()) if sizes.isfinite().any() else None
+        return (
+            self._from_inputs(row, points[sizes.argmin()].numpy())
+            if sizes.isfinite().any()
+            else None
+        )
 
 
 def _inequalities(rows: Rows | None) -> tuple[Tensor, Tensor, np.ndarray]:

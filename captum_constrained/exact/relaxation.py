@@ -22,19 +22,25 @@ def relax(row: RowProblem, features: np.ndarray) -> tuple[np.ndarray | None, flo
     matrix, bounds = row.dense_rows(), row.row_bounds
     cheapest, inset, bound = features["point"], 0.0, 0.0
     for _ in range(CUT_ROUNDS):
-        limits = bounds - inset * np.abs(bounds - matrix @ cheapest) * (np.arange(len(bounds)) >= len(row.rows))
+        limits = bounds - inset * np.abs(bounds - matrix @ cheapest) * (
+            np.arange(len(bounds)) >= len(row.rows)
+        )
         point, empty = _solve(row, features, matrix, limits)
         if point is None:
             return None, math.inf if empty and not inset else bound
         bound = bound if inset else row.cost(point)
         offsets = point - row.centers
-        lengths = np.array([np.linalg.norm(o, n) for o, n in zip(offsets, row.radii[:, 1], strict=True)])
+        lengths = np.array(
+            [np.linalg.norm(o, n) for o, n in zip(offsets, row.radii[:, 1], strict=True)]
+        )
         outside = lengths > row.radii[:, 0] * (1 + 1e-10)
         if not outside.any():
             return point, bound
         if (lengths <= row.radii[:, 0] * (1 + BALL_GAP)).all():
             inset = 4 * BALL_GAP  # Near enough for the bound; now aim to get inside.
-        normals = np.where(row.radii[:, 1:] == 2, offsets / lengths[:, None].clip(1e-300), np.sign(offsets))
+        normals = np.where(
+            row.radii[:, 1:] == 2, offsets / lengths[:, None].clip(1e-300), np.sign(offsets)
+        )
         matrix = np.vstack([matrix, normals[outside]])
         bounds = np.r_[bounds, ((normals * row.centers).sum(1) + row.radii[:, 0])[outside]]
     return None, bound
@@ -70,18 +76,22 @@ def _solve(
         if steps is None or row.norm == 2:
             return None, empty
     steps[np.abs(steps) < 1e-12] = 0
-    point[free] = np.clip(origin + unit * steps / weight, features["low"][free], features["high"][free])
+    point[free] = np.clip(
+        origin + unit * steps / weight, features["low"][free], features["high"][free]
+    )
     return point, False
 
 
 def _quadratic(
     matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray, prices: np.ndarray
 ) -> np.ndarray | None:
-    A, b, lower, upper, scale = (torch.from_numpy(part)[None] for part in (matrix, room, low, high, 1 / prices))
+    A, b, lower, upper, scale = (
+        torch.from_numpy(part)[None] for part in (matrix, room, low, high, 1 / prices)
+    )
     solver = "quadprog" if len(low) <= DENSE_FEATURES else None
     rows = Rows(A, b, torch.zeros(len(room), dtype=torch.bool), solver)
     steps, multipliers = project_polyhedron(torch.zeros_like(lower), scale, (lower, upper), rows)
-    residual, tolerance = rows.residual(steps), 1e-10 * (1 + steps.abs().max())
+    residual, tolerance = rows.residual(steps), 1e-12 * (100 + steps.abs().max()) * scale.max()
     optimal = torch.where(multipliers > 1e-9, residual.abs(), residual) <= tolerance
     return steps[0].numpy() if optimal.all() else None
 

@@ -131,7 +131,9 @@ class RowSearch:
         self._bound = max(self._bound, min(limit, self._run["best"]) if finished else bound)
         return finished
 
-    def _search(self, low: np.ndarray, high: np.ndarray, limit: float, work: int) -> tuple[bool, float]:
+    def _search(
+        self, low: np.ndarray, high: np.ndarray, limit: float, work: int
+    ) -> tuple[bool, float]:
         """Search a box for each goal: whether all finished, and a bound on what they left open."""
         state, run = self._space.state, self._run
         finished, bound = True, math.inf
@@ -144,7 +146,11 @@ class RowSearch:
                 if status == NEEDS_SOLVING:
                     self._solve_node()
                 out_of_work = status == PAUSED and run["work"] >= until
-                if out_of_work or status not in (PAUSED, NEEDS_SOLVING) or perf_counter() > self._deadline:
+                if (
+                    out_of_work
+                    or status not in (PAUSED, NEEDS_SOLVING)
+                    or perf_counter() > self._deadline
+                ):
                     finished, bound = False, min(bound, open_bound(state))
                     break
         return finished, bound
@@ -153,7 +159,9 @@ class RowSearch:
         """The box's cheapest point meets the goal but breaks a rule: find one that obeys them."""
         row, run, features = self._row, self._run, self._space.features
         low, high = features["low"].copy(), features["high"].copy()
-        answer = solve_program(row.within(low, high), float(run["limit"]), SOLVE_STEPS, self._deadline)
+        answer = solve_program(
+            row.within(low, high), float(run["limit"]), SOLVE_STEPS, self._deadline
+        )
         run["work"] += SOLVE_WORK * answer.steps
         point = answer.point
         if not answer.is_proved and answer.bound < run["limit"]:

@@ -75,14 +75,20 @@ class ForestAttribution(TableAttribution):
 
         def work(some: Tensor) -> Attempt:
             stepper = TreeVotes(*trees, together=call.method == "greedy")
-            return perturb_and_project(stepper, allowed.take(some), goal.take(some), distance.take(some), budget)
+            return perturb_and_project(
+                stepper, allowed.take(some), goal.take(some), distance.take(some), budget
+            )
 
         pieces = rows.split(PAPER_BATCH)
         return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
 
 def _solve_piece(
-    forest: RawForest, budget: Budget, reader: RowReader, conditions: list[list[Condition]], _: Tensor
+    forest: RawForest,
+    budget: Budget,
+    reader: RowReader,
+    conditions: list[list[Condition]],
+    _: Tensor,
 ) -> Sequence[Answer]:
     problems = reader.problems()
     workspace = Workspace(forest.with_blocks(reader.blocks), problems[0])
@@ -102,6 +108,8 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
         return answer
     features, single = row.features, answer.point.clip(-3e38, 3e38).astype(np.float32)
     free = forest.in_single & (features["kind"] == REAL) & (answer.point != features["origin"])
-    point = np.where(free & (single >= features["low"]) & (single <= features["high"]), single, answer.point)
+    point = np.where(
+        free & (single >= features["low"]) & (single <= features["high"]), single, answer.point
+    )
     is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + 1e-5)
     return replace(answer, point=point) if is_near and row.obeys(point) else answer

@@ -58,7 +58,9 @@ def _hist_gradient_boosting(model: Any) -> TreeModel:
     # The model moves its categorical columns to the front.
     order = np.argsort(~model.is_categorical_, kind="stable")
     read = _convert(_treelite().sklearn.import_model(bare), model, in_single=False, columns=order)
-    levels = dict(zip(order.tolist(), encoder.named_transformers_["encoder"].categories_, strict=False))
+    levels = dict(
+        zip(order.tolist(), encoder.named_transformers_["encoder"].categories_, strict=False)
+    )
     return replace(read, encode=partial(_reordered, encoder, np.argsort(order)), levels=levels)
 
 
@@ -68,7 +70,9 @@ def _reordered(encoder: Any, order: np.ndarray, inputs: Any) -> np.ndarray:
 
 def _xgboost(model: Any) -> TreeModel:
     if not pd.isna(model.missing):
-        raise ValueError(f"XGBoost with missing={model.missing} is not supported. Mark gaps with NaN.")
+        raise ValueError(
+            f"XGBoost with missing={model.missing} is not supported. Mark gaps with NaN."
+        )
     if model.booster == "gblinear":
         raise ValueError('XGBoost with booster="gblinear" has no trees.')
     booster = model.get_booster()
@@ -81,7 +85,9 @@ def _xgboost(model: Any) -> TreeModel:
     named = dict(enumerate(trees.pop("cats", {}).get("enc", ())))
     kinds = enumerate(learner["feature_types"])
     names = {column: _xgboost_names(named.get(column)) for column, kind in kinds if kind == "c"}
-    read = _convert(_treelite().frontend.from_xgboost_json(json.dumps(saved)), model, in_single=True)
+    read = _convert(
+        _treelite().frontend.from_xgboost_json(json.dumps(saved)), model, in_single=True
+    )
     eps = float(np.finfo(np.float32).eps)
     size = 2 + np.abs(read.ensemble.values).max() + np.abs(read.ensemble.bases).max()
     head = replace(read.head, eps=eps, noise=eps * size * len(read.ensemble.roots) ** 0.5)
@@ -119,11 +125,15 @@ def _lightgbm(model: Any) -> TreeModel:
     ranges = next(line for line in text.splitlines() if line.startswith("feature_infos="))
     listed = dict(enumerate(ranges.partition("=")[2].split()))
     levels = {
-        column: [] if booster.pandas_categorical else [int(code) for code in codes.split(":") if int(code) >= 0]
+        column: []
+        if booster.pandas_categorical
+        else [int(code) for code in codes.split(":") if int(code) >= 0]
         for column, codes in listed.items()
         if codes != "none" and not codes.startswith("[")
     }
-    return replace(read, encode=partial(_coded, names=booster.pandas_categorical or []), levels=levels)
+    return replace(
+        read, encode=partial(_coded, names=booster.pandas_categorical or []), levels=levels
+    )
 
 
 def _category_columns(inputs: Any) -> list[int]:
@@ -176,12 +186,27 @@ def _tree(field: Any, output: int, in_single: bool, columns: np.ndarray | None) 
         codes = slice(field("category_list_begin")[node], field("category_list_end")[node])
         left_sets[node] = field("category_list")[codes].astype(float)
         if field("category_list_right_child")[node]:
-            left[node], right[node], missing_left[node] = right[node], left[node], not missing_left[node]
+            left[node], right[node], missing_left[node] = (
+                right[node],
+                left[node],
+                not missing_left[node],
+            )
     values = field("leaf_value").astype(float)[:, None]
     if len(field("leaf_vector")):
         starts = field("leaf_vector_begin").astype(int)
         width = int((field("leaf_vector_end").astype(int) - starts).max())
-        values = field("leaf_vector").astype(float).take(starts[:, None] + np.arange(width), mode="clip")
+        values = (
+            field("leaf_vector").astype(float).take(starts[:, None] + np.arange(width), mode="clip")
+        )
     feature = field("split_index") if columns is None else columns[field("split_index")]
     feature = np.where(kind == LEAF, -1, feature)
-    return Tree(feature, cut_in_single(cut) if in_single else cut, left, right, missing_left, values, output, left_sets)
+    return Tree(
+        feature,
+        cut_in_single(cut) if in_single else cut,
+        left,
+        right,
+        missing_left,
+        values,
+        output,
+        left_sets,
+    )

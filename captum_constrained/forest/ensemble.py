@@ -127,4 +127,6 @@ def cut_in_single(threshold: np.ndarray) -> np.ndarray:
         below = np.nextafter(last_left, np.float32(-np.inf))
         last_left = np.where(last_left > threshold, below, last_left)
         middle = (last_left.astype(float) + np.nextafter(last_left, np.float32(np.inf))) / 2
-        return np.where(middle.astype(np.float32) > last_left, np.nextafter(middle, -np.inf), middle)
+        return np.where(
+            middle.astype(np.float32) > last_left, np.nextafter(middle, -np.inf), middle
+        )

@@ -43,11 +43,19 @@ class LeafBoxes:
                     f'(the limit is {MOST_BOX_CELLS:,} leaves x features). Use method="exact".'
                 )
             split = nodes[node[~leaf]]
-            lower, upper, tree = (np.concatenate([part[~leaf]] * 2) for part in (lower, upper, tree))
-            node, left, column = np.r_[split["left"], split["right"]], np.arange(len(split)), split["feature"]
+            lower, upper, tree = (
+                np.concatenate([part[~leaf]] * 2) for part in (lower, upper, tree)
+            )
+            node, left, column = (
+                np.r_[split["left"], split["right"]],
+                np.arange(len(split)),
+                split["feature"],
+            )
             upper[left, column] = np.minimum(upper[left, column], split["cut"])
             right = left + len(split)
-            lower[right, column] = np.maximum(lower[right, column], np.nextafter(split["cut"], np.inf))
+            lower[right, column] = np.maximum(
+                lower[right, column], np.nextafter(split["cut"], np.inf)
+            )
             real = ((lower <= upper) & (lower < np.inf)).all(1)
             lower, upper, tree, node = lower[real], upper[real], tree[real], node[real]
         self.lower, self.upper, self.tree, self.row = map(np.concatenate, zip(*found, strict=True))
@@ -89,7 +97,10 @@ class TreeVotes:
         if allowed.missing is not None:
             fits = ((lower <= GAP) | ~allowed.missing).all(1)
             lower = lower[fits].masked_fill(allowed.missing, -torch.inf)
-            upper, leaves = upper[fits].masked_fill(allowed.missing, torch.inf), leaves[fits.numpy()]
+            upper, leaves = (
+                upper[fits].masked_fill(allowed.missing, torch.inf),
+                leaves[fits.numpy()],
+            )
         if len(leaves) == 0:
             return point
         copies = torch.zeros(len(leaves), dtype=torch.long)

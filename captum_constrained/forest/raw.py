@@ -75,7 +75,9 @@ class RawForest:
         points = np.tile(table.origin[0].numpy(), (PROBES, 1))
         sample = nodes[random.integers(len(nodes), size=min(40 * points.size, 50_000))]
         sample = sample[(sample["feature"] >= 0) & (np.abs(sample["cut"]) < 1e37)]
-        values = np.where(random.random(len(sample)) < 0.5, sample["cut"], np.nextafter(sample["cut"], np.inf))
+        values = np.where(
+            random.random(len(sample)) < 0.5, sample["cut"], np.nextafter(sample["cut"], np.inf)
+        )
         points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
         for position, codes in table.codes.items():
             points[:, position] = random.choice(list(codes.values()), PROBES)

@@ -38,15 +38,21 @@ def recode(
         absent_at_zero: Inputs that read as missing when their column is zero.
     """
     old = ensemble.nodes
-    if not (tables or at_gaps or raw_cuts or absent_at_zero) and np.array_equal(sources, range(width)):
+    if not (tables or at_gaps or raw_cuts or absent_at_zero) and np.array_equal(
+        sources, range(width)
+    ):
         return ensemble
     nodes, splits = old.copy(), np.flatnonzero(old["feature"] >= 0)
     nodes["feature"][splits] = sources[old["feature"][splits]]
     on_category = np.isin(old["feature"][splits], list(tables))
     numeric = splits[~on_category]
     if raw_cuts is not None and len(numeric):
-        pairs, which = np.unique(old["feature"][numeric] + 1j * old["cut"][numeric].clip(GAP, -GAP), return_inverse=True)
-        cuts, low_is_left = raw_cuts(pairs.real.astype(int), np.where(pairs.imag < -GAP, pairs.imag, np.inf))
+        pairs, which = np.unique(
+            old["feature"][numeric] + 1j * old["cut"][numeric].clip(GAP, -GAP), return_inverse=True
+        )
+        cuts, low_is_left = raw_cuts(
+            pairs.real.astype(int), np.where(pairs.imag < -GAP, pairs.imag, np.inf)
+        )
         nodes["cut"][numeric] = cuts[which]
         turned = numeric[~low_is_left[which]]
         nodes["left"][turned], nodes["right"][turned] = old["right"][turned], old["left"][turned]
@@ -65,7 +71,9 @@ def merge_blocks(ensemble: Ensemble, blocks: Sequence[Block]) -> Ensemble:
     for block in blocks:
         sources[list(block.columns)] = block.columns[0]
         levels = np.arange(float(len(block.patterns)))
-        tables.update({c: (levels, on) for c, on in zip(block.columns, block.patterns.T, strict=True)})
+        tables.update(
+            {c: (levels, on) for c, on in zip(block.columns, block.patterns.T, strict=True)}
+        )
     ensemble = replace(ensemble, missing_left=np.zeros(len(ensemble.nodes), bool))
     return recode(ensemble, ensemble.width, sources, tables, {}, None)
 
@@ -96,7 +104,9 @@ def _add_zero_tests(
     chosen = numeric[np.isin(old["feature"][numeric], inputs)]
     tests, split = nodes[chosen], _appended(grown, nodes[chosen])
     tests["cut"], tests["right"] = 0.0, split
-    tests["left"] = np.where(ensemble.missing_left[chosen], old["left"][chosen], old["right"][chosen])
+    tests["left"] = np.where(
+        ensemble.missing_left[chosen], old["left"][chosen], old["right"][chosen]
+    )
     nodes["cut"][chosen], nodes["left"][chosen] = np.nextafter(0.0, -1.0), split
     nodes["right"][chosen] = _appended(grown, tests)
     return 2 if len(chosen) else 0
@@ -126,7 +136,9 @@ def _patterns(
         packed = np.ascontiguousarray(np.packbits(goes_left, axis=1))
         keys = packed.view(f"V{packed.shape[1]}")[:, 0]
         _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        patterns += [(chosen[which == n], codes, goes_left[first]) for n, first in enumerate(firsts)]
+        patterns += [
+            (chosen[which == n], codes, goes_left[first]) for n, first in enumerate(firsts)
+        ]
     return patterns
 
 

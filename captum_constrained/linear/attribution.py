@@ -77,7 +77,9 @@ def _head(estimator: Any, outputs: int) -> Head:
         return Head("margin", outputs)
     if outputs == 1:
         return Head("sigmoid", 1)
-    by_class = isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
+    by_class = (
+        isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
+    )
     return Head("one_vs_rest" if by_class else "softmax", outputs)
 
 
@@ -95,6 +97,8 @@ def _solve_piece(
 
     form, head = form.with_blocks(reader.blocks), call.deployed.head
     return [
-        LinearSearch(form, head, row, call.budget, partial(confirm, place)).answer(conditions[place])
+        LinearSearch(form, head, row, call.budget, partial(confirm, place)).answer(
+            conditions[place]
+        )
         for place, row in enumerate(reader.problems())
     ]

@@ -47,7 +47,10 @@ class LinearForm:
         factor, shift = np.ones(len(sources)), np.zeros(len(sources))
         if deployed.has_steps:
             low, high = prober.usual_range(numeric)
-            low, high = np.zeros(len(low)), 2 ** np.ceil(np.log2(np.abs([low, high]).max(0).clip(1) * 1024))
+            low, high = (
+                np.zeros(len(low)),
+                2 ** np.ceil(np.log2(np.abs([low, high]).max(0).clip(1) * 1024)),
+            )
             shift[numeric] = prober.read(numeric, low)
             factor[numeric] = (prober.read(numeric, high) - shift[numeric]) / high
         slopes, at_gaps = np.zeros((2, len(weights), table.layout.width))

@@ -45,7 +45,9 @@ class LinearSearch:
         self._deadline = budget.deadline()
         features = row.features
         self._gaps = features["origin"] == GAP
-        self._start = np.where(np.isnan(features["origin"]), features["typical"], features["origin"])
+        self._start = np.where(
+            np.isnan(features["origin"]), features["typical"], features["origin"]
+        )
         single = (features["kind"] == SINGLE).any()
         self._eps = 4 * float(np.finfo(np.float32).eps) if single else 1e-11
 
@@ -62,7 +64,9 @@ class LinearSearch:
         if condition.mode == ALL:
             return self._meet_rows(cuts, condition.noise, limit)
         safety = float(self._safety(cuts, condition.noise).max()) + LOG_ODDS_GAP
-        search = self._by_outer_tangents if condition.mode == SOFTMAX_UP else self._by_inner_tangents
+        search = (
+            self._by_outer_tangents if condition.mode == SOFTMAX_UP else self._by_inner_tangents
+        )
         found = search(condition, cuts, safety)
         # The bounds rest on the softmax being convex, which normalised sigmoids are not.
         return found if self._head.link == "softmax" else replace(found, bound=0.0)
@@ -70,7 +74,9 @@ class LinearSearch:
     def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
         """Aim past the goal by the model's rounding, unless a point that lands just on it is cheaper."""
         row, safety = self._row, self._safety(cuts, noise)
-        is_smooth = row.norm and row.most >= len(row.features) and (row.features["kind"] <= SINGLE).all()
+        is_smooth = (
+            row.norm and row.most >= len(row.features) and (row.features["kind"] <= SINGLE).all()
+        )
         safe = self._solve(cuts, safety, limit) if is_smooth else None
         if safe is not None and safe.point is not None:
             return self._vetted(safe, cuts, safety)
@@ -81,7 +87,9 @@ class LinearSearch:
             return self._vetted(exact, cuts, safety)
         safe = safe or self._solve(cuts, safety, limit)
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
-            return self._vetted(replace(safe, bound=safe.cost if exact.is_proved else exact.bound), cuts, safety)
+            return self._vetted(
+                replace(safe, bound=safe.cost if exact.is_proved else exact.bound), cuts, safety
+            )
         for tied in (exact, self._solve(cuts, 0 * safety, limit)):
             if tied.point is not None and row.vet is None and self._confirm(tied.point):
                 return replace(tied, bound=tied.cost if exact.is_proved else exact.bound)
@@ -93,7 +101,9 @@ class LinearSearch:
         for _ in range(TANGENT_ROUNDS * len(cuts[1])):
             found = self._solve(cuts, 2 * safety, math.inf)
             if found.point is None:  # Only the goal itself, without the safety, proves anything.
-                return Answer(None, math.inf, max(bound, self._solve(cuts, -safety, math.inf).bound))
+                return Answer(
+                    None, math.inf, max(bound, self._solve(cuts, -safety, math.inf).bound)
+                )
             bound = max(bound, found.bound)
             found = self._vetted(found, cuts, 2 * safety)
             if found.point is None:
@@ -114,7 +124,9 @@ class LinearSearch:
         for tangent in [self._tangent(condition, self._start)[1], *rivals]:
             previous = math.inf
             for _ in range(TANGENT_ROUNDS):
-                found = self._vetted(self._solve(tangent, 2 * safety, math.inf), tangent, 2 * safety)
+                found = self._vetted(
+                    self._solve(tangent, 2 * safety, math.inf), tangent, 2 * safety
+                )
                 if found.point is None:
                     break
                 margin, tangent = self._tangent(condition, found.point)
@@ -142,7 +154,9 @@ class LinearSearch:
 
     def _safety(self, cuts: Cuts, noise: float) -> np.ndarray:
         form = self._form
-        sizes = np.abs(form.slopes) @ np.where(self._gaps, 0, np.abs(self._start)) + np.abs(form.base)
+        sizes = np.abs(form.slopes) @ np.where(self._gaps, 0, np.abs(self._start)) + np.abs(
+            form.base
+        )
         return noise + self._eps * (np.abs(cuts[0]) @ sizes + np.abs(cuts[1]) + 1)
 
     def _with_cuts(self, cuts: Cuts, safety: np.ndarray | float) -> RowProblem:

@@ -152,7 +152,9 @@ class ConstrainedAttribution(Attribution):
         """
         with torch.inference_mode(False), torch.no_grad():
             given = self._given(inputs)
-            score, (verdict,) = self._search(given, target, additional_forward_args, False, **options)
+            score, (verdict,) = self._search(
+                given, target, additional_forward_args, False, **options
+            )
             return assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
 
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
@@ -245,4 +247,6 @@ def _stepper(
         raise ValueError('method="gradient" stops at the first success. Leave refine out.')
     if norm != 2:
         raise ValueError(f'method="gradient" steps in the 2-norm, so it cannot take norm={norm}.')
-    return partial(FixedSteps, size=non_negative("step_size", 1 if step_size is None else step_size))
+    return partial(
+        FixedSteps, size=non_negative("step_size", 1 if step_size is None else step_size)
+    )

@@ -175,7 +175,9 @@ class BoundarySteps(Slopes):
         random = torch.Generator().manual_seed(self._round)
         noise = torch.randn(1, points.shape[1], generator=random).to(points)
         origin, scale = lanes.allowed.origin, lanes.distance.scale
-        unit = origin.square().mean(1, keepdim=True).sqrt().clamp(min=0.1) if scale is None else scale
+        unit = (
+            origin.square().mean(1, keepdim=True).sqrt().clamp(min=0.1) if scale is None else scale
+        )
         probe = origin + unit * (0.03 * 2 ** past.probes[:, None]).to(points) * noise
         # A jump into undefined outputs is undone by halves, as a stray step is.
         back = (strayed | ~lanes.margin.isfinite())[:, None]

@@ -53,7 +53,9 @@ def search(
     if len(origin) == 0:
         nothing = Scores(origin.new_zeros(0, 1).double(), origin.new_zeros(0, 1).bool())
         goals = request.goals(nothing, None)
-        return [verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing) for g in goals]
+        return [
+            verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing) for g in goals
+        ]
 
     rows = torch.arange(len(origin), device=origin.device)
     batches = rows.split(max(1, batch_size // request.directions))

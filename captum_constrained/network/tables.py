@@ -25,9 +25,13 @@ class NetworkTable(TableInputs):
         for position in self.used.tolist():
             name = self.layout.name_of(position)
             if self.layout.columns[position].is_text:
-                raise ValueError(f"Column {name!r} is not numeric. Encode it as the network expects.")
+                raise ValueError(
+                    f"Column {name!r} is not numeric. Encode it as the network expects."
+                )
             if self.missing is not None and self.missing[:, position].any():
-                raise ValueError(f"Column {name!r} has missing values. Fill them as the network expects.")
+                raise ValueError(
+                    f"Column {name!r} has missing values. Fill them as the network expects."
+                )
         model = getattr(forward_func, "__self__", forward_func)
         weights = model.parameters() if isinstance(model, torch.nn.Module) else iter(())
         self._like = rows if isinstance(rows, Tensor) else next(weights, torch.empty(0))

@@ -23,7 +23,9 @@ def plot_explanation(explanation: Explanation, **options: Any) -> Figure:
     return plot_changes(explanation[0], **options)
 
 
-def plot_summary(summary: Summary, *, top: int = 15, shape: tuple[int, ...] | None = None) -> Figure:
+def plot_summary(
+    summary: Summary, *, top: int = 15, shape: tuple[int, ...] | None = None
+) -> Figure:
     if shape is not None:
         return plot_mean_change(summary.mean_change.reshape(-1, *shape[-2:]))
     return plot_mean_change(summary.mean_change) if summary.is_image else plot_trends(summary, top)

@@ -103,7 +103,9 @@ def _show_change(axes: Axes, delta: np.ndarray, title: str) -> None:
     else:
         colours = np.maximum(sizes[:3], sizes[3:].sum(0)).transpose(1, 2, 0)
         _show(axes, (colours / full).clip(0, 1), title)
-        axes.set_xlabel(f"brightest: a change of {full:.2g}" if sizes.any() else "no change", fontsize=9)
+        axes.set_xlabel(
+            f"brightest: a change of {full:.2g}" if sizes.any() else "no change", fontsize=9
+        )
 
 
 def _show_regions(

@@ -42,7 +42,9 @@ class Bounds(BuiltIn):
                 raise ValueError("Bounds takes a dict of (lower, upper) pairs or upper, not both.")
             for feature, pair in lower.items():
                 if not isinstance(pair, tuple | list) or len(pair) != 2:
-                    raise ValueError(f"Bounds for {feature!r} must be (lower, upper), got {pair!r}.")
+                    raise ValueError(
+                        f"Bounds for {feature!r} must be (lower, upper), got {pair!r}."
+                    )
         super().__init__(lower=lower, upper=upper, force=force)
 
     @property

@@ -52,7 +52,8 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
         )
         require(
             isinstance(points, Tensor)
-            and (points.shape, points.dtype, points.device) == (given.shape, given.dtype, given.device),
+            and (points.shape, points.dtype, points.device)
+            == (given.shape, given.dtype, given.device),
             f"must keep the candidate's shape, dtype and device, but returned {brief(points)}",
         )
         require(points.isfinite().all(), "returned values that are not finite")
@@ -75,7 +76,9 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
             )
         require(gap(run(points), points).max() <= close, "moves a point that it returned")
         if hasattr(projector, "contains"):
-            require(projector.contains(points, origin).all(), "returned a point that is not allowed")
+            require(
+                projector.contains(points, origin).all(), "returned a point that is not allowed"
+            )
         for probe in range(12 if nearest else 0):
             # Rivals: other allowed points, from near the answer and from far away.
             share = 0.5 ** (probe // 2)

@@ -128,7 +128,9 @@ def codes_of(owner: str, layout: Layout, column: int, values: Sequence[Any]) -> 
         for value in values:
             if value is None or value not in codes:
                 known = [level for level in codes if level is not None]
-                raise ValueError(f"{owner}: {name!r} has no value {value!r}. {suggestion(value, known)}")
+                raise ValueError(
+                    f"{owner}: {name!r} has no value {value!r}. {suggestion(value, known)}"
+                )
         values = [codes[value] for value in values]
     numbers = as_tensor(f"{owner} of {name!r}", list(values)).to(layout.device)
     return numbers.to(layout.dtype_of(column)).to(layout.dtype)

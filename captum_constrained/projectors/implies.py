@@ -61,7 +61,9 @@ class Implies(BuiltIn):
 
 def _listed(values: Mapping[Any, Any]) -> dict[Any, list[Any]]:
     many = list | tuple | set
-    return {key: list(value) if isinstance(value, many) else [value] for key, value in values.items()}
+    return {
+        key: list(value) if isinstance(value, many) else [value] for key, value in values.items()
+    }
 
 
 def _exclude(case: AllowedSet, feature: Any, values: list[Any]) -> None:
@@ -73,8 +75,13 @@ def _exclude(case: AllowedSet, feature: Any, values: list[Any]) -> None:
     if codes is not None:
         levels = Choices.among(excluded.new_tensor(list(codes.values()))).values
         case.choices[column] = Choices(levels, ~torch.isin(levels, excluded)[None])
-    elif excluded.tolist() in ([0], [1]) and torch.isin(case.origin[:, column], excluded.new_tensor([0, 1])).all():
+    elif (
+        excluded.tolist() in ([0], [1])
+        and torch.isin(case.origin[:, column], excluded.new_tensor([0, 1])).all()
+    ):
         other = {column: 1 - excluded}
         case.narrow(*(layout.by_feature("Implies", other, side) for side in (-math.inf, math.inf)))
     else:
-        raise ValueError(f"Implies needs a category or a 0/1 column in when, but {feature!r} is neither.")
+        raise ValueError(
+            f"Implies needs a category or a 0/1 column in when, but {feature!r} is neither."
+        )

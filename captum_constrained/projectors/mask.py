@@ -34,7 +34,9 @@ class Frozen(OnFeatures):
 
     def restrict(self, allowed: AllowedSet) -> None:
         frozen, origin = self._mask(allowed), allowed.origin
-        allowed.narrow(torch.where(frozen, origin, -math.inf), torch.where(frozen, origin, math.inf))
+        allowed.narrow(
+            torch.where(frozen, origin, -math.inf), torch.where(frozen, origin, math.inf)
+        )
 
 
 class _Counted(BuiltIn):

@@ -103,7 +103,12 @@ class Linear(BuiltIn):
         for shape in (*layout.shapes[: len(layout.shapes) == 1], (layout.width,)):
             leading = matrix.dim() - len(shape)
             if leading in (1, 2) and matrix.shape[leading:] == shape:
-                return _for_rows("A", self.A, matrix, allowed).flatten(leading).unsqueeze(1).flatten(1, leading)
+                return (
+                    _for_rows("A", self.A, matrix, allowed)
+                    .flatten(leading)
+                    .unsqueeze(1)
+                    .flatten(1, leading)
+                )
         raise ValueError(
             f"A has shape {tuple(given.shape)}, but each of its rows needs one coefficient for "
             f"each of the {layout.width} features."

@@ -28,7 +28,9 @@ def register_projector(name: str) -> Callable[[ProjectorClass], ProjectorClass]:
 
     def register(projector: ProjectorClass) -> ProjectorClass:
         if not isinstance(projector, type) or not callable(getattr(projector, "project", None)):
-            raise TypeError(f"{projector!r} is not a class with a project(candidate, origin) method.")
+            raise TypeError(
+                f"{projector!r} is not a class with a project(candidate, origin) method."
+            )
         if _registered.setdefault(name, projector) is not projector:
             raise ValueError(
                 f"name={name!r} is taken by {_registered[name].__name__}. Choose another."

@@ -91,7 +91,9 @@ class _Parser:
 
     def _spelled(self, token: re.Match[str]) -> str:
         if token["other"]:
-            raise _Refusal(f"has the stray character {token['other']!r}; put odd names in backticks")
+            raise _Refusal(
+                f"has the stray character {token['other']!r}; put odd names in backticks"
+            )
         if token["symbol"]:
             return _SPELLINGS.get(token["symbol"], token["symbol"])
         name = f"atom{len(self._atoms)}"
@@ -114,7 +116,9 @@ class _Parser:
                 return _sum({}, self._terms(operand), -1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp(left=left, op=operator, right=right):
                 return _combined(self._terms(left), operator, self._terms(right))
-            case ast.Call(func=ast.Name(id=name), args=[argument]) if self._atoms[name] in FUNCTIONS:
+            case ast.Call(func=ast.Name(id=name), args=[argument]) if (
+                self._atoms[name] in FUNCTIONS
+            ):
                 inner = self._terms(argument)
                 if any(key is None or key[1] for key in inner):
                     raise _Refusal(f"may only have columns inside {self._atoms[name]}()")

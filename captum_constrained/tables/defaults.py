@@ -22,7 +22,11 @@ from .inputs import TableInputs
 def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Problem:
     """The call's problem, with what the columns imply added to the user's constraints."""
     given = as_projectors(constraints)
-    if not table.schema.numbers and table.missing is not None and any(isinstance(p, Fill) for p in given):
+    if (
+        not table.schema.numbers
+        and table.missing is not None
+        and any(isinstance(p, Fill) for p in given)
+    ):
         raise ValueError("Fill needs data=, to know what values a gap could take.")
     return pose(
         table.layout,
@@ -39,7 +43,11 @@ def _scales(table: TableInputs) -> Tensor | None:
     if not numbers:
         return None
     in_blocks = {key for keys, _ in table.schema.blocks for key in keys}
-    flags = {key for key, usual in numbers.items() if usual.is_whole and (usual.low, usual.high) == (0, 1)}
+    flags = {
+        key
+        for key, usual in numbers.items()
+        if usual.is_whole and (usual.low, usual.high) == (0, 1)
+    }
     spreads = [
         numbers[key].spread if key in numbers and key not in in_blocks and key not in flags else 1.0
         for key in table.keys
@@ -90,7 +98,11 @@ class ColumnTypes(BuiltIn):
         whole = np.zeros(len(table.keys), bool)
         for position, key in enumerate(table.keys if table.schema.numbers else ()):
             if usual := table.schema.numbers.get(key):
-                lower[position], upper[position], whole[position] = usual.low, usual.high, usual.is_whole
+                lower[position], upper[position], whole[position] = (
+                    usual.low,
+                    usual.high,
+                    usual.is_whole,
+                )
         for projector in self.given:
             if isinstance(projector, Bounds) and isinstance(projector.lower, Mapping):
                 for feature, (low, high) in projector.lower.items():
@@ -109,7 +121,9 @@ class ColumnTypes(BuiltIn):
         table = self.table
         codes, levels = table.codes[position], table.destinations(position)
         for projector in self.given:
-            for feature, listed in projector.values.items() if isinstance(projector, Categories) else ():
+            for feature, listed in (
+                projector.values.items() if isinstance(projector, Categories) else ()
+            ):
                 levels += listed * (table.layout.index("Categories", feature) == position)
         values = own.new_tensor(sorted(codes.values()))
         reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))

@@ -72,7 +72,10 @@ class TableInputs:
         return values
 
     def _numbers_of(self, position: int, key: Hashable, column: pd.Series) -> np.ndarray:
-        if key in self.schema.numbers or (key not in self.schema.levels and (holds_numbers(column) or column.isna().all() and column.dtype == object)):
+        if key in self.schema.numbers or (
+            key not in self.schema.levels
+            and (holds_numbers(column) or (column.isna().all() and column.dtype == object))
+        ):
             try:
                 return column.to_numpy(float, na_value=np.nan)
             except (TypeError, ValueError) as error:
@@ -116,9 +119,15 @@ class TableInputs:
 
     def signature(self) -> Hashable:
         """Equal for two tables if a model read for one serves for the other."""
-        levels = tuple((position, tuple(self.codes[position].items())) for position in self.codes if position in self.used)
+        levels = tuple(
+            (position, tuple(self.codes[position].items()))
+            for position in self.codes
+            if position in self.used
+        )
         kinds = tuple(
-            tuple(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype == np.float32
+            tuple(dtype.categories)
+            if isinstance(dtype, pd.CategoricalDtype)
+            else dtype == np.float32
             for dtype in self.dtypes
         )
         return tuple(self.keys), levels, kinds, tuple(self.gap_columns())
@@ -128,8 +137,17 @@ class TableInputs:
         frame = self.changed(points)
         if self._is_frame:
             return frame.set_axis(self._named.columns, axis=1)
-        array = frame.to_numpy(getattr(self._given, "dtype", None) if isinstance(self._given, np.ndarray) and self._given.dtype != np.float16 else None, copy=True)
-        return torch.from_numpy(array).to(self._given.device) if isinstance(self._given, Tensor) else array
+        array = frame.to_numpy(
+            getattr(self._given, "dtype", None)
+            if isinstance(self._given, np.ndarray) and self._given.dtype != np.float16
+            else None,
+            copy=True,
+        )
+        return (
+            torch.from_numpy(array).to(self._given.device)
+            if isinstance(self._given, Tensor)
+            else array
+        )
 
     def repeated(self, count: int) -> Any:
         """The only row, that many times over."""
@@ -148,7 +166,12 @@ class TableInputs:
         frame = self.frame if rows is None else self.frame.take(rows)
         values = points.numpy()
         moved = values != (self.origin.numpy() if rows is None else self.origin.numpy()[rows])
-        if not self.codes and len(set(self.dtypes)) == 1 and isinstance(self.dtypes[0], np.dtype) and self.dtypes[0].kind in "fiu":
+        if (
+            not self.codes
+            and len(set(self.dtypes)) == 1
+            and isinstance(self.dtypes[0], np.dtype)
+            and self.dtypes[0].kind in "fiu"
+        ):
             cells = frame.to_numpy(copy=True)
             cells[moved] = values[moved]
             return pd.DataFrame(cells, frame.index, frame.columns, copy=False)
@@ -163,7 +186,9 @@ class TableInputs:
         """The values that a column's numbers stand for."""
         if position not in self.codes:
             return values
-        levels = {code: np.nan if level is None else level for level, code in self.codes[position].items()}
+        levels = {
+            code: np.nan if level is None else level for level, code in self.codes[position].items()
+        }
         return np.array([levels[code] for code in values.tolist()], dtype=object)
 
     def typed(self, position: int, codes: np.ndarray) -> pd.Series:
@@ -187,14 +212,20 @@ class TableInputs:
 
 def _stand_in(column: Column) -> float:
     value = np.float32(column.median + STAND_IN_OFFSET)
-    return float(value if value != round(float(value)) or column.is_single else value + np.float64(0.25))
+    return float(
+        value if value != round(float(value)) or column.is_single else value + np.float64(0.25)
+    )
 
 
 def _written(column: pd.Series, where: np.ndarray, cells: np.ndarray) -> Any:
     """`column` with `cells` in the marked places, keeping its dtype."""
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        new = [cell for cell in dict.fromkeys(cells) if not pd.isna(cell) and cell not in dtype.categories]
+        new = [
+            cell
+            for cell in dict.fromkeys(cells)
+            if not pd.isna(cell) and cell not in dtype.categories
+        ]
         array = column.array.add_categories(new) if new else column.array.copy()
         array[where] = cells
         return array

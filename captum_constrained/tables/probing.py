@@ -82,9 +82,15 @@ class Prober:
 
     def absent_at_zero(self) -> list[int]:
         """Inputs that are a raw number, except that zero reads as missing, as in a sparse matrix."""
-        raw = [at for at, s in enumerate(self.signals) if s.is_raw and self.sources[at] not in self.table.codes]
+        raw = [
+            at
+            for at, s in enumerate(self.signals)
+            if s.is_raw and self.sources[at] not in self.table.codes
+        ]
         inputs = np.array(raw, int)
-        return inputs[np.isnan(self._read_or_nan(inputs, np.zeros(len(raw))))].tolist() if raw else []
+        return (
+            inputs[np.isnan(self._read_or_nan(inputs, np.zeros(len(raw))))].tolist() if raw else []
+        )
 
     def usual_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values of each input's column that the Pipeline is known to take."""
@@ -145,8 +151,13 @@ class Prober:
                 trial = ends[side, chosen] + steps[side, chosen]
                 found = self._read_or_nan(inputs[chosen], trial)
                 defined = np.isfinite(found)
-                ends[side, chosen[defined]], values[side, chosen[defined]] = trial[defined], found[defined]
-                steps[side, chosen] *= np.where(defined, np.where(np.abs(steps[side, chosen]) < np.abs(trial) / 2, 1, 16), 1 / 4)
+                ends[side, chosen[defined]], values[side, chosen[defined]] = (
+                    trial[defined],
+                    found[defined],
+                )
+                steps[side, chosen] *= np.where(
+                    defined, np.where(np.abs(steps[side, chosen]) < np.abs(trial) / 2, 1, 16), 1 / 4
+                )
         return ends[0], ends[1]
 
     def _read_or_nan(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -162,7 +173,9 @@ class Prober:
         """A table of any numbers and codes, with whole-number columns widened to hold them."""
         if not self.table.codes and len(set(self.table.dtypes)) == 1:
             single = self.table.dtypes[0] == np.float32
-            return pd.DataFrame(cells.astype(np.float32 if single else float), columns=self.table.frame.columns)
+            return pd.DataFrame(
+                cells.astype(np.float32 if single else float), columns=self.table.frame.columns
+            )
         table, columns = self.table, {}
         for position, dtype in enumerate(table.dtypes):
             values = cells[:, position]

@@ -56,7 +56,11 @@ class Schema:
         levels: Mapping[int, Sequence[Any]],
     ) -> Schema:
         """`levels` are the categories that the model knows, by position among its columns."""
-        if names is None and isinstance(data, pd.DataFrame) and data.shape[1] == (width or data.shape[1]):
+        if (
+            names is None
+            and isinstance(data, pd.DataFrame)
+            and data.shape[1] == (width or data.shape[1])
+        ):
             names = list(data.columns)
         keys = None if names is None else tuple(names)
         known = {keys[column] if keys else column: _present(v) for column, v in levels.items()}

@@ -19,7 +19,11 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 AFFINE = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RESCALING = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
-MONOTONE = (preprocessing.QuantileTransformer, preprocessing.PowerTransformer, preprocessing.Binarizer)
+MONOTONE = (
+    preprocessing.QuantileTransformer,
+    preprocessing.PowerTransformer,
+    preprocessing.Binarizer,
+)
 ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
 
 
@@ -70,7 +74,11 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
     if kind in AFFINE or (kind in RESCALING and not getattr(step, "clip", False)):
         return [replace(signal, is_raw=False) for signal in signals]
     is_binning = kind is preprocessing.KBinsDiscretizer and step.encode == "ordinal"
-    if kind in MONOTONE + RESCALING or is_binning or (kind is preprocessing.FunctionTransformer and _is_monotone(step)):
+    if (
+        kind in MONOTONE + RESCALING
+        or is_binning
+        or (kind is preprocessing.FunctionTransformer and _is_monotone(step))
+    ):
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
     raise ValueError(
         f"Cannot see through the step {name}: each of its outputs would have to follow one column, "
@@ -83,18 +91,28 @@ def _through_columns(step: ColumnTransformer, signals: list[Signal]) -> list[Sig
     template = pd.DataFrame(columns=list(names))
     traced = []
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # About how the remainder's columns are named.
+        warnings.simplefilter(
+            "ignore", FutureWarning
+        )  # About how the remainder's columns are named.
         for _, inner, columns in step.transformers_:
-            keys = columns if isinstance(columns, slice) else list(np.atleast_1d(list(columns) if np.ndim(columns) else columns))
+            keys = (
+                columns
+                if isinstance(columns, slice)
+                else list(np.atleast_1d(list(columns) if np.ndim(columns) else columns))
+            )
             first = (keys.start or keys.stop) if isinstance(keys, slice) else next(iter(keys), 0)
             chosen = (template.loc if isinstance(first, str) else template.iloc)[:, keys].columns
             if len(chosen):
-                traced += _through(inner, [signals[at] for at in template.columns.get_indexer(chosen)])
+                traced += _through(
+                    inner, [signals[at] for at in template.columns.get_indexer(chosen)]
+                )
     return traced
 
 
 def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[Signal]:
-    marks_with_number = isinstance(step.missing_values, int | float) and not pd.isna(step.missing_values)
+    marks_with_number = isinstance(step.missing_values, int | float) and not pd.isna(
+        step.missing_values
+    )
     if marks_with_number:
         raise ValueError(
             f"Cannot see through SimpleImputer(missing_values={step.missing_values}): mark gaps with NaN."
@@ -151,7 +169,9 @@ def _is_monotone(step: preprocessing.FunctionTransformer) -> bool:
             values, others = run(rising), run(shuffled)
     except Exception:  # A function that cannot take plain numbers is not one that we can trace.
         return False
-    if values.shape != rising.shape or not np.allclose(others, np.take_along_axis(values, shuffled, 0), equal_nan=True):
+    if values.shape != rising.shape or not np.allclose(
+        others, np.take_along_axis(values, shuffled, 0), equal_nan=True
+    ):
         return False
     steps = [np.diff(column[np.isfinite(column)]) for column in values.T]
     return all((change >= 0).all() or (change <= 0).all() for change in steps)

@@ -60,7 +60,9 @@ def _peel(found: Unwrapped) -> bool:
     elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
         found.estimator = getattr(model, "estimator_", model.estimator)
         _require_fitted(found.estimator)
-        found.cutoff = found.cutoff or (None if found.calibrate else _cutoff(model, found.estimator))
+        found.cutoff = found.cutoff or (
+            None if found.calibrate else _cutoff(model, found.estimator)
+        )
     elif isinstance(model, CalibratedClassifierCV):
         _require_fitted(model)
         if len(model.calibrated_classifiers_) > 1 or found.calibrate or len(model.classes_) != 2:
@@ -72,7 +74,9 @@ def _peel(found: Unwrapped) -> bool:
         found.estimator, found.calibrate = calibrated.estimator, partial(_calibrated, calibrated)
     elif hasattr(model, "refit") and hasattr(model, "estimator"):
         if not hasattr(model, "best_estimator_"):
-            raise ValueError(f"{type(model).__name__} has no best_estimator_. Fit it with refit=True.")
+            raise ValueError(
+                f"{type(model).__name__} has no best_estimator_. Fit it with refit=True."
+            )
         found.estimator = model.best_estimator_
     else:
         return False
@@ -84,7 +88,9 @@ def _cutoff(model: Any, inner: Any) -> Cutoff:
     if isinstance(model, TunedThresholdClassifierCV):
         return Cutoff(1, float(model.best_threshold_), raw)
     level = (0.0 if raw else 0.5) if model.threshold == "auto" else float(model.threshold)
-    return Cutoff(1 if model.pos_label is None else list(inner.classes_).index(model.pos_label), level, raw)
+    return Cutoff(
+        1 if model.pos_label is None else list(inner.classes_).index(model.pos_label), level, raw
+    )
 
 
 def _calibrated(calibrated: Any, response: np.ndarray) -> np.ndarray:

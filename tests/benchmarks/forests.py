@@ -1,4 +1,4 @@
-"""Forests against treecf and DiCE: one thread, one call for each row, the same cost.
+"""Forests against treecf and DiCE: one thread and the same cost.
 
     python -m tests.benchmarks.forests peers
 
@@ -23,25 +23,37 @@ from sklearn.ensemble import RandomForestClassifier
 from captum_constrained import ForestAttribution
 from captum_constrained.projectors import Bounds, DecreaseOnly, MaxChanged
 from tests.benchmarks.forests_under_test import CASES, load, paper_data, paper_forest
-from tests.benchmarks.peers import dice_costs, each_timed, timed
+from tests.benchmarks.peers import by_row, dice_costs, each_timed, timed
 from tests.shared import DATA
+
+# On deeper trees treecf's exact search runs for minutes past its time limit.
+DEEPEST_FOR_TREECF = 20
 
 
 def treecf_runs(model, rows, scale, exact_seconds):
     import treecf
 
-    peer, target = treecf.Explainer(model, normalizers=scale), treecf.Target.probability(op=">=", value=0.5)
+    peer = treecf.Explainer(model, normalizers=scale)
+    is_boosted = hasattr(model, "learning_rate")
+    target = (treecf.Target.probability if is_boosted else treecf.Target.raw)(op=">=", value=0.5)
     peer.explain(rows[0], target, seed=0)
     heuristic = each_timed(lambda row: peer.explain(row, target, seed=0), rows)
+    in_batch = timed(peer.explain_batch, rows, target)[1] / len(rows)
+    if max(each.tree_.max_depth for each in np.ravel(model.estimators_)) > DEEPEST_FOR_TREECF:
+        return heuristic, in_batch, ([None] * len(rows), np.full(len(rows), np.nan))
     options = {"backend": "exact", "time_budget_s": exact_seconds, "node_budget": 10**12, "seed": 0}
     exact = each_timed(lambda row: peer.explain(row, target, **options), rows)
-    return heuristic, exact
+    return heuristic, in_batch, exact
 
 
 def confirmed_costs(model, rows, scale, answers):
     """A peer's costs, recomputed; inf where it found nothing, or the model rejects its answer."""
-    points = np.array([getattr(answer, "x_cf", row) for answer, row in zip(answers, rows, strict=True)])
-    return np.where(model.predict_proba(points)[:, 1] >= 0.5, np.abs((points - rows) / scale).sum(1), np.inf)
+    points = np.array(
+        [getattr(answer, "x_cf", row) for answer, row in zip(answers, rows, strict=True)]
+    )
+    return np.where(
+        model.predict_proba(points)[:, 1] >= 0.5, np.abs((points - rows) / scale).sum(1), np.inf
+    )
 
 
 def compare_one(name, count, exact_seconds):
@@ -52,36 +64,41 @@ def compare_one(name, count, exact_seconds):
         return explainer.explain(rows, 1, at_least=0.5, norm=1, scale=scale, **options)
 
     explain(rows[:1])
-    found, ours = each_timed(explain, rows)
-    batch = timed(explain, rows)[1]
+    found, ours = by_row(explain, rows)
+    alone = np.median(each_timed(explain, rows)[1])
     model_call = np.median(each_timed(lambda row: model.predict_proba([row]), rows)[1])
-    cost = np.array([one.distance[0] for one in found])
-    proved = np.array([one.status[0] == "optimal" for one in found])
-    (guesses, guess_time), (proofs, proof_time) = treecf_runs(model, rows, scale, exact_seconds)
+    proved = found.status == "optimal"
+    (guesses, guess_time), in_batch, (proofs, proof_time) = treecf_runs(
+        model, rows, scale, exact_seconds
+    )
     guess_cost, proof_cost = (confirmed_costs(model, rows, scale, a) for a in (guesses, proofs))
-    both = proved & np.array([answer.proof == "optimal" for answer in proofs])
-    # The whole call has to fit in the heuristic's time, so its fixed part is taken off the limit.
-    fixed = np.median(each_timed(lambda row: explain(row, max_steps=1), rows)[1])
-    hurried = [timed(explain, row, time_limit=max(t - 1.2 * fixed, 0)) for row, t in zip(rows, guess_time, strict=True)]
-    hurried_cost = np.array([one.distance[0] if one.success[0] else np.inf for one, _ in hurried])
-    dice_cost, dice_time = dice_costs(model, train, rows, lambda new, row: np.abs((new - row) / scale).sum())
-    solved = np.isfinite(guess_cost) & np.isfinite(hurried_cost)
+    both = proved & np.array([getattr(answer, "proof", None) == "optimal" for answer in proofs])
+    # Every row gets a little less than the heuristic took on its quickest.
+    hurried, hurried_time = by_row(explain, rows, time_limit=0.85 * min(guess_time.min(), in_batch))
+    hurried_cost = np.where(hurried.success, hurried.distance, np.inf)
+    no_higher, solved = (
+        hurried_cost <= guess_cost * (1 + 1e-5),
+        np.isfinite(guess_cost + hurried_cost),
+    )
+    saving = 1 - (hurried_cost / guess_cost)[solved]
+    dice_cost, dice_time = dice_costs(
+        model, train, rows, lambda new, row: np.abs((new - row) / scale).sum()
+    )
     print(
-        f"| {name} | {proved.sum()}/{len(rows)} | {1e3 * np.median(ours):.1f} | {1e3 * model_call:.1f} "
-        f"| {1e3 * batch / len(rows):.1f} | {1e3 * np.median(guess_time):.1f} | {both.sum()} "
-        f"| {geometric_mean((proof_time / ours)[both]):.0f} "
-        f"| {(hurried_cost <= guess_cost * (1 + 1e-5)).sum()} "
-        f"| {1 - hurried_cost[solved].mean() / guess_cost[solved].mean():.0%} "
-        f"| {1e3 * np.median(dice_time):.0f} | {np.nanmedian(dice_cost / cost):.1f} |",
+        f"| {name} | {proved.sum()}/{len(rows)} | {1e3 * np.median(ours):.2f} | {1e3 * alone:.1f} "
+        f"| {1e3 * model_call:.1f} | {1e3 * np.median(guess_time):.1f} | {1e3 * in_batch:.1f} "
+        f"| {both.sum()} | {geometric_mean((proof_time / ours)[both]):.0f} | {no_higher.sum()} "
+        f"| {saving.mean():.0%} | {1e3 * np.median(dice_time):.0f} "
+        f"| {np.nanmedian(dice_cost / found.distance):.1f} |",
         flush=True,
     )
     return {
         "proved": proved,
         "speed-up": (proof_time / ours)[both],
-        "optimum over treecf's": (cost / proof_cost)[both],
-        "no higher": hurried_cost <= guess_cost * (1 + 1e-5),
-        "saving": 1 - (hurried_cost / guess_cost)[solved],
-        "time used": np.array([took for _, took in hurried]) / guess_time,
+        "optimum over treecf's": (found.distance / proof_cost)[both],
+        "no higher": no_higher,
+        "saving": saving,
+        "time used": hurried_time / guess_time,
     }
 
 
@@ -91,14 +108,21 @@ def geometric_mean(ratios):
 
 def peers(arguments):
     print(
-        "| forest | proved | ms | of which the model | ms in one batch | treecf heuristic ms "
-        "| both prove | proof speed-up | no higher in equal time | lower by | DiCE ms | DiCE cost ratio |"
+        "| forest | proved | ms a row | ms, one row a call | of which predict_proba | treecf heuristic ms "
+        "| its batch call, ms a row | both prove | proof speed-up | no higher in its time | lower by "
+        "| DiCE ms | DiCE cost ratio |"
     )
-    results = [compare_one(name, arguments.rows, arguments.exact_seconds) for name in arguments.forests]
+    results = [
+        compare_one(name, arguments.rows, arguments.exact_seconds) for name in arguments.forests
+    ]
     pooled = {key: np.concatenate([result[key] for result in results]) for key in results[0]}
     optima = pooled["optimum over treecf's"]
-    print(f"proved {pooled['proved'].mean():.1%}; proofs {geometric_mean(pooled['speed-up']):.0f} times faster")
-    print(f"our optimum over treecf's on {len(optima)} rows: {optima.min():.6f} to {optima.max():.6f}")
+    print(
+        f"proved {pooled['proved'].mean():.1%}; proofs {geometric_mean(pooled['speed-up']):.0f} times faster"
+    )
+    print(
+        f"our optimum over treecf's on {len(optima)} rows: {optima.min():.6f} to {optima.max():.6f}"
+    )
     print(
         f"in equal time: no higher on {pooled['no higher'].mean():.1%}, {pooled['saving'].mean():.1%} "
         f"lower on average; time used, median {np.median(pooled['time used']):.2f} and most "
@@ -110,11 +134,18 @@ def paper(_):
     """The paper's 300 mistakes, with two changes allowed."""
     X, y, unseen, truth = paper_data()
     model = paper_forest().fit(X, y)
-    explainer, wrong = ForestAttribution(model), np.flatnonzero(model.predict(unseen) != truth)[:300]
+    explainer, wrong = (
+        ForestAttribution(model),
+        np.flatnonzero(model.predict(unseen) != truth)[:300],
+    )
     for beta in np.arange(55, 100, 5) / 100:
-        found, seconds = timed(explainer.explain, unseen[wrong], truth[wrong], at_least=beta, constraints=MaxChanged(2))
+        found, seconds = timed(
+            explainer.explain, unseen[wrong], truth[wrong], at_least=beta, constraints=MaxChanged(2)
+        )
         decided = np.isin(found.status, ["optimal", "infeasible"]).sum()
-        print(f"beta {beta:.2f}: {decided} proved, {found.success.mean():.0%} reached, {seconds:.2f} s")
+        print(
+            f"beta {beta:.2f}: {decided} proved, {found.success.mean():.0%} reached, {seconds:.2f} s"
+        )
 
 
 def mnist(_):
@@ -126,7 +157,10 @@ def mnist(_):
     explainer, rules = ForestAttribution(model), [DecreaseOnly(), Bounds(0, 255)]
     found, seconds = each_timed(lambda row: explainer.explain(row, 4, constraints=rules), fours)
     statuses = np.unique([one.status[0] for one in found], return_counts=True)
-    print(dict(zip(*(part.tolist() for part in statuses), strict=True)), f"median {np.median(seconds):.3f} s, most {seconds.max():.2f} s")
+    print(
+        dict(zip(*(part.tolist() for part in statuses), strict=True)),
+        f"median {np.median(seconds):.3f} s, most {seconds.max():.2f} s",
+    )
 
 
 NEW_PROCESS = """
@@ -151,12 +185,16 @@ def start_up(_):
 
     model, train, rows = load("Adult, full depth", 50)
     ForestAttribution(model)
-    print(f"load: ours {timed(ForestAttribution, model)[1]:.2f} s, treecf {timed(treecf.Explainer, model, train)[1]:.2f} s")
+    print(
+        f"load: ours {timed(ForestAttribution, model)[1]:.2f} s, treecf {timed(treecf.Explainer, model, train)[1]:.2f} s"
+    )
     with tempfile.TemporaryDirectory() as folder:
         joblib.dump((model, rows), f"{folder}/model")
         for state in ("compiling", "cached"):
             command = [sys.executable, "-c", NEW_PROCESS, f"{folder}/model"]
-            printed = subprocess.check_output(command, env={**os.environ, "NUMBA_CACHE_DIR": folder})
+            printed = subprocess.check_output(
+                command, env={**os.environ, "NUMBA_CACHE_DIR": folder}
+            )
             print(state, json.loads(printed))
 
 
@@ -166,7 +204,7 @@ def main():
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--forests", nargs="+", default=list(CASES), choices=CASES)
     parser.add_argument("--rows", type=int, default=50)
-    parser.add_argument("--exact-seconds", type=float, default=5, help="treecf's limit for a proof")
+    parser.add_argument("--exact-seconds", type=float, default=2, help="treecf's limit for a proof")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     for part in arguments.parts:

@@ -3,7 +3,11 @@
 import numpy as np
 import pandas as pd
 from sklearn import datasets
-from sklearn.ensemble import ExtraTreesClassifier, GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+)
 
 from tests.shared import DATA
 
@@ -33,7 +37,9 @@ def halves(X, y):
 def as_codes(frame):
     """Strings as their rank, so that every peer sees the same numeric problem."""
     text = frame.select_dtypes(exclude="number")
-    return frame.assign(**{name: pd.factorize(text[name], sort=True)[0] for name in text}).to_numpy(float)
+    return frame.assign(**{name: pd.factorize(text[name], sort=True)[0] for name in text}).to_numpy(
+        float
+    )
 
 
 def adult():

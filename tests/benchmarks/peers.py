@@ -3,6 +3,7 @@
 import contextlib
 import io
 import time
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,23 @@ def each_timed(function, rows):
     return results, np.array(seconds)
 
 
+def by_row(explain, rows, **options):
+    """One forest call on all rows, and each row's seconds: its search, plus a share of the rest."""
+    from captum_constrained.forest.anytime import RowSearch
+
+    searches, answer = [], RowSearch.answer
+
+    def clocked(search):
+        result, seconds = timed(answer, search)
+        searches.append(seconds)
+        return result
+
+    with mock.patch.object(RowSearch, "answer", clocked):
+        found, total = timed(explain, rows, **options)
+    assert len(searches) == len(rows)
+    return found, np.array(searches) + (total - sum(searches)) / len(rows)
+
+
 def dice_answers(model, train, rows, method):
     """DiCE's counterfactual toward class 1 for each row of a frame, or None, and the seconds."""
     import dice_ml
@@ -31,12 +49,21 @@ def dice_answers(model, train, rows, method):
 
     def explain(position):
         try:
-            with contextlib.redirect_stderr(io.StringIO()), contextlib.redirect_stdout(io.StringIO()):
-                found = dice.generate_counterfactuals(rows.iloc[[position]], 1, desired_class=1, **options)
+            with (
+                contextlib.redirect_stderr(io.StringIO()),
+                contextlib.redirect_stdout(io.StringIO()),
+            ):
+                found = dice.generate_counterfactuals(
+                    rows.iloc[[position]], 1, desired_class=1, **options
+                )
         except UserConfigValidationException:  # Its way to say that it found nothing.
             return None
         (example,) = found.cf_examples_list
-        best = example.final_cfs_df if example.final_cfs_df_sparse is None else example.final_cfs_df_sparse
+        best = (
+            example.final_cfs_df
+            if example.final_cfs_df_sparse is None
+            else example.final_cfs_df_sparse
+        )
         return None if best is None or best.empty else best[train.columns].iloc[0]
 
     return each_timed(explain, range(len(rows)))
@@ -45,6 +72,11 @@ def dice_answers(model, train, rows, method):
 def dice_costs(model, train, rows, cost):
     """DiCE's random search on arrays: each row's cost, NaN where it fails, and the seconds."""
     names = [f"x{column}" for column in range(train.shape[1])]
-    answers, seconds = dice_answers(model, *(pd.DataFrame(part, columns=names) for part in (train, rows)), "random")
-    costs = [np.nan if new is None else cost(new.to_numpy(float), row) for new, row in zip(answers, rows, strict=True)]
+    answers, seconds = dice_answers(
+        model, *(pd.DataFrame(part, columns=names) for part in (train, rows)), "random"
+    )
+    costs = [
+        np.nan if new is None else cost(new.to_numpy(float), row)
+        for new, row in zip(answers, rows, strict=True)
+    ]
     return np.array(costs), seconds

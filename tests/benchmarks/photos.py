@@ -1,6 +1,6 @@
 """Networks on real photographs: against LIME, DDN and FMN, and coverage.
 
-    python -m tests.benchmarks.photos lime --model resnet18.a1_in1k --photos 40
+python -m tests.benchmarks.photos lime --model resnet18.a1_in1k --photos 40
 """
 
 import argparse
@@ -173,7 +173,9 @@ def refinement(model, size, count):
     first = ConstrainedAttribution(model).explain(photos, refine=False, **options)
     final, seconds = timed(ConstrainedAttribution(metered).explain, photos, **options)
     print(f"below the first hit: median {1 - np.median(final.distance / first.distance):.0%}")
-    print(f"{seconds / count:.2f} s a photo; time inside the model: {metered.seconds / seconds:.1%}")
+    print(
+        f"{seconds / count:.2f} s a photo; time inside the model: {metered.seconds / seconds:.1%}"
+    )
 
 
 def main():

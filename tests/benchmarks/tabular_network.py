@@ -1,6 +1,6 @@
 """A small tabular network on many rows.
 
-    python -m tests.benchmarks.tabular_network
+python -m tests.benchmarks.tabular_network
 """
 
 import time

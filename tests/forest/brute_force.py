@@ -94,7 +94,10 @@ def smallest_in_box(x, steps, norm, scale, whole, groups, most, ball, rows):
 
 def _convex(bounds, norm, scale, ball, A, b):
     width = len(bounds)
-    if (np.where(A > 0, A * bounds[:, 0].clip(-1e9), A * bounds[:, 1].clip(max=1e9)).sum(1) > b + 1e-9).any():
+    if (
+        np.where(A > 0, A * bounds[:, 0].clip(-1e9), A * bounds[:, 1].clip(max=1e9)).sum(1)
+        > b + 1e-9
+    ).any():
         return None
     sides = np.c_[np.r_[bounds[:, 0], -bounds[:, 1]], np.r_[bounds[:, 1], -bounds[:, 0]]].clip(0)
     weights = np.tile(1 / (scale * np.ones(width)), 2)

@@ -32,9 +32,16 @@ def test_thresholds_and_their_neighbours_route_as_in_scikit_learn(forest):
     for fitted in (each.tree_ for each in forest.estimators_):
         for node in np.flatnonzero(fitted.feature >= 0):
             single = np.float32(fitted.threshold[node])
-            singles = np.array([np.nextafter(single, single + np.float32(s)) for s in (-1, 0, 1)], float)
+            singles = np.array(
+                [np.nextafter(single, single + np.float32(s)) for s in (-1, 0, 1)], float
+            )
             middles = np.r_[fitted.threshold[node], (singles[1:] + singles[:-1]) / 2]
-            for value in (*singles, *middles, *np.nextafter(middles, 9), *np.nextafter(middles, -9)):
+            for value in (
+                *singles,
+                *middles,
+                *np.nextafter(middles, 9),
+                *np.nextafter(middles, -9),
+            ):
                 points.append(np.where(np.arange(6) == fitted.feature[node], value, X[node]))
     points = np.array(points)
     assert np.array_equal(read_trees(forest).ensemble.outputs(points), forest.predict_proba(points))
@@ -62,7 +69,10 @@ def test_untouched_features_are_bit_identical_and_scale_steers():
 def test_attribute_is_a_tensor_of_both_directions(forest):
     explainer, rows = ForestAttribution(forest), X[:4]
     m = forest.predict_proba(rows)[:, 1]
-    up, down = (explainer.explain(rows, 1, **goal) for goal in ({"at_least": (m + 5) / 6}, {"at_most": m / 6}))
+    up, down = (
+        explainer.explain(rows, 1, **goal)
+        for goal in ({"at_least": (m + 5) / 6}, {"at_most": m / 6})
+    )
     with pytest.warns(NotMetWarning) if not (up.success & down.success).all() else np.errstate():
         heat = explainer.attribute(torch.tensor(rows), 1, abs=False)
     assert isinstance(heat, torch.Tensor)
@@ -82,9 +92,13 @@ def test_rows_workers_and_threads_agree(forest):
     explainer = ForestAttribution(forest)
     together = explainer.explain(X[:24], max_steps=3)
     alone = [explainer.explain(row, max_steps=3) for row in X[:24]]
-    assert np.array_equal(np.concatenate([one.counterfactual for one in alone]), together.counterfactual)
+    assert np.array_equal(
+        np.concatenate([one.counterfactual for one in alone]), together.counterfactual
+    )
     with ThreadPoolExecutor(2) as threads:
-        for found in threads.map(lambda n: explainer.explain(X[:24], max_steps=3, n_jobs=n), [2, -1]):
+        for found in threads.map(
+            lambda n: explainer.explain(X[:24], max_steps=3, n_jobs=n), [2, -1]
+        ):
             assert np.array_equal(found.counterfactual, together.counterfactual)
     copy = pickle.loads(pickle.dumps(explainer))
     assert repr(pickle.loads(pickle.dumps(copy.explain(X[:24], max_steps=3)))) == repr(together)
@@ -171,7 +185,9 @@ class Cautious(ensemble.RandomForestClassifier):
         (lambda: LogisticRegression().fit(X, Y), "Use LinearAttribution"),
         (lambda: torch.nn.Linear(2, 2), "use ConstrainedAttribution"),
         (
-            lambda: ensemble.GradientBoostingClassifier(init=LogisticRegression(), n_estimators=2).fit(X, Y),
+            lambda: ensemble.GradientBoostingClassifier(
+                init=LogisticRegression(), n_estimators=2
+            ).fit(X, Y),
             "init=LogisticRegression",
         ),
     ],

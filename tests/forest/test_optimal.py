@@ -55,7 +55,9 @@ def check_one(random, X, model, explainer, with_rows):
     if found.success[0]:
         assert brute_force.meets(model, x, found.counterfactual, goal)
         assert_allowed(found.counterfactual[0], x, **plain)
-    assert found.status[0] in (("infeasible",) if expected == np.inf else ("optimal", "already_met"))
+    assert found.status[0] in (
+        ("infeasible",) if expected == np.inf else ("optimal", "already_met")
+    )
     assert found.lower_bound[0] == pytest.approx(expected, rel=2e-5, abs=1e-5)
     assert not found.success[0] or found.distance[0] == found.lower_bound[0]
 
@@ -90,6 +92,8 @@ def test_a_larger_forest_and_true_bounds_on_any_budget(norm):
         found = explainer.explain(X[:25], True, at_least=0.9, norm=norm, max_steps=steps)
         assert (found.lower_bound <= expected + 1e-9).all()
         assert (found.distance >= expected - 1e-9)[found.success].all()
-        np.testing.assert_allclose(found.distance[found.status == "optimal"], expected[found.status == "optimal"])
+        np.testing.assert_allclose(
+            found.distance[found.status == "optimal"], expected[found.status == "optimal"]
+        )
         assert steps != 3 or "not_found" in found.status
     assert set(found.status) <= {"optimal", "already_met"}

@@ -32,7 +32,9 @@ RULE = Linear([[1, -1, 0]], [-1])
 
 @pytest.mark.parametrize("method", ["alternating", "greedy", "exact"])
 def test_example_5_3(method):
-    found = ForestAttribution(tree_of(figure_3)).explain([[2, 3, 6]], 2, method=method, constraints=Integer())
+    found = ForestAttribution(tree_of(figure_3)).explain(
+        [[2, 3, 6]], 2, method=method, constraints=Integer()
+    )
     assert found.counterfactual.tolist() == [[4, 3, 6]]
     assert found.status == ("optimal" if method == "exact" else "found")
 
@@ -50,7 +52,9 @@ def test_example_6_1_takes_two_rounds():
 def test_example_6_2_takes_one(method):
     explainer = ForestAttribution(tree_of(figure_3))
     found = explainer.explain([[2, 3, 6]], 2, method=method, constraints=[Integer(), RULE])
-    assert found.counterfactual.tolist() == [[4, 5, 6]] and found.iterations <= (1 if method == "greedy" else 999)
+    assert found.counterfactual.tolist() == [[4, 5, 6]] and found.iterations <= (
+        1 if method == "greedy" else 999
+    )
 
 
 @pytest.mark.parametrize("method", ["alternating", "greedy"])
@@ -81,7 +85,9 @@ def test_any_projector_gives_checked_answers(method, model):
     found = ForestAttribution(model).explain(unseen[:6], method=method, constraints=Quarters())
     assert (found.counterfactual * 4 % 1 == 0).all() and "optimal" not in found.status
     flipped = model.predict(found.counterfactual) != model.predict(unseen[:6])
-    assert found.success.tolist() == flipped.tolist() and flipped.sum() >= (6 if method == "exact" else 2)
+    assert found.success.tolist() == flipped.tolist() and flipped.sum() >= (
+        6 if method == "exact" else 2
+    )
 
 
 def test_the_papers_experiment_in_small():

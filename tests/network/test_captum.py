@@ -39,7 +39,10 @@ def test_attribute_averages_the_papers_two_directions():
     method = ConstrainedAttribution(model, "sigmoid")
     close(method.attribute(x, 0, False), expected, 1e-4)
     close(method.attribute(x), expected.abs(), 1e-4)
-    assert (method.attribute(x, 0, False).sign() == Saliency(model).attribute(x.requires_grad_(), 0, False).sign()).all()
+    assert (
+        method.attribute(x, 0, False).sign()
+        == Saliency(model).attribute(x.requires_grad_(), 0, False).sign()
+    ).all()
 
 
 def test_groups_share_their_length():
@@ -94,7 +97,9 @@ def test_output_kinds_agree():
     model, x = mlp(), rows()
     expected = ConstrainedAttribution(model).attribute(x, 1)
     for kind, last in [("probabilities", nn.Softmax(1)), ("log_probabilities", nn.LogSoftmax(1))]:
-        close(ConstrainedAttribution(nn.Sequential(model, last), kind).attribute(x, 1), expected, 1e-3)
+        close(
+            ConstrainedAttribution(nn.Sequential(model, last), kind).attribute(x, 1), expected, 1e-3
+        )
 
 
 def test_one_logit_agrees_with_two():
@@ -123,13 +128,20 @@ def test_tuple_inputs_and_extra_arguments():
     inner = mlp(8)
 
     def model(first, second, shift, factor, options):
-        return factor * inner(torch.cat([first, second.flatten(1).double()], 1) + shift + options["by"])
+        return factor * inner(
+            torch.cat([first, second.flatten(1).double()], 1) + shift + options["by"]
+        )
 
     inputs = (rows(5, 4), rows(5, 4, torch.float32).view(5, 2, 2))
     extras = (rows(5, 8), 2.0, {"by": rows(5, 1)})
     frozen = Frozen((torch.tensor([True, False, False, False]), torch.eye(2).bool()))
     found = ConstrainedAttribution(model).explain(
-        inputs, 0, additional_forward_args=extras, at_least=0.9, constraints=frozen, internal_batch_size=2
+        inputs,
+        0,
+        additional_forward_args=extras,
+        at_least=0.9,
+        constraints=frozen,
+        internal_batch_size=2,
     )
     assert (model(*found.counterfactual, *extras).softmax(1)[:, 0] >= 0.9).all()
     assert [(a.shape, a.dtype) for a in found.attribution] == [(a.shape, a.dtype) for a in inputs]
@@ -238,7 +250,9 @@ def test_visualize_image_attr():
 def test_attack_comparator():
     model, x = mlp(), rows()
     method, labels = ConstrainedAttribution(model), model(x).argmax(1)
-    comparator = AttackComparator(model, lambda out, target: (out.argmax(1) == target).double().mean())
+    comparator = AttackComparator(
+        model, lambda out, target: (out.argmax(1) == target).double().mean()
+    )
     comparator.add_attack(
         lambda inputs, target: method.explain(inputs, target).counterfactual,
         name="ours",

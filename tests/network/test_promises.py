@@ -104,7 +104,9 @@ def test_plateaus_and_undefined_regions():
     assert found.success[0] and found.distance[0] == pytest.approx(8.75, rel=0.01)
 
 
-@pytest.mark.parametrize("options", [{}, {"norm": 0}, {"constraints": [MaxChanged(3), Bounds(-1, 1)]}])
+@pytest.mark.parametrize(
+    "options", [{}, {"norm": 0}, {"constraints": [MaxChanged(3), Bounds(-1, 1)]}]
+)
 def test_rows_and_calls_are_independent(options):
     method, x = ConstrainedAttribution(mlp()), rows(7)
     state = torch.get_rng_state(), np.random.get_state()[1].copy()
@@ -120,7 +122,13 @@ def test_rows_and_calls_are_independent(options):
 
 def training_model():
     torch.manual_seed(0)
-    layers = [nn.ReLU(inplace=True), nn.Linear(6, 9), nn.BatchNorm1d(9), nn.Dropout(), nn.Linear(9, 2)]
+    layers = [
+        nn.ReLU(inplace=True),
+        nn.Linear(6, 9),
+        nn.BatchNorm1d(9),
+        nn.Dropout(),
+        nn.Linear(9, 2),
+    ]
     model = nn.Sequential(*layers).double()
     model[1].eval()
     model[4].bias.requires_grad_(False)

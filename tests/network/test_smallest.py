@@ -150,7 +150,9 @@ def test_every_constraint_is_obeyed_by_every_search(name, options):
     constraint, holds = OBEYED[name]
     model, x = mlp(), rows(6)
     x[:, :3] = torch.tensor([1.0, 0, 0])
-    found = ConstrainedAttribution(model).explain(x, constraints=constraint, max_steps=12, **options)
+    found = ConstrainedAttribution(model).explain(
+        x, constraints=constraint, max_steps=12, **options
+    )
     assert holds(found.counterfactual, found.delta)
     flipped = model(found.counterfactual).argmax(1) != model(x).argmax(1)
     assert found.success.tolist() == flipped.tolist()
@@ -163,7 +165,12 @@ def test_the_papers_four_settings(channels):
     method = ConstrainedAttribution(model)
     goal = model(x).softmax(1).amax(1).detach() * 0.7
     changed = {}
-    for name, rule in [("free", []), ("pixels", Pixels(0.1)), ("default", None), ("less", DecreaseOnly())]:
+    for name, rule in [
+        ("free", []),
+        ("pixels", Pixels(0.1)),
+        ("default", None),
+        ("less", DecreaseOnly()),
+    ]:
         found = method.explain(x, at_most=goal, constraints=rule)
         after = model(found.counterfactual).softmax(1)[range(2), found.target.tolist()]
         assert found.success.all() and (after <= goal).all()

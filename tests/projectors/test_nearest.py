@@ -80,7 +80,9 @@ def test_rows_and_box_match_daqp(seed, solver):
 def test_fragile_rows(factor):
     # A duplicate row, and an equality written as two inequalities.
     A = np.array([[1, 1, 0], [1, 1, 0], [0, 1, -1], [0, -1, 1]]) * factor
-    projected = Linear(A, np.array([1, 1, 0, 0]) * factor).project(batch([2, 2, 0]), batch([0, 0, 0]))
+    projected = Linear(A, np.array([1, 1, 0, 0]) * factor).project(
+        batch([2, 2, 0]), batch([0, 0, 0])
+    )
     assert torch.allclose(projected, batch([1, 0, 0]) + batch([-1, 1, 1]) / 3, atol=1e-9)
 
 
@@ -122,7 +124,9 @@ def test_one_norm_ball_with_box_and_row_matches_a_qp_over_its_faces(seed):
     G = np.vstack([faces, row])
     for point, c, x in zip(projected, candidate.numpy(), origin.numpy(), strict=True):
         h = G @ x + np.r_[[0.8] * 16, [0.1] * len(row)]
-        expected = qpsolvers.solve_qp(np.eye(4), -c, G, h, lb=-np.ones(4), ub=np.ones(4), solver="daqp")
+        expected = qpsolvers.solve_qp(
+            np.eye(4), -c, G, h, lb=-np.ones(4), ub=np.ones(4), solver="daqp"
+        )
         np.testing.assert_allclose(point, expected, atol=1e-4)
 
 
@@ -190,7 +194,12 @@ def test_domains_under_a_limit_match_brute_force(seed):
     origin[0, 0] += 5 * (seed % 4 == 0)  # Sometimes out of range, which uses up a change.
     candidate = origin + torch.tensor(random.normal(size=(1, 6)) * 2)
     drop = bool(seed % 2)
-    rules = [Bounds(0, 3.5), Integer(0), Categories({1: [0.5, 2, 3, 9]}), OneHot(3, 4, 5, drop=drop)]
+    rules = [
+        Bounds(0, 3.5),
+        Integer(0),
+        Categories({1: [0.5, 2, 3, 9]}),
+        OneHot(3, 4, 5, drop=drop),
+    ]
     projected = Intersection([*rules, MaxChanged(k)]).project(candidate, origin)[0]
     x, c = origin[0].numpy(), candidate[0].numpy()
     levels = [*np.eye(3), *([np.zeros(3)] * drop)]

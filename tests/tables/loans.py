@@ -22,7 +22,9 @@ VALUES = {
 
 def loans(gaps=False, count=600):
     random = np.random.default_rng(0)
-    table = pd.DataFrame({name: random.choice(list(values), count) for name, values in VALUES.items()})
+    table = pd.DataFrame(
+        {name: random.choice(list(values), count) for name, values in VALUES.items()}
+    )
     table["Home"] = random.choice(VALUES["Home"], count, p=[0.4, 0.25, 0.3, 0.05])
     table.index = 100 + 3 * np.arange(count)
     score = (table.Age - 23) / 3 + (table.Price - table.Amount) / 2 + random.normal(size=count) / 2
@@ -63,7 +65,9 @@ def steps(grid, row, table, fill=False):
         elif name in CATEGORIES:
             columns.append(np.where(gaps, np.inf, grid[name].astype(object) != row[name]))
         else:
-            columns.append(np.where(gaps, np.inf, abs(grid[name] - row[name]) / table[name].std(ddof=0)))
+            columns.append(
+                np.where(gaps, np.inf, abs(grid[name] - row[name]) / table[name].std(ddof=0))
+            )
     return np.array(columns, float).T
 
 
@@ -74,16 +78,24 @@ def assert_optimal(explainer, table, rows=12, norm=2, allowed=None, fill=False, 
     predicted, confidence = model.predict(grid), model.predict_proba(grid)
     for position, (_, row) in enumerate(inputs.iterrows()):
         if "at_least" in options:
-            enough = confidence[:, list(model.classes_).index(options["target"])] >= options["at_least"]
+            enough = (
+                confidence[:, list(model.classes_).index(options["target"])] >= options["at_least"]
+            )
         else:
             enough = predicted != model.predict(inputs.iloc[[position]])[0]
         change = steps(grid, row, table, fill)
-        enough &= np.isfinite(change).all(1) & (True if allowed is None else np.asarray(allowed(grid, row)))
+        enough &= np.isfinite(change).all(1) & (
+            True if allowed is None else np.asarray(allowed(grid, row))
+        )
         expected = np.linalg.norm(change[enough], norm, axis=1).min(initial=np.inf)
         np.testing.assert_allclose(found.lower_bound[position], expected, rtol=1e-6)
-        assert found.status[position] in (["infeasible"] if expected == np.inf else ["optimal", "already_met"])
+        assert found.status[position] in (
+            ["infeasible"] if expected == np.inf else ["optimal", "already_met"]
+        )
         if found.success[position]:
             match = (steps(grid, found.counterfactual.iloc[position], table) == 0).all(1)
             assert enough[match].tolist() == [True]
-    assert found.counterfactual.dtypes.equals(table.dtypes) and found.counterfactual.index.equals(inputs.index)
+    assert found.counterfactual.dtypes.equals(table.dtypes) and found.counterfactual.index.equals(
+        inputs.index
+    )
     return found

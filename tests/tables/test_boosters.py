@@ -21,15 +21,28 @@ GRADES = GOOD + (TABLE.Age > 24).to_numpy()
 
 
 def xgb(**settings):
-    return xgboost.XGBClassifier(**{"n_estimators": 12, "max_depth": 4, "enable_categorical": True, "n_jobs": 1, **settings})
+    return xgboost.XGBClassifier(
+        **{"n_estimators": 12, "max_depth": 4, "enable_categorical": True, "n_jobs": 1, **settings}
+    )
 
 
 def lgbm(**settings):
-    return lightgbm.LGBMClassifier(**{"n_estimators": 12, "learning_rate": 0.3, "min_data_per_group": 5, "n_jobs": 1, "verbose": -1, **settings})
+    return lightgbm.LGBMClassifier(
+        **{
+            "n_estimators": 12,
+            "learning_rate": 0.3,
+            "min_data_per_group": 5,
+            "n_jobs": 1,
+            "verbose": -1,
+            **settings,
+        }
+    )
 
 
 def hist(**settings):
-    return HistGradientBoostingClassifier(**{"max_iter": 12, "learning_rate": 0.3, "categorical_features": "from_dtype", **settings})
+    return HistGradientBoostingClassifier(
+        **{"max_iter": 12, "learning_rate": 0.3, "categorical_features": "from_dtype", **settings}
+    )
 
 
 @pytest.mark.parametrize("labels", [GOOD, GRADES], ids=["binary", "multiclass"])
@@ -39,7 +52,9 @@ def test_native_categories_and_gaps(make, labels):
     assert_optimal(explainer, NATIVE)
     assert_optimal(explainer, NATIVE, target=1, at_least=0.8, norm=1)
     bare = ForestAttribution(explainer.model).explain(NATIVE[:5])
-    assert (explainer.model.predict(bare.counterfactual) != explainer.model.predict(NATIVE[:5])).all()
+    assert (
+        explainer.model.predict(bare.counterfactual) != explainer.model.predict(NATIVE[:5])
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -54,7 +69,9 @@ def test_native_categories_and_gaps(make, labels):
     ],
 )
 def test_settings(model):
-    assert_optimal(ForestAttribution(model.fit(NATIVE, GOOD), NATIVE), NATIVE, rows=6, target=1, at_least=0.7)
+    assert_optimal(
+        ForestAttribution(model.fit(NATIVE, GOOD), NATIVE), NATIVE, rows=6, target=1, at_least=0.7
+    )
 
 
 def test_vector_leaves():
@@ -93,12 +110,18 @@ def test_unusual_category_values(make, names):
     table = NATIVE.assign(Home=NATIVE.Home.cat.rename_categories(names))
     model = make().fit(table, GOOD)
     expected = ForestAttribution(make().fit(NATIVE, GOOD), NATIVE).explain(NATIVE[:10])
-    np.testing.assert_allclose(ForestAttribution(model, table).explain(table[:10]).distance, expected.distance)
+    np.testing.assert_allclose(
+        ForestAttribution(model, table).explain(table[:10]).distance, expected.distance
+    )
 
 
 @pytest.mark.parametrize(
     "model",
-    [xgboost.XGBRegressor(n_estimators=9), lightgbm.LGBMRegressor(n_estimators=30, verbose=-1), HistGradientBoostingRegressor(max_iter=30)],
+    [
+        xgboost.XGBRegressor(n_estimators=9),
+        lightgbm.LGBMRegressor(n_estimators=30, verbose=-1),
+        HistGradientBoostingRegressor(max_iter=30),
+    ],
 )
 def test_regressors_on_arrays(model):
     X = TABLE[NUMBERS].to_numpy()
@@ -109,7 +132,10 @@ def test_regressors_on_arrays(model):
 
 def test_integer_coded_categories_are_not_ordered():
     X = np.random.default_rng(0).integers(0, 6, (400, 1)).astype(float)
-    for model, options in [(lgbm(), {"categorical_feature": [0]}), (hist(categorical_features=[0]), {})]:
+    for model, options in [
+        (lgbm(), {"categorical_feature": [0]}),
+        (hist(categorical_features=[0]), {}),
+    ]:
         found = ForestAttribution(model.fit(X, X[:, 0] == 5, **options)).explain([[0.0], [4.0]])
         assert found.counterfactual.tolist() == [[5], [5]] and found.distance.tolist() == [1, 1]
 

@@ -34,7 +34,10 @@ GOAL = {"target": "good", "at_least": 0.8}
 
 @pytest.fixture(scope="module", params=["forest", "linear"])
 def kind(request):
-    return {"forest": (ForestAttribution, forest), "linear": (LinearAttribution, LogisticRegression)}[request.param]
+    return {
+        "forest": (ForestAttribution, forest),
+        "linear": (LinearAttribution, LogisticRegression),
+    }[request.param]
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +109,9 @@ def test_results_do_not_depend_on_units(kind):
     table = pd.DataFrame(random.normal(size=(300, 3)), columns=list("abc"))
     labels, units = table.sum(axis=1) + random.normal(size=300) > 0, np.array([1e-5, 1, 1e6])
     first, second = (
-        kind[0](make_pipeline(StandardScaler(), kind[1]()).fit(data, labels), data).explain(data[:10])
+        kind[0](make_pipeline(StandardScaler(), kind[1]()).fit(data, labels), data).explain(
+            data[:10]
+        )
         for data in (table, table * units)
     )
     np.testing.assert_allclose(first.distance, second.distance, rtol=1e-5)
@@ -131,7 +136,9 @@ def test_dummy_columns_come_back_legal(kind):
         found = kind[0](model.fit(dummies, LABELS), dummies).explain(dummies[:10], norm=1, **GOAL)
         grid = every_row(TABLE)
         enough = model.predict_proba(pd.get_dummies(grid, drop_first=drop))[:, 1] >= 0.8
-        expected = [steps(grid, row, TABLE)[enough].sum(1).min() for _, row in TABLE[:10].iterrows()]
+        expected = [
+            steps(grid, row, TABLE)[enough].sum(1).min() for _, row in TABLE[:10].iterrows()
+        ]
         np.testing.assert_allclose(found.distance, expected)
         assert found.counterfactual.dtypes.equals(dummies.dtypes)
 
@@ -139,17 +146,23 @@ def test_dummy_columns_come_back_legal(kind):
 def test_a_network_on_a_table():
     dummies = pd.get_dummies(TABLE)
     X = torch.tensor(dummies.to_numpy(float), dtype=torch.float32)
-    network = torch.nn.Sequential(torch.nn.BatchNorm1d(10), torch.nn.Linear(10, 16), torch.nn.Tanh(), torch.nn.Linear(16, 2))
+    network = torch.nn.Sequential(
+        torch.nn.BatchNorm1d(10), torch.nn.Linear(10, 16), torch.nn.Tanh(), torch.nn.Linear(16, 2)
+    )
     optimiser = torch.optim.Adam(network.parameters(), 0.03)
     for _ in range(80):
         optimiser.zero_grad()
-        torch.nn.functional.cross_entropy(network(X), torch.tensor(LABELS == "good").long()).backward()
+        torch.nn.functional.cross_entropy(
+            network(X), torch.tensor(LABELS == "good").long()
+        ).backward()
         optimiser.step()
     method = ConstrainedAttribution(network.eval(), data=dummies)
     rules = [Frozen("Age"), Linear("Amount <= Price + 7"), MaxChanged(2)]
     found = method.explain(dummies[:30], constraints=rules)
     after = found.counterfactual
-    flipped = network(torch.tensor(after.to_numpy(float)).float()).argmax(1) != network(X[:30]).argmax(1)
+    flipped = network(torch.tensor(after.to_numpy(float)).float()).argmax(1) != network(
+        X[:30]
+    ).argmax(1)
     assert flipped.tolist() == found.success.tolist() and flipped.sum() >= 28
     assert after.dtypes.equals(dummies.dtypes) and after.Age.equals(dummies.Age[:30])
     assert all((after.filter(like=name).sum(axis=1) == 1).all() for name in ("Home", "Job"))
@@ -170,7 +183,10 @@ def test_alternatives_match_enumeration(explainer, position):
     assert len(found) >= 2 and found.success.all()
     assert not any(a <= b for a, b in itertools.permutations(sets, 2))
     # A set of columns is a candidate if the cheapest change within it uses them all.
-    within = [(change[:, ~np.array(mask)] == 0).all(1) for mask in itertools.product([False, True], repeat=5)]
+    within = [
+        (change[:, ~np.array(mask)] == 0).all(1)
+        for mask in itertools.product([False, True], repeat=5)
+    ]
     cheapest = [change[rows][change[rows].sum(1).argmin()] for rows in within if rows.any()]
     for count, distance in enumerate(found.distance):
         new = [
@@ -180,28 +196,46 @@ def test_alternatives_match_enumeration(explainer, position):
             if not any(earlier <= names or names <= earlier for earlier in sets[:count])
         ]
         assert distance == pytest.approx(min(new))
-    assert explainer.alternatives(row, constraints=Frozen(), **GOAL).status.tolist() == ["infeasible"]
+    assert explainer.alternatives(row, constraints=Frozen(), **GOAL).status.tolist() == [
+        "infeasible"
+    ]
 
 
 def test_printing_and_summary(explainer):
     found = explainer.explain(TABLE[:40], constraints=MaxChanged(1), scale={"Home": 9}, **GOAL)
-    assert re.search(r"^row 1\d\d: Home \w+ -> owner; good 0\.\d+ -> [01]\.\d+ \(optimal\)$", repr(found), re.M)
+    assert re.search(
+        r"^row 1\d\d: Home \w+ -> owner; good 0\.\d+ -> [01]\.\d+ \(optimal\)$", repr(found), re.M
+    )
     features, moved = found.summary().features, found[found.status == "optimal"]
-    assert features.changed.to_dict() == pd.Series([n for (n,) in moved.changed]).value_counts().to_dict()
+    assert (
+        features.changed.to_dict()
+        == pd.Series([n for (n,) in moved.changed]).value_counts().to_dict()
+    )
     assert features.loc["Home", ["increased", "decreased"]].tolist() == [0, 0]
-    assert "→ owner" in moved[[n == ["Home"] for n in moved.changed]].plot().axes[0].get_yticklabels()[0].get_text()
+    assert (
+        "→ owner"
+        in moved[[n == ["Home"] for n in moved.changed]]
+        .plot()
+        .axes[0]
+        .get_yticklabels()[0]
+        .get_text()
+    )
 
 
 def test_shown_values_are_the_shortest_that_give_the_stated_outcome(kind):
     random = np.random.default_rng(1)
     table = pd.DataFrame(random.normal(size=(300, 3)) * [1e-4, 1, 500], columns=list("abc"))
-    model = make_pipeline(StandardScaler(), kind[1]()).fit(table, (table / table.std()).sum(axis=1) > 0)
+    model = make_pipeline(StandardScaler(), kind[1]()).fit(
+        table, (table / table.std()).sum(axis=1) > 0
+    )
     found = kind[0](model, table).explain(table[:12], True, at_least=0.9)
     assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
     digits = []
     for line, (_, row) in zip(repr(found).splitlines(), table.iterrows(), strict=False):
         typed = dict(re.findall(r"\b([abc]) \S+ -> ([^,;]+)", line))
-        confidence = model.predict_proba(pd.DataFrame([{**row, **{k: float(v) for k, v in typed.items()}}]))[0, 1]
+        confidence = model.predict_proba(
+            pd.DataFrame([{**row, **{k: float(v) for k, v in typed.items()}}])
+        )[0, 1]
         stated = re.search(r"-> ([\d.]+) \(", line)[1]
         assert confidence >= 0.9 and f"{confidence:.{len(stated) - 2}f}" == stated
         digits += [len(re.sub(r"e.*|\D", "", text).strip("0")) for text in typed.values()]
@@ -238,7 +272,9 @@ def test_bad_rules_are_named(explainer, rule, message):
 def test_odd_names_need_backticks(kind):
     table = TABLE[["Age", "Amount"]].set_axis(["hours-per-week", "class"], axis=1)
     method = kind[0](kind[1]().fit(table, LABELS), table)
-    found = method.explain(table[:5], constraints=Linear("22 <= `hours-per-week` - class/2 <= 2.3e1"), at_least=0)
+    found = method.explain(
+        table[:5], constraints=Linear("22 <= `hours-per-week` - class/2 <= 2.3e1"), at_least=0
+    )
     assert (found.counterfactual @ [1, -0.5]).between(22, 23).all()
     with pytest.raises(ValueError, match="backticks around the name: `hours-per-week`"):
         method.explain(table[:5], constraints=Linear("hours-per-week <= 40"))

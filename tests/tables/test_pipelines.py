@@ -10,7 +10,11 @@ from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingCla
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import KNNImputer, SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
 from sklearn.pipeline import make_pipeline
 
 from captum_constrained import ForestAttribution, LinearAttribution
@@ -88,7 +92,9 @@ def test_remainder_selection_and_pandas_output(explainer, model):
         lambda m: TunedThresholdClassifierCV(m, cv=2),
         lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2),
         lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2, method="isotonic"),
-        lambda m: FixedThresholdClassifier(CalibratedClassifierCV(m, ensemble=False, cv=2), threshold=0.2),
+        lambda m: FixedThresholdClassifier(
+            CalibratedClassifierCV(m, ensemble=False, cv=2), threshold=0.2
+        ),
     ],
 )
 def test_wrappers(explainer, model, wrap):
@@ -120,8 +126,13 @@ def test_gaps_stay_unless_they_may_be_filled(explainer, model, norm):
         return ((grid != row) & ~(grid.isna() & row.isna())).sum(axis=1) <= 2
 
     rules = [Fill(), MaxChanged(2)]
-    filled = assert_optimal(method, table, fill=True, constraints=rules, allowed=two_changes, **options)
-    assert norm == 0 or filled.counterfactual.isna().sum().sum() < kept.counterfactual.isna().sum().sum()
+    filled = assert_optimal(
+        method, table, fill=True, constraints=rules, allowed=two_changes, **options
+    )
+    assert (
+        norm == 0
+        or filled.counterfactual.isna().sum().sum() < kept.counterfactual.isna().sum().sum()
+    )
 
 
 @pytest.mark.parametrize("method", ["greedy", "alternating"])
@@ -154,4 +165,6 @@ def test_other_refusals():
     with pytest.raises(ValueError, match="no longer linear in 'Age'"):
         LinearAttribution(bent, TABLE)
     with pytest.raises(ValueError, match="ensemble=False"):
-        ForestAttribution(CalibratedClassifierCV(forest()).fit(TABLE.drop(columns=CATEGORIES), LABELS))
+        ForestAttribution(
+            CalibratedClassifierCV(forest()).fit(TABLE.drop(columns=CATEGORIES), LABELS)
+        )

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...exact.features import Record, kernel
+from ...exact.compiled import Record, kernel
 from .state import BINS, State
 
 SINGLE_EPS = float(np.finfo(np.float32).eps)
@@ -48,7 +48,12 @@ def least_cost(state: State, wanted: float) -> float:
 def _build_curves(state: State, unit: float) -> int:
     """Fill `gains`, and return how many slots it uses; they are listed in `slots[0]`."""
     run, leaves, conditions, features = state.run[0], state.leaves, state.conditions, state.features
-    gains, tree_gains, edges, edge_gains = state.gains, state.tree_gains, state.edges, state.edge_gains
+    gains, tree_gains, edges, edge_gains = (
+        state.gains,
+        state.tree_gains,
+        state.edges,
+        state.edge_gains,
+    )
     current, in_group, slots = state.current, state.in_group, state.slots
     per_cost, per_gain = BINS / (run.limit - run.spent) * (1 - 1e-12), 1 / unit
     tree, used, touched = -1, 0, 0
@@ -178,7 +183,10 @@ def _choose_split(state: State, count: int) -> None:
         best, chosen, spend = np.float32(-1), down, 0
         for part in range(left + 1):
             for side in range(down, down + 2):
-                if gains[side, part] > 0 and gains[side, part] + table[position + 1, left - part] > best:
+                if (
+                    gains[side, part] > 0
+                    and gains[side, part] + table[position + 1, left - part] > best
+                ):
                     best = gains[side, part] + table[position + 1, left - part]
                     chosen, spend = side, part
         taken = best >= table[position + 1, left]

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ...exact.features import Record, at_least, at_most, cost_of, kernel
+from ...exact.compiled import Record, kernel
+from ...exact.features import at_least, at_most, cost_of
 
 
 @kernel

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ...exact.features import Record, cost_of, kernel
+from ...exact.compiled import Record, kernel
+from ...exact.features import cost_of
 from .boxes import group_bit, left_edge, narrow, right_edge, undo_to
 from .scoring import set_worths
 from .state import State, with_room
@@ -49,7 +50,10 @@ def _walk(state: State, tree: int, written: int) -> int:
             if feature.low <= node.cut < feature.high and _affordable(
                 run, feature, in_group[feature.group], node.cut
             ):
-                left, right = left_edge(feature, node.cut, choices), right_edge(feature, node.cut, choices)
+                left, right = (
+                    left_edge(feature, node.cut, choices),
+                    right_edge(feature, node.cut, choices),
+                )
                 far = frames[depth]
                 far.feature, far.trail = node.feature, run.trail
                 far.start = node.right if goes_left else node.left

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ...exact.features import at_least, at_most, kernel
+from ...exact.compiled import kernel
+from ...exact.features import at_least, at_most
 from .boxes import narrow
 from .state import State, with_room
 

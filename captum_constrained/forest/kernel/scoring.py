@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ...exact.features import kernel
+from ...exact.compiled import kernel
 from ...exact.heads import ALL, SOFTMAX_UP
 from .state import State
 
@@ -133,7 +133,9 @@ def set_worths(state: State, start: int, stop: int) -> None:
             continue
         for position in range(start, stop):
             leaf = leaves[position]
-            leaf.worth += mix[outputs_of[leaf.tree] + offset] * values[leaf.row, offset] / run.divisor
+            leaf.worth += (
+                mix[outputs_of[leaf.tree] + offset] * values[leaf.row, offset] / run.divisor
+            )
     run.work += (stop - start) // 4
 
 

@@ -6,7 +6,8 @@ import math
 
 import numpy as np
 
-from ...exact.features import kernel, open_ranges
+from ...exact.compiled import kernel
+from ...exact.features import open_ranges
 from ...exact.heads import SOFTMAX_DOWN
 from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
@@ -84,7 +85,11 @@ def resolve(state: State, point: np.ndarray, cost: float) -> None:
         while node.feature >= 0:
             feature, goes_left = features[node.feature], point[node.feature] <= node.cut
             if goes_left != (feature.point <= node.cut):
-                run.split_feature, run.split_low, run.split_high = node.feature, feature.low, feature.high
+                run.split_feature, run.split_low, run.split_high = (
+                    node.feature,
+                    feature.low,
+                    feature.high,
+                )
                 if goes_left:
                     run.split_low = right_edge(feature, node.cut, state.choices)
                 else:
@@ -208,7 +213,15 @@ def _branch(state: State) -> None:
         later.low, later.high = right_edge(feature, run.split_high, choices), feature.high
     run.depth += 1
     run.destination, run.pending = run.stop, True
-    narrow(run, state.features, state.in_group, state.trail, later.feature, run.split_low, run.split_high)
+    narrow(
+        run,
+        state.features,
+        state.in_group,
+        state.trail,
+        later.feature,
+        run.split_low,
+        run.split_high,
+    )
 
 
 @kernel

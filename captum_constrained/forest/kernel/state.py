@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numba import types
 from numba.experimental import structref
 
-from ...exact.features import kernel
+from ...exact.compiled import kernel
 
 BINS = 32
 

@@ -135,14 +135,20 @@ class AllowedSet:
         """Hold gaps where they are, whatever other constraints say, unless they may be filled."""
         fillable = self.fillable
         if fillable is None:
-            fillable = torch.zeros(1, self.layout.width, dtype=torch.bool, device=self.origin.device)
+            fillable = torch.zeros(
+                1, self.layout.width, dtype=torch.bool, device=self.origin.device
+            )
         for column, facts in enumerate(self.layout.columns):
             if facts.codes and None in facts.codes and column in self.choices:
                 gap = self.origin[:, column, None] == facts.codes[None]
                 own = Choices.among(self.origin.new_tensor(list(facts.codes.values())))
-                others = own.shared_with(self.choices[column]).open & (own.values != facts.codes[None])
+                others = own.shared_with(self.choices[column]).open & (
+                    own.values != facts.codes[None]
+                )
                 stays = gap & (own.values == facts.codes[None])
-                self.choices[column] = Choices(own.values, stays | (others & (~gap | fillable[:, column, None])))
+                self.choices[column] = Choices(
+                    own.values, stays | (others & (~gap | fillable[:, column, None]))
+                )
                 self._widen_to_origin(gap & (torch.arange(self.layout.width) == column))
         if self.missing is not None:
             self.keep_missing(self.missing & ~fillable)
@@ -160,7 +166,11 @@ class AllowedSet:
 
     def within(self, case: AllowedSet) -> AllowedSet:
         """The subset in which one case of `either` holds; a case has a box, domains and rows."""
-        both = replace(self, choices=dict(self.choices), rows=case.rows.joined(self.rows) if case.rows else self.rows)
+        both = replace(
+            self,
+            choices=dict(self.choices),
+            rows=case.rows.joined(self.rows) if case.rows else self.rows,
+        )
         both.narrow(case.lower, case.upper)
         if case.integer is not None:
             both.integer = case.integer if self.integer is None else case.integer | self.integer
@@ -251,7 +261,11 @@ class AllowedSet:
         """(N,) whether each point meets the rows, the balls and users' sets."""
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.rows:
-            rows = self.rows if self.missing is None else self.rows.ignoring(self.still_missing(points))
+            rows = (
+                self.rows
+                if self.missing is None
+                else self.rows.ignoring(self.still_missing(points))
+            )
             inside &= (rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0

@@ -37,7 +37,9 @@ def as_tensor(name: str, value: Any) -> Tensor:
     try:
         return torch.from_numpy(np.array(value, order="C"))
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{name} must be a number or an array of numbers, got {value!r}.") from error
+        raise TypeError(
+            f"{name} must be a number or an array of numbers, got {value!r}."
+        ) from error
 
 
 def line_up(name: str, values: Tensor, count: int) -> Tensor:

@@ -84,14 +84,18 @@ def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
         new = _cuts_at(allowed, points)
         depth = new.residual(points) / (new.matrix * unit[:, None]).norm(dim=2)
         depth = depth.nan_to_num(0.0, 0.0, 0.0).amax(1, keepdim=True)
-        moved, away = (((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate))
+        moved, away = (
+            ((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate)
+        )
         unfinished = (depth > 0) | (drag * moved > angle * away)
         solved = (rows.excess(points, aim, 1e-9) == 0).all(1)
         going = where_true(unfinished[:, 0] & solved)
         if len(going) == 0:
             break
         # A surface of curvature c leaves its tangent by c * moved**2 / 2.
-        slowed = torch.where(depth > 0, (2 * depth * away / moved**2).nan_to_num(0.0, 0.0), drag / 4)
+        slowed = torch.where(
+            depth > 0, (2 * depth * away / moved**2).nan_to_num(0.0, 0.0), drag / 4
+        )
         if round_number >= DRAGGED_ROUNDS:  # A corner, not a curve: plain cuts close in on it.
             slowed = 0 * slowed
         cuts, weights = _binding(cuts, multipliers[:, fixed:])

@@ -39,7 +39,9 @@ def nearest_legal(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) 
         return legal
     lower, upper = allowed.box()
     held = (lower == allowed.origin) & (upper == allowed.origin)
-    return torch.where(allowed.missing & (held | (candidate == allowed.origin)), allowed.origin, legal)
+    return torch.where(
+        allowed.missing & (held | (candidate == allowed.origin)), allowed.origin, legal
+    )
 
 
 def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
@@ -54,7 +56,9 @@ def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
     lower, upper = allowed.box()
     for column, choices in allowed.choices.items():
         values = choices.values
-        fits = choices.open & (values >= lower[:, column, None]) & (values <= upper[:, column, None])
+        fits = (
+            choices.open & (values >= lower[:, column, None]) & (values <= upper[:, column, None])
+        )
         gaps = torch.where(fits, (candidate[:, column, None] - values).abs(), math.inf)
         legal[:, column] = values[gaps.argmin(1)]
     for columns, may_be_zero in allowed.one_hot:
