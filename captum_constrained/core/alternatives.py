@@ -23,7 +23,7 @@ def alternatives(
     count: int,
     options: dict[str, Any],
 ) -> Explanation:
-    """The cheapest change, then the cheapest whose features neither contain its nor lie within them.
+    """The cheapest change, then the next whose features neither hold its nor lie within them.
 
     Any change on other features leaves one feature of a known change alone, so freezing those in
     turn, cheapest search first, meets every candidate in order of cost.

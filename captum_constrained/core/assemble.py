@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -105,7 +106,7 @@ def _changes(verdict: Verdict) -> tuple[Tensor | None, np.ndarray]:
         if groups.labels is not None:
             feature_mask, ids = groups.labels[feature_mask], _array(groups.labels)[ids]
     ends = np.searchsorted(rows, np.arange(len(moved) + 1)).tolist()
-    by_row = (ids[start:end] for start, end in zip(ends, ends[1:], strict=False))
+    by_row = (ids[start:end] for start, end in itertools.pairwise(ends))
     return feature_mask, np.fromiter(by_row, dtype=object, count=len(moved))
 
 

@@ -60,7 +60,7 @@ def as_cells(values: Any) -> list[Any]:
 
 def is_image(values: Any) -> bool:
     """Whether `values` is shaped like a batch of grey, colour or RGBA images."""
-    shape = getattr(values, "shape", ())
+    shape: tuple[int, ...] = getattr(values, "shape", ())
     return len(shape) == 4 and shape[1] in (1, 3, 4) and min(shape[2:]) >= 8
 
 

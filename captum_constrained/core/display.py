@@ -123,6 +123,6 @@ def _old(value: Any, new: Any) -> str:
     if isinstance(value, float | np.floating) and isinstance(new, float | np.floating):
         for digits in range(6, 17):
             rounded = float(f"{value:.{digits}g}")
-            if abs(rounded - value) < min(abs(new - value) / 10, 0.5):
+            if abs(rounded - float(value)) < min(abs(float(new - value)) / 10, 0.5):
                 return _exact(rounded)
     return _exact(value)

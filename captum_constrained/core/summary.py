@@ -28,8 +28,8 @@ class Summary:
     Attributes:
         counts: Number of rows with each status.
         features: For each feature that changed, most frequent first: in how many rows it
-            `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or a filled gap
-            counts as changed only. Empty for images.
+            `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or
+            a filled gap counts as changed only. Empty for images.
         mean_change: The mean of `delta`, shaped like one row.
         is_image: Whether `mean_change` is a (C, H, W) image.
     """
@@ -72,7 +72,7 @@ def summarise(explanation: Explanation) -> Summary:
     delta = as_array(delta)[moved]
     mean_change = np.nansum(delta, 0) / max(len(delta), 1)
     flat = as_matrix(delta)[:, : None if image is None else 0]
-    columns = flat.any(0).nonzero()[0]
+    columns = np.flatnonzero(flat.any(0)).tolist()
     flat = flat[:, columns]
     features = pd.DataFrame(
         {

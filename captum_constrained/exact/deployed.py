@@ -137,9 +137,9 @@ class Deployed:
         gaps = (ours.confidence - true.confidence).abs()
         if not (gaps <= tolerance + spread).all():
             raise ValueError(
-                f"Our reading of this {type(self.model).__name__} differs from its own predictions, "
-                f"by up to {gaps.max():.2g}, so it cannot be explained exactly. A subclass or a "
-                f"setting of {self.name} may change how it predicts."
+                f"Our reading of this {type(self.model).__name__} differs from its own "
+                f"predictions, by up to {gaps.max():.2g}, so it cannot be explained exactly. A "
+                f"subclass or a setting of {self.name} may change how it predicts."
             )
         if self.classes is not None:
             top = ours.confidence.topk(2).values

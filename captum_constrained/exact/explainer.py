@@ -203,7 +203,7 @@ class TableAttribution:
         return call, self._verdicts(call, request, columns)
 
     def _verdicts(self, call: Call, request: Request, target: Tensor | None) -> list[Verdict]:
-        """Search from our own scores, so that the model is called once, before and after together."""
+        """Search from our own scores, so that one call of the model covers before and after."""
         table, problem, origin = call.table, call.problem, call.table.origin
         if len(origin) == 0:
             nothing = call.deployed.head.scores(np.zeros((0, call.deployed.head.outputs)))

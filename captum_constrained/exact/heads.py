@@ -96,8 +96,10 @@ class Head:
         )
         asked = list(zip(goal.target.tolist(), goal.rising.tolist(), thresholds, strict=True))
         answers = {
-            key: self._to_decide(*key[:2]) if key[2] is None else self._to_reach(*key)
-            for key in set(asked)
+            (target, up, level): self._to_decide(target, up)
+            if level is None
+            else self._to_reach(target, up, level)
+            for target, up, level in set(asked)
         }
         return [answers[key] for key in asked]
 

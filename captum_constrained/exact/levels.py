@@ -36,7 +36,7 @@ class Levels:
         self.paid[features["group"][forced]] = True
         matrix, is_gap = row.dense_rows(), np.isnan(features["origin"])
         owners, codes, columns, bounds = [], [], [], row.row_bounds.copy()
-        for column in np.flatnonzero(flat & ~is_gap):
+        for column in np.flatnonzero(flat & ~is_gap).tolist():
             feature = features[column]
             listed = np.unique(row.choices[feature["first_choice"] : feature["stop_choice"]])
             listed = listed[(listed >= feature["low"]) & (listed <= feature["high"])]

@@ -96,7 +96,7 @@ def _respond(
     price: float,
     point: np.ndarray,
 ) -> tuple[float, float]:
-    """Set `point` to the most profitable one at `price`; return the row's drop and the cost added."""
+    """Set `point` to the most profitable one at `price`; return the row's drop and the cost."""
     for column, feature in enumerate(features):
         point[column] = feature.point
         if far[column] != feature.point and price > 0:
@@ -169,7 +169,7 @@ def _split(
     paid: np.ndarray,
     room: int,
 ) -> tuple[int, int, float]:
-    """Where the answers just below and just above the price differ by more than a blend can bridge."""
+    """Where the answers on either side of the price differ by more than a blend can bridge."""
     moving, count, newcomer = paid.copy(), 0, 0
     for column, feature in enumerate(features):
         if not moving[feature.group] and not short[column] == enough[column] == feature.point:

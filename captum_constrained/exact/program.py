@@ -30,7 +30,7 @@ class _Node:
 
 
 def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float) -> Answer:
-    """The cheapest point that costs less than `limit`; the bound is at least `limit` if none does."""
+    """The cheapest point below the cost `limit`; if none is, the bound is at least that."""
     levels = Levels(row)
     if row.norm == 0:
         return levels.restored(_fewest_groups(levels, limit, max_steps, deadline))
@@ -108,7 +108,7 @@ class _Search:
     def _by_single_rows(
         self, features: np.ndarray, paid: np.ndarray, room: int, spent: float
     ) -> tuple[float, Split | None]:
-        """Bound by each broken row alone. One whose answer obeys the others also gives the split."""
+        """Bound by each broken row alone. One whose answer obeys the others gives the split."""
         row, bound = self._row, spent
         excesses = self._matrix @ features["point"] - row.row_bounds
         for position in np.flatnonzero(excesses > 0):
@@ -138,14 +138,16 @@ class _Search:
         gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
         tiny = (gaps <= 1e-9).all()
         toward = np.sign(-self._matrix[self._matrix @ legal > row.row_bounds].sum(0))
-        if self._offer(legal) or (
-            tiny
-            and self._offer(
-                legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+        if (
+            self._offer(legal)
+            or (
+                tiny
+                and self._offer(
+                    legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+                )
             )
-        ):
-            if tiny:
-                return math.inf, None
+        ) and tiny:
+            return math.inf, None
         if not gaps.any():
             return bound, None
         column = int((gaps * features["weight"]).argmax())

@@ -62,8 +62,8 @@ class RowReader:
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
         on_blocks = self._reads_blocks
-        matrix, bounds, columns = _inequalities(None if on_blocks else allowed.rows)
-        matrix, bounds = self._each(matrix), self._each(bounds)
+        weights, limits, columns = _inequalities(None if on_blocks else allowed.rows)
+        matrix, bounds = self._each(weights), self._each(limits)
         balls = [] if on_blocks else allowed.balls
         centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
         for position, ball in enumerate(balls):
@@ -123,7 +123,7 @@ class RowReader:
         features["share"] = 1 / groups.spread(groups.sum(counted)).numpy()
 
     def _list_choices(self) -> np.ndarray:
-        """Mark the listed features, and return each row's values for them; inf pads a short list."""
+        """Mark the listed features, and return each row's values for them, padded with inf."""
         allowed, features = self._allowed, self._features
         listed = {
             column: (c.values.numpy(), self._each(c.open)) for column, c in allowed.choices.items()
@@ -145,7 +145,7 @@ class RowReader:
             head = features[:, block.columns[0]]
             head["origin"] = head["anchor"] = block.level_of(self._origin)
             head["high"], head["is_category"] = len(patterns), True
-            listed[block.columns[0]] = np.arange(len(patterns)), fits.all(2)
+            listed[block.columns[0]] = np.arange(len(patterns)), np.asarray(fits.all(2))
         pieces, start = [np.zeros((len(features), 0))], 0
         for column, (values, is_open) in listed.items():
             pieces.append(np.sort(np.where(is_open, values, np.inf), axis=1))
@@ -177,7 +177,7 @@ class RowReader:
         allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
         if len(problem.rows):
             matrix, bounds = problem.dense_rows(), problem.row_bounds.copy()
-            for column in np.flatnonzero(problem.features["is_category"]):
+            for column in np.flatnonzero(problem.features["is_category"]).tolist():
                 bounds -= problem.effects(column, point[[column]])[:, 0]
             A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
             allowed = replace(

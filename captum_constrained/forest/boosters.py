@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -44,7 +45,7 @@ def _treelite() -> Any:
         import treelite
     except ImportError as error:
         raise ImportError(
-            'Reading boosters needs treelite. Install the "boosters" extra, or: pip install treelite'
+            'Reading boosters needs treelite. Install it, or the "boosters" extra.'
         ) from error
     return treelite
 
@@ -104,7 +105,7 @@ def _xgboost_names(stored: Mapping[str, Any] | None) -> list[Any] | None:
     if min(stored["values"]) < 0:  # XGBoost stores text that is not ASCII cut short.
         return None
     text, ends = bytes(stored["values"]).decode(), stored["offsets"]
-    return [text[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+    return [text[start:end] for start, end in itertools.pairwise(ends)]
 
 
 def _xgboost_numbers(names: Mapping[int, Sequence[Any] | None], inputs: Any) -> np.ndarray:
@@ -163,7 +164,7 @@ def _convert(
     link = LINKS.get(stage)
     if link is None or is_classifier(model) == (link == "value") or header("num_target")[0] > 1:
         raise ValueError(
-            f"The objective of this {type(model).__name__} is not supported (it ends in {stage!r}). "
+            f"The objective of this {type(model).__name__} ({stage!r}) is not supported. "
             "Use a logistic, softmax or plain regression objective with one target."
         )
     trees = [

@@ -1,4 +1,4 @@
-"""Deutch and Frost's heuristics: each tree proposes a change, and the most agreed-on one is taken."""
+"""Deutch and Frost's heuristics: each tree proposes a change, and the most popular is taken."""
 
 from __future__ import annotations
 
@@ -109,9 +109,9 @@ class TreeVotes:
         space.settle()
         distance = lanes.distance.take(lane)
         proposals = project(space, point.expand(len(leaves), -1), distance.scale)
-        sizes = distance(replace(space, origin=point.expand_as(proposals)), proposals)
+        lengths = distance(replace(space, origin=point.expand_as(proposals)), proposals)
         inside = space.contains(proposals) & ((proposals >= lower) & (proposals <= upper)).all(1)
-        sizes = sizes.masked_fill(~inside, torch.inf).numpy()
+        sizes = lengths.masked_fill(~inside, torch.inf).numpy()
         order = np.lexsort((sizes, boxes.tree[leaves]))
         nearest = order[np.unique(boxes.tree[leaves][order], return_index=True)[1]]
         nearest = nearest[np.isfinite(sizes[nearest])]
@@ -124,7 +124,7 @@ class TreeVotes:
         return leaf_rows(self._ensemble.nodes, self._ensemble.roots, points)
 
     def _wanted(self, goal: Goal) -> Callable[[np.ndarray, np.ndarray | slice], np.ndarray]:
-        """A test of whether leaves, given by row and tree, carry the label that the goal is after."""
+        """Tests whether leaves, given by row and tree, carry the label that is wanted."""
         ensemble, target, rising = self._ensemble, int(goal.target), bool(goal.rising)
 
         def wanted(rows: np.ndarray, trees: np.ndarray | slice) -> np.ndarray:

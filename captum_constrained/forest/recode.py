@@ -149,7 +149,7 @@ def _add_chain(
     codes: np.ndarray,
     goes_left: np.ndarray,
 ) -> int:
-    """Replace splits by one cut for each place where the side changes. Returns the chain's length."""
+    """Replace splits by one cut for each place where the side changes. Returns how many."""
     nodes = grown[0]
 
     def child(position: int) -> np.ndarray:

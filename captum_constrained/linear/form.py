@@ -17,7 +17,7 @@ PROBES = 50
 
 @dataclass(frozen=True)
 class LinearForm:
-    """Outputs are `base`, plus `slopes` times each number, plus an amount for each category and gap.
+    """Outputs are `base`, plus `slopes` times each number, plus amounts for categories and gaps.
 
     Attributes:
         base: (K,).
@@ -37,7 +37,7 @@ class LinearForm:
         prober = deployed.prober(table)
         sources, by_level = prober.sources, prober.tables()
         numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
-        for position in numeric:
+        for position in numeric.tolist():
             if step := deployed.signals[position].bent_by:
                 raise ValueError(
                     f"Cannot see through the step {step}: after it the model is no longer linear "

@@ -72,7 +72,7 @@ class LinearSearch:
         return found if self._head.link == "softmax" else replace(found, bound=0.0)
 
     def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
-        """Aim past the goal by the model's rounding, unless a point that lands just on it is cheaper."""
+        """Aim past the goal by the model's rounding, unless landing just on it is cheaper."""
         row, safety = self._row, self._safety(cuts, noise)
         is_smooth = (
             row.norm and row.most >= len(row.features) and (row.features["kind"] <= SINGLE).all()

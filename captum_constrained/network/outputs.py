@@ -83,12 +83,12 @@ class Reading:
         return own - (others.amax(1) if goal.threshold is None else others.logsumexp(1))
 
     def level(self, outputs: Tensor, goal: Goal) -> Tensor:
-        """(N,) the strength to reach: the goal's, plus enough to survive another batch's rounding."""
+        """(N,) the strength to reach: the goal's, plus room for another batch's rounding."""
         eps = torch.finfo(outputs.dtype).eps
         noise = max(eps, 32 * min(eps, SINGLE_EPS), 1e-10)
         size = self.logits(outputs.detach()).nan_to_num(0, 0, 0).abs()
         if self.kind == "score":
-            exact = 0 if goal.threshold is None else goal.threshold
+            exact = size.new_zeros(()) if goal.threshold is None else goal.threshold
             return exact + goal.sign * noise * (goal.of_target(size) + abs(exact) + 1e-3)
         # A masked class, at a huge negative logit, adds no rounding error.
         safety = noise * (1 + size.amax(1).minimum(goal.of_target(size) + 10))

@@ -58,7 +58,7 @@ def climb(
     last_stride: Tensor,
     longest: Tensor,
 ) -> tuple[Tensor, Tensor]:
-    """Push `base` up the gradient, projecting, just far enough to gain `rise` over the tangent point.
+    """Push `base` up the gradient, projecting, just until the tangent has gained `rise`.
 
     For a convex set this is the allowed point nearest to `base` that the tangent says is enough.
 

@@ -52,7 +52,7 @@ def select(
         )
     outside = ((target >= sizes) | (target < -sizes)).any(1)
     if outside.any():
-        hint = " A single output is target=0: use at_most to lower it." * (sizes.prod() == 1).item()
+        hint = " A single output is target=0: use at_most to lower it." * bool(sizes.prod() == 1)
         raise ValueError(
             f"target={target[outside][0].squeeze().tolist()} is outside the model's output, whose "
             f"rows have shape {tuple(output.shape[1:])}.{hint}"

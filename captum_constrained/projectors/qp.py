@@ -25,7 +25,8 @@ class Linear(BuiltIn):
 
     Args:
         A: A rule on named columns, such as "Amount <= 0.8 * Price", in which `change(name)` and
-            `original(name)` may appear and backticks quote odd names. Or a matrix: (m, D), or (m, ...) shaped like the inputs; a single row may leave m out. Or a function
+            `original(name)` may appear and backticks quote odd names. Or a matrix: (m, D), or
+            (m, ...) shaped like the inputs; a single row may leave m out. Or a function
             from the (N, ...) origin to (N, m, ...).
         b: A number, (m,) or (N, m). Or a function from the origin to (N, m).
         equality: Whether the rows are equalities. One flag for all, or one for each.

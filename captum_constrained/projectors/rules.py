@@ -83,7 +83,7 @@ class _Refusal(Exception):
 
 
 class _Parser:
-    """Swaps names and numbers for plain identifiers, and lets Python's parser find the structure."""
+    """Swaps names and numbers for plain identifiers, and lets Python find the structure."""
 
     def __init__(self, text: str) -> None:
         self._atoms: dict[str, str | float] = {}

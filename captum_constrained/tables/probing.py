@@ -41,7 +41,7 @@ class Prober:
         self._seed = table.origin[0].numpy()
 
     def at(self, columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probe pairs of a column and a value: the estimator's inputs, and each pair's row in them."""
+        """Probe (column, value) pairs: the estimator's inputs, and each pair's row in them."""
         order = np.argsort(columns, kind="stable")
         rows = np.empty(len(columns), int)
         rows[order] = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
@@ -75,13 +75,13 @@ class Prober:
         }
 
     def at_gaps(self, columns: Sequence[int]) -> dict[int, float]:
-        """For each input that reads one of these numeric columns, its value when that is missing."""
+        """For each input that reads one of these numeric columns, its value at a gap."""
         inputs = np.flatnonzero(np.isin(self.sources, columns))
         values = self.read(inputs, np.full(len(inputs), np.nan))
         return dict(zip(inputs.tolist(), values.tolist(), strict=True))
 
     def absent_at_zero(self) -> list[int]:
-        """Inputs that are a raw number, except that zero reads as missing, as in a sparse matrix."""
+        """Raw numeric inputs for which zero reads as missing, as it can in a sparse matrix."""
         raw = [
             at
             for at, s in enumerate(self.signals)
@@ -133,7 +133,7 @@ class Prober:
     def _bracket(
         self, inputs: np.ndarray, which: np.ndarray, cuts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Widen each input's range until it spans all its cuts, or its function ends or levels off."""
+        """Widen each input's range until it spans its cuts, or its function ends or is flat."""
         least, most = np.full((2, len(inputs)), [[np.inf], [-np.inf]])
         finite = np.isfinite(cuts)
         np.minimum.at(least, which[finite], cuts[finite])

@@ -150,7 +150,8 @@ def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
         if isinstance(name, str) and is_numeric_dtype(column.dtype) and column.isin([0, 1]).all():
             for separator in re.finditer("[_=]", name):
                 by_prefix[name[: separator.end()]].append(name)
-    blocks, taken = [], set()
+    blocks = []
+    taken: set[Hashable] = set()
     for prefix in sorted(by_prefix, key=len):
         names = by_prefix[prefix]
         lit = frame[names].to_numpy(float).sum(1)

@@ -115,7 +115,8 @@ def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[
     )
     if marks_with_number:
         raise ValueError(
-            f"Cannot see through SimpleImputer(missing_values={step.missing_values}): mark gaps with NaN."
+            f"Cannot see through SimpleImputer(missing_values={step.missing_values}). "
+            "Mark gaps with NaN."
         )
     kept = ~pd.isna(step.statistics_) | step.keep_empty_features
     flagged = step.indicator_.features_ if step.add_indicator else []

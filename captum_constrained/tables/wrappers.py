@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 @dataclass(frozen=True)
 class Cutoff:
-    """The class in `column` is predicted when its probability, or its raw score, reaches `level`."""
+    """The class in `column` is predicted when its probability, or raw score, reaches `level`."""
 
     column: int
     level: float

@@ -11,7 +11,6 @@ os.environ.setdefault("RAYON_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
-import json
 import subprocess
 import sys
 import tempfile
@@ -108,9 +107,9 @@ def geometric_mean(ratios):
 
 def peers(arguments):
     print(
-        "| forest | proved | ms a row | ms, one row a call | of which predict_proba | treecf heuristic ms "
-        "| its batch call, ms a row | both prove | proof speed-up | no higher in its time | lower by "
-        "| DiCE ms | DiCE cost ratio |"
+        "| forest | proved | ms a row | ms, one row a call | of which predict_proba "
+        "| treecf heuristic ms | its batch call, ms a row | both prove | proof speed-up "
+        "| no higher in its time | lower by | DiCE ms | DiCE cost ratio |"
     )
     results = [
         compare_one(name, arguments.rows, arguments.exact_seconds) for name in arguments.forests
@@ -118,13 +117,15 @@ def peers(arguments):
     pooled = {key: np.concatenate([result[key] for result in results]) for key in results[0]}
     optima = pooled["optimum over treecf's"]
     print(
-        f"proved {pooled['proved'].mean():.1%}; proofs {geometric_mean(pooled['speed-up']):.0f} times faster"
+        f"proved {pooled['proved'].mean():.1%}; "
+        f"proofs {geometric_mean(pooled['speed-up']):.0f} times faster"
     )
     print(
         f"our optimum over treecf's on {len(optima)} rows: {optima.min():.6f} to {optima.max():.6f}"
     )
     print(
-        f"in equal time: no higher on {pooled['no higher'].mean():.1%}, {pooled['saving'].mean():.1%} "
+        f"in equal time: no higher on {pooled['no higher'].mean():.1%}, "
+        f"{pooled['saving'].mean():.1%} "
         f"lower on average; time used, median {np.median(pooled['time used']):.2f} and most "
         f"{pooled['time used'].max():.2f} of treecf's"
     )
@@ -144,7 +145,8 @@ def paper(_):
         )
         decided = np.isin(found.status, ["optimal", "infeasible"]).sum()
         print(
-            f"beta {beta:.2f}: {decided} proved, {found.success.mean():.0%} reached, {seconds:.2f} s"
+            f"beta {beta:.2f}: {decided} proved, {found.success.mean():.0%} reached, "
+            f"{seconds:.2f} s"
         )
 
 
@@ -164,7 +166,7 @@ def mnist(_):
 
 
 NEW_PROCESS = """
-import json, sys, time
+import sys, time
 import joblib
 model, rows = joblib.load(sys.argv[1])
 from captum_constrained import ForestAttribution
@@ -174,7 +176,7 @@ explainer.explain(rows[:1])
 first = time.perf_counter() - start
 explainer.explain(rows)
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
-print(json.dumps({"load and first explanation, s": round(first, 2), "peak MB": int(peak.split()[1]) // 1024}))
+print(f"load and first explanation {first:.2f} s, peak {int(peak.split()[1]) // 1024} MB")
 """
 
 
@@ -186,7 +188,8 @@ def start_up(_):
     model, train, rows = load("Adult, full depth", 50)
     ForestAttribution(model)
     print(
-        f"load: ours {timed(ForestAttribution, model)[1]:.2f} s, treecf {timed(treecf.Explainer, model, train)[1]:.2f} s"
+        f"load: ours {timed(ForestAttribution, model)[1]:.2f} s, "
+        f"treecf {timed(treecf.Explainer, model, train)[1]:.2f} s"
     )
     with tempfile.TemporaryDirectory() as folder:
         joblib.dump((model, rows), f"{folder}/model")
@@ -195,7 +198,7 @@ def start_up(_):
             printed = subprocess.check_output(
                 command, env={**os.environ, "NUMBA_CACHE_DIR": folder}
             )
-            print(state, json.loads(printed))
+            print(state, printed.decode().strip())
 
 
 def main():

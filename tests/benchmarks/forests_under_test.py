@@ -14,8 +14,14 @@ from tests.shared import DATA
 
 def paper_data():
     X, y = datasets.make_classification(
-        10000, 5, n_informative=3, n_redundant=2, n_clusters_per_class=1, class_sep=0.5, random_state=44
-    )  # fmt: skip
+        10000,
+        5,
+        n_informative=3,
+        n_redundant=2,
+        n_clusters_per_class=1,
+        class_sep=0.5,
+        random_state=44,
+    )
     return X[:1000], y[:1000], X[1000:], y[1000:]
 
 
@@ -77,7 +83,7 @@ CASES = {
 
 
 def load(name, count):
-    """The fitted model, its training rows, and up to `count` unseen rows that it scores below 0.5."""
+    """The fitted model, its training rows, and `count` unseen rows that it scores below 0.5."""
     data, model = CASES[name]
     X, y, unseen, _ = data()
     model.fit(X, y)

@@ -11,6 +11,7 @@ os.environ.setdefault("RAYON_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
+import itertools
 import warnings
 
 import numpy as np
@@ -53,8 +54,13 @@ def cost(train, old, new):
     )
 
 
+def beside(peer_seconds, our_seconds, cost_share):
+    peer = np.median(peer_seconds)
+    return f"{1e3 * peer:.0f} ms | {peer / np.median(our_seconds):.0f} | {cost_share:.0%}"
+
+
 def against_dice(explainer, model, train, rows):
-    """DiCE takes no gaps, so both get complete rows. Its fastest method is found on three of them."""
+    """DiCE takes no gaps, so both get complete rows. Three of them pick its fastest method."""
     train, rows = train.dropna(), rows.dropna()
     text = dict.fromkeys(train.columns.difference(train.select_dtypes("number").columns), object)
     found, ours = by_row(explainer.explain, rows, **GOAL)
@@ -72,7 +78,7 @@ def against_dice(explainer, model, train, rows):
     pairs = zip(answers, rows.iterrows(), strict=True)
     costs = np.array([np.nan if new is None else cost(train, old, new) for new, (_, old) in pairs])
     share = found.distance[~np.isnan(costs)].mean() / np.nanmean(costs)
-    return f"{method} {1e3 * np.median(seconds):.0f} ms | {np.median(seconds) / np.median(ours):.0f} | {share:.0%}"
+    return f"{method} {beside(seconds, ours, share)}"
 
 
 def against_treecf(explainer, model, train, rows):
@@ -97,7 +103,7 @@ def against_treecf(explainer, model, train, rows):
     costs = np.array([getattr(answer, "distance", np.nan) for answer in answers])
     found, ours = by_row(explainer.explain, rows, **GOAL)
     share = found.distance[~np.isnan(costs)].mean() / np.nanmean(costs)
-    return f"{1e3 * np.median(seconds):.1f} ms | {np.median(seconds) / np.median(ours):.1f} | {share:.0%}"
+    return beside(seconds, ours, share)
 
 
 def pipeline_overhead(model, train, unseen):
@@ -105,7 +111,7 @@ def pipeline_overhead(model, train, unseen):
     rows = unseen.dropna().sample(1000, replace=True, random_state=0)
     columns, numbers = model[0], train.select_dtypes("number").shape[1]
     ends = numbers + np.cumsum([0, *map(len, columns.transformers_[1][1].categories_)])
-    blocks = [OneHot(range(start, end)) for start, end in zip(ends, ends[1:], strict=False)]
+    blocks = [OneHot(range(start, end)) for start, end in itertools.pairwise(ends)]
     wrapped, bare = (
         ForestAttribution(model, train),
         ForestAttribution(model[1], columns.transform(train)),
@@ -117,7 +123,7 @@ def pipeline_overhead(model, train, unseen):
     )
     wrapped.explain(rows[:1]), bare.explain(array[:1], constraints=blocks)
     through, direct = (timed(call)[1] for call in calls)
-    return f"{through:.2f} s through the Pipeline, {direct:.2f} s on arrays: {through / direct - 1:+.0%}"
+    return f"{through:.2f} s wrapped, {direct:.2f} s bare: {through / direct - 1:+.0%}"
 
 
 def main():
@@ -127,7 +133,8 @@ def main():
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     print(
-        "| table | model | ms a row | proved | with rules: ms | confirmed and legal | DiCE | times faster | our cost | treecf | times faster | our cost |"
+        "| table | model | ms a row | proved | with rules: ms | confirmed and legal "
+        "| DiCE | times faster | our cost | treecf | times faster | our cost |"
     )
     for name, (*_, rules, obeyed) in TABLES.items():
         train, labels, unseen = read_table(name)
@@ -152,8 +159,10 @@ def main():
                 & is_legal(data, rows, new)
             )
             cells = [
-                f"{name} | {kind} | {1e3 * np.median(seconds):.1f} | {(found.status == 'optimal').sum()}/{len(rows)}",
-                f"{1e3 * np.median(ruled_seconds):.1f} | {good[ruled.success].sum()}/{ruled.success.sum()}",
+                f"{name} | {kind} | {1e3 * np.median(seconds):.1f}",
+                f"{(found.status == 'optimal').sum()}/{len(rows)}",
+                f"{1e3 * np.median(ruled_seconds):.1f}",
+                f"{good[ruled.success].sum()}/{ruled.success.sum()}",
             ]
             if not arguments.no_peers:
                 cells.append(against_dice(explainer, Typed(model, types), data, rows))

@@ -17,7 +17,7 @@ def cells(model, column):
 
 
 def cell_boxes(model, x, low, high, whole):
-    """(cells, 2, D) the allowed part of every cell; the input's own cell is stretched to hold it."""
+    """(cells, 2, D) the allowed part of every cell; the input's is stretched to hold it."""
     per_column = []
     for column, value in enumerate(x):
         ranges = []

@@ -134,14 +134,23 @@ OBEYED = {
     "down": (DecreaseOnly(), lambda z, d: (d <= 0).all()),
     "limit": (MaxChanged(2), lambda z, d: ((d != 0).sum(1) <= 2).all()),
     "ball": (Ball(1.5, norm=1), lambda z, d: (d.abs().sum(1) <= 1.5 + 1e-8).all()),
-    "rows": (Linear([[1] * 6], 0, equality=True, change=True), lambda z, d: d.sum(1).abs().max() < 1e-9),
-    "convex": (Convex(lambda d: d[:, 0] ** 2 - d[:, 1], change=True), lambda z, d: (d[:, 0] ** 2 <= d[:, 1] + 1e-6).all()),
+    "rows": (
+        Linear([[1] * 6], 0, equality=True, change=True),
+        lambda z, d: d.sum(1).abs().max() < 1e-9,
+    ),
+    "convex": (
+        Convex(lambda d: d[:, 0] ** 2 - d[:, 1], change=True),
+        lambda z, d: (d[:, 0] ** 2 <= d[:, 1] + 1e-6).all(),
+    ),
     "integer": (Integer(0, 1, 2), lambda z, d: (z[:, :3] % 1 == 0).all()),
     "categories": (Categories({0: [-2, 1, 3]}), lambda z, d: set(z[:, 0].tolist()) <= {-2, 1, 3}),
-    "one-hot": (OneHot(0, 1, 2), lambda z, d: (z[:, :3].sort().values == torch.tensor([0, 0, 1])).all()),
+    "one-hot": (
+        OneHot(0, 1, 2),
+        lambda z, d: (z[:, :3].sort().values == torch.tensor([0, 0, 1])).all(),
+    ),
     "removal": (Removal(-2), lambda z, d: ((z == -2) | (d == 0)).all()),
     "a user's own": (EvenSteps(), lambda z, d: ((4 * d - (4 * d).round()).abs() < 1e-8).all()),
-}  # fmt: skip
+}
 SEARCHES = [{}, {"norm": 1}, {"norm": 0}, {"method": "gradient", "step_size": 1.6}]
 
 

@@ -121,7 +121,8 @@ def test_an_installed_package_registers_through_the_entry_point(tmp_path):
     program = (
         f"import sys; sys.path.append({str(tmp_path)!r})\n"
         "from captum_constrained.projectors import *\n"
-        "print('still' in list_projectors(), 'plug' in sys.modules, get_projector('still').__name__)"
+        "print('still' in list_projectors(), 'plug' in sys.modules)\n"
+        "print(get_projector('still').__name__)"
     )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed.split() == ["True", "False", "Still"]

@@ -1,4 +1,4 @@
-"""XGBoost, LightGBM and HistGradientBoosting, including the cases that treelite alone gets wrong."""
+"""XGBoost, LightGBM and HistGradientBoosting, with the cases that treelite gets wrong."""
 
 import sys
 

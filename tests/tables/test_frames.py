@@ -51,7 +51,10 @@ RULES = {
         Linear("change(Price) <= 2 * change(Age)"),
         lambda g, r: g.Price - r.Price <= 2 * (g.Age - r.Age),
     ),
-    "original": (Linear("Amount >= 0.7 * original(Amount)"), lambda g, r: g.Amount >= 0.7 * r.Amount),
+    "original": (
+        Linear("Amount >= 0.7 * original(Amount)"),
+        lambda g, r: g.Amount >= 0.7 * r.Amount,
+    ),
     "equality": (
         Linear("change(Amount + Price) == 0"),
         lambda g, r: g.Amount + g.Price == r.Amount + r.Price,
@@ -60,14 +63,26 @@ RULES = {
         [Frozen("Job"), IncreaseOnly("Amount"), Bounds({"Age": (22, 25)})],
         lambda g, r: (g.Job == r.Job) & (g.Amount >= r.Amount) & g.Age.between(22, 25),
     ),
-    "down": (DecreaseOnly(), lambda g, r: (g.Age <= r.Age) & (g.Amount <= r.Amount) & (g.Price <= r.Price)),
-    "categories": (Categories({"Home": ["rent", "boat"]}), lambda g, r: g.Home.isin(["rent", "boat"])),
+    "down": (
+        DecreaseOnly(),
+        lambda g, r: (g.Age <= r.Age) & (g.Amount <= r.Amount) & (g.Price <= r.Price),
+    ),
+    "categories": (
+        Categories({"Home": ["rent", "boat"]}),
+        lambda g, r: g.Home.isin(["rent", "boat"]),
+    ),
     "one change": (MaxChanged(1), lambda g, r: (g != r).sum(axis=1) <= 1),
     "implies": (
-        [Implies({"Home": "owner"}, "Age >= 26"), Implies({"Job": ["fixed", "freelance"]}, {"Home": ["owner", "rent"]})],
-        lambda g, r: ((g.Home != "owner") | (g.Age >= 26)) & ((g.Job == "partime") | g.Home.isin(["owner", "rent"])),
+        [
+            Implies({"Home": "owner"}, "Age >= 26"),
+            Implies({"Job": ["fixed", "freelance"]}, {"Home": ["owner", "rent"]}),
+        ],
+        lambda g, r: (
+            ((g.Home != "owner") | (g.Age >= 26))
+            & ((g.Job == "partime") | g.Home.isin(["owner", "rent"]))
+        ),
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("norm", [0, 1, 2])
@@ -281,7 +296,7 @@ def test_odd_names_need_backticks(kind):
 
 
 def test_bad_frames_are_named(explainer):
-    with pytest.raises(ValueError, match="no column 'Age'.*Did you mean 'age'"):
+    with pytest.raises(ValueError, match=r"no column 'Age'.*Did you mean 'age'"):
         explainer.explain(TABLE.rename(columns={"Age": "age"}))
     with pytest.raises(ValueError, match="Column 'Age' of inputs should hold numbers"):
         explainer.explain(TABLE[:2].assign(Age=["20", "?"]))

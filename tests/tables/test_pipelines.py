@@ -106,10 +106,19 @@ def test_wrappers(explainer, model, wrap):
 GAP_MODELS = [
     (ForestAttribution, pipeline(forest())),
     (ForestAttribution, pipeline(forest(), "passthrough", pre.OrdinalEncoder())),
-    (ForestAttribution, pipeline(GradientBoostingClassifier(n_estimators=20), SimpleImputer(add_indicator=True))),
-    (ForestAttribution, pipeline(HistGradientBoostingClassifier(max_iter=15), pre.StandardScaler())),
-    (LinearAttribution, pipeline(LogisticRegression(max_iter=999), SimpleImputer(add_indicator=True))),
-]  # fmt: skip
+    (
+        ForestAttribution,
+        pipeline(GradientBoostingClassifier(n_estimators=20), SimpleImputer(add_indicator=True)),
+    ),
+    (
+        ForestAttribution,
+        pipeline(HistGradientBoostingClassifier(max_iter=15), pre.StandardScaler()),
+    ),
+    (
+        LinearAttribution,
+        pipeline(LogisticRegression(max_iter=999), SimpleImputer(add_indicator=True)),
+    ),
+]
 
 
 @pytest.mark.parametrize("norm", [0, 1, 2])

@@ -26,10 +26,7 @@ def tighten(state: State) -> bool:
                 return False
         if run.trail == before:
             break
-    for ball in range(len(state.radii)):
-        if _outside_ball(state, ball, True):
-            return False
-    return True
+    return all(not _outside_ball(state, ball, True) for ball in range(len(state.radii)))
 
 
 @kernel
@@ -86,7 +83,7 @@ def point_obeys(state: State) -> bool:
             total, size = total + term, size + abs(term)
         if total > state.row_bounds[row] + 3 * ROUNDING * size:
             return False
+    broken = 0
     for ball in range(len(state.radii)):
-        if _outside_ball(state, ball, False):
-            return False
-    return True
+        broken += _outside_ball(state, ball, False)
+    return broken == 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 from numba import types
 from numba.experimental import structref
@@ -83,6 +85,12 @@ class StateType(types.StructRef):
 
 class State(structref.StructRefProxy):
     """The compiled handle. Python reads and writes through its own references to the arrays."""
+
+    if TYPE_CHECKING:  # numba supplies the attributes, inside kernels only.
+
+        def __getattr__(self, name: str) -> Any: ...
+
+        def __setattr__(self, name: str, value: Any) -> None: ...
 
 
 structref.define_proxy(State, StateType, FIELDS)

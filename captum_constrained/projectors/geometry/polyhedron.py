@@ -175,13 +175,16 @@ def _dense_solve(problem: _Problem, equal: Tensor, solver: str) -> tuple[Tensor,
     # Rows that only just meet can come out a rounding error apart.
     h = h + TOLERANCE * np.abs(h[finite]).max(initial=1.0)
     A, b = (scaled[is_equal], room[is_equal]) if is_equal.any() else (None, None)
-    G, h = (G[finite], h[finite]) if finite.any() else (None, None)
+    inequalities = (G[finite], h[finite]) if finite.any() else (None, None)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Sparse back ends warn about converting the matrices.
         solution = qpsolvers.solve_problem(
-            qpsolvers.Problem(identity, np.zeros(len(target)), G, h, A, b), solver
+            qpsolvers.Problem(
+                identity, np.zeros(len(target)), inequalities[0], inequalities[1], A, b
+            ),
+            solver,
         )
-    if not solution.found or not np.isfinite(solution.x).all():
+    if not solution.found or solution.x is None or not np.isfinite(solution.x).all():
         return None
     duals, multipliers = np.zeros(len(finite)), np.zeros(len(is_equal))
     if finite.any():
