@@ -30,7 +30,7 @@ def plot_images(
 ) -> Figure:
     """For each row: the original, the change, and the `top` regions that changed most."""
     rows = explanation[:MOST_ROWS]
-    figure = new_figure(9.6, 3.7 * len(rows))
+    figure = new_figure(9.6, 3.95 * len(rows))
     for row, panels in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
         image, delta = _image_of(row, row.inputs), _image_of(row, row.delta)
         picture = displayable(image, mean, std)

@@ -26,7 +26,7 @@ def tighten(state: State) -> bool:
                 return False
         if run.trail == before:
             break
-    return all(not _outside_ball(state, ball, True) for ball in range(len(state.radii)))
+    return _balls_missed(state, True) == 0
 
 
 @kernel
@@ -62,15 +62,17 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
 
 
 @kernel
-def _outside_ball(state: State, ball: int, whole_box: bool) -> bool:
-    """Whether the cheapest point, or else every point of the box, is outside a ball."""
-    radius, norm = state.radii[ball, 0], state.radii[ball, 1]
-    total = 0.0
-    for column, feature in enumerate(state.features):
-        center = state.centers[ball, column]
-        nearest = min(max(center, feature.low), feature.high) if whole_box else feature.point
-        total += (nearest - center) ** 2 if norm == 2 else abs(nearest - center)
-    return (math.sqrt(total) if norm == 2 else total) > radius * (1 + 1e-10)
+def _balls_missed(state: State, whole_box: bool) -> int:
+    """How many balls the cheapest point, or else every point of the box, is outside of."""
+    missed = 0
+    for ball in range(len(state.radii)):
+        radius, norm, total = state.radii[ball, 0], state.radii[ball, 1], 0.0
+        for column, feature in enumerate(state.features):
+            center = state.centers[ball, column]
+            nearest = min(max(center, feature.low), feature.high) if whole_box else feature.point
+            total += (nearest - center) ** 2 if norm == 2 else abs(nearest - center)
+        missed += (math.sqrt(total) if norm == 2 else total) > radius * (1 + 1e-10)
+    return missed
 
 
 @kernel
@@ -83,7 +85,4 @@ def point_obeys(state: State) -> bool:
             total, size = total + term, size + abs(term)
         if total > state.row_bounds[row] + 3 * ROUNDING * size:
             return False
-    broken = 0
-    for ball in range(len(state.radii)):
-        broken += _outside_ball(state, ball, False)
-    return broken == 0
+    return _balls_missed(state, False) == 0
