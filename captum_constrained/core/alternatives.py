@@ -35,7 +35,7 @@ def alternatives(
     first = explain(repeated(1), **options)
     if not first.success[0] or first.status[0] == "already_met":
         return first
-    order = itertools.count()
+    order, ids = itertools.count(), _group_ids(first)
     queue: list[tuple[float, int, frozenset[int], Explanation]] = [
         (0, next(order), frozenset(), first)
     ]
@@ -43,7 +43,7 @@ def alternatives(
     tried: set[frozenset[int]] = set()
     while queue:
         _, _, frozen, found = heapq.heappop(queue)
-        used = set(found.changed_ids[0].tolist())
+        used = set(ids[as_matrix(found.delta)[0] != 0].tolist())
         contained = next((other for other, _ in chosen if other <= used), None)
         if contained is None and not any(used <= other for other, _ in chosen):
             chosen.append((used, found))
@@ -55,7 +55,7 @@ def alternatives(
         if not following or len(tried) >= SEARCHES_PER_ALTERNATIVE * count:
             continue
         tried.update(following)
-        constraints = [options.get("constraints"), Frozen(_masks(first, following))]
+        constraints = [options.get("constraints"), Frozen(_masks(first, ids, following))]
         results = explain(repeated(len(following)), **{**options, "constraints": constraints})
         for position in np.flatnonzero(results.success):
             entry = results.distance[position], next(order), following[position], results[position]
@@ -63,11 +63,20 @@ def alternatives(
     return Explanation.joined([found for _, found in chosen])
 
 
-def _masks(first: Explanation, frozen: list[frozenset[int]]) -> tuple[np.ndarray, ...]:
-    """For each set of changed ids, a mask of the features that they stand for."""
-    ids = np.arange(as_matrix(first.delta).shape[1])
+def _group_ids(first: Explanation) -> np.ndarray:
+    """(D,) an id for each feature, shared by those that count as one."""
     if first.feature_mask is not None:
-        ids = as_matrix(first.feature_mask)[0]
+        return as_matrix(first.feature_mask)[0]
+    ids = np.arange(as_matrix(first.delta).shape[1])
+    for block in first.one_hot:
+        ids[list(block)] = block[0]
+    return ids
+
+
+def _masks(
+    first: Explanation, ids: np.ndarray, frozen: list[frozenset[int]]
+) -> tuple[np.ndarray, ...]:
+    """For each set of ids, a mask of the features that they stand for; one array for each input."""
     flat = np.array([np.isin(ids, list(members)) for members in frozen])
     parts = first.delta if isinstance(first.delta, tuple) else (first.delta,)
     pieces = np.split(

@@ -91,6 +91,7 @@ def assemble(
         shortened=Shortener(verdict, score, np.arange(len(points))) if is_table else None,
         feature_names=allowed.layout.names,
         class_names=class_names,
+        one_hot=tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
     )
 
 

@@ -43,6 +43,11 @@ class Budget:
 
         return effective_n_jobs(self.n_jobs)
 
+    def share(self, fraction: float) -> Budget:
+        """A part of this budget, for extra work that shows no progress of its own."""
+        seconds = None if self.time_limit is None else self.time_limit * fraction
+        return Budget(math.ceil(self.max_steps * fraction), seconds, self.n_jobs)
+
     def deadline(self) -> float:
         """The `perf_counter` reading at which a row that starts now has to stop."""
         return math.inf if self.time_limit is None else perf_counter() + self.time_limit

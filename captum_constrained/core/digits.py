@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .display import MOST_SHORTENED, stated_confidence
+from .display import MOST_ROWS, MOST_SHORTENED, stated_confidence
 from .goal import Scores
 from .verdict import Verdict
 
@@ -21,7 +21,9 @@ ROWS_AT_ONCE = 200
 
 @dataclass(frozen=True)
 class Shortener:
-    """Works the digits out by asking the model, but only for rows that are shown or pickled.
+    """Works the digits out by asking the model, but only for rows that are shown.
+
+    A pickle holds no model: it keeps the short values of the rows that printing shows.
 
     Attributes:
         score: The model's scores for changed versions of the given rows.
@@ -36,11 +38,15 @@ class Shortener:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         """(rows, D) the counterfactual with its largest changes shortened."""
+        if len(self.rows) == 0:
+            return np.zeros((0, self.verdict.points.shape[1]))
         rows = torch.as_tensor(self.rows, device=self.verdict.points.device)
         return torch.cat([self._shorten(some) for some in rows.split(ROWS_AT_ONCE)]).cpu().numpy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.asarray, (np.asarray(self),)
+        values = self.verdict.points[self.rows].double().cpu().numpy()
+        values[:MOST_ROWS] = np.asarray(self[np.arange(min(MOST_ROWS, len(self.rows)))])
+        return np.asarray, (values,)
 
     def _shorten(self, rows: Tensor) -> Tensor:
         problem = self.verdict.problem

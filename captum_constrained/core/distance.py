@@ -49,7 +49,7 @@ class Distance:
             return cls(int(norm), None, flat)
         # Only a dict, which names the column, reprices a change of category.
         if flat is not None:
-            unpriced = missing if hasattr(scale, "keys") else flat
+            unpriced = missing if isinstance(scale, dict) else flat
             spread = spread if unpriced is None else torch.where(unpriced, 1.0, spread)
         legal = (spread > 0) & spread.isfinite()
         if not legal.all():
@@ -58,6 +58,19 @@ class Distance:
                 "To hold a feature still, use Frozen."
             )
         return cls(int(norm), spread.to(layout.dtype), flat)
+
+    def with_block_prices(self, allowed: AllowedSet, named: bool) -> Distance:
+        """Give each one-hot block one scale: that of a `named` column, or else 1."""
+        if self.scale is None or not allowed.one_hot:
+            return self
+        scale = self.scale.clone()
+        for block, _ in allowed.one_hot:
+            given = scale[:, block][scale[:, block] != 1].unique() if named else []
+            if len(given) > 1:
+                name = allowed.layout.name_of(int(block[0]))
+                raise ValueError(f"scale differs within the one-hot block of {name!r}. Give one.")
+            scale[:, block] = given[0] if len(given) else 1
+        return Distance(self.norm, scale, self.flat)
 
     def take(self, rows: Tensor) -> Distance:
         return Distance(self.norm, take(self.scale, rows), take(self.flat, rows))
@@ -77,8 +90,7 @@ class Distance:
         steps = self.scaled(change)
         for block, _ in allowed.one_hot:
             moved = (change[:, block] != 0).sum(1, keepdim=True).clamp(min=1).to(steps.dtype)
-            unit = 1 if self.scale is None else self.scale[:, block[:1]]
-            steps[:, block] = change[:, block] / unit / moved ** (1 / (self.norm or 2))
+            steps[:, block] /= moved ** (1 / (self.norm or 2))
         return steps
 
     def __call__(self, allowed: AllowedSet, points: Tensor) -> Tensor:

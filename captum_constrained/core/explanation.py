@@ -51,6 +51,7 @@ class Explanation:
         shortened: For display: the flat counterfactual, with digits that do not matter left out.
         feature_names: Column names, if the inputs have them.
         class_names: Readable names of classes, if the model has them.
+        one_hot: The columns of each one-hot block.
     """
 
     inputs: Any
@@ -76,6 +77,7 @@ class Explanation:
     shortened: Any
     feature_names: tuple[Hashable, ...] | None = None
     class_names: Mapping[Any, str] | None = None
+    one_hot: tuple[tuple[int, ...], ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -149,4 +151,5 @@ class Explanation:
         return display.as_html(self)
 
 
-_PER_ROW = [part.name for part in fields(Explanation) if not part.name.endswith("_names")]
+_SHARED = ("feature_names", "class_names", "one_hot")
+_PER_ROW = [part.name for part in fields(Explanation) if part.name not in _SHARED]

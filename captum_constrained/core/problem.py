@@ -74,6 +74,7 @@ def pose(
             projectors.append(TowardBaselines())
     groups = _groups(feature_mask, layout)
     allowed = allowed_set(projectors, layout, origin, groups, baselines, missing)
+    distance = distance.with_block_prices(allowed, named=isinstance(scale, dict))
     forced = ~allowed.contains(origin)
     return Problem(allowed, distance, forced, _conflicts(projectors, allowed, where_true(forced)))
 
@@ -83,7 +84,8 @@ def _groups(feature_mask: Any, layout: Layout) -> Groups | None:
         return None
     by_input = isinstance(feature_mask, tuple) and len(feature_mask) == len(layout.shapes)
     masks = [
-        as_tensor("feature_mask", mask) for mask in (feature_mask if by_input else [feature_mask])
+        as_tensor("feature_mask", layout.by_name("feature_mask", mask))
+        for mask in (feature_mask if by_input else [feature_mask])
     ]
     if len(masks) != len(layout.shapes):
         raise ValueError(f"feature_mask must be a tuple of {len(layout.shapes)}, one per input.")

@@ -19,7 +19,9 @@ MOST_GAPS_FILLED = 10
 Solve = Callable[[AllowedSet, Tensor], tuple[Attempt, Tensor]]
 
 
-def solve_cases(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
+def solve_cases(
+    solve: Solve, allowed: AllowedSet, rows: Tensor, norm: int
+) -> tuple[Attempt, Tensor]:
     """Solve with each gap either kept or filled, and with one case of each `Implies` holding."""
     if allowed.missing is None or allowed.fillable is None:
         return _by_implication(solve, allowed, rows)
@@ -33,11 +35,14 @@ def solve_cases(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[Attemp
     gaps = undecided & (undecided.cumsum(1) == 1)
     kept = replace(allowed, fillable=allowed.fillable & ~gaps)
     kept.keep_missing(gaps)
-    result = solve_cases(solve, kept, rows)
-    some = where_true(gaps.any(1))
+    result = solve_cases(solve, kept, rows, norm)
     filled = gaps if allowed.filled is None else allowed.filled | gaps
-    case = replace(allowed, missing=allowed.missing & ~gaps, filled=filled).take(some)
-    _keep_better(result, some, solve_cases(solve, case, rows[some]))
+    # Each fill costs 1, so a row whose answer is already that cheap cannot gain from it.
+    least = allowed.groups.any(filled).sum(1) ** (1 / (norm or 1))
+    some = where_true(gaps.any(1) & (result[1] > least))
+    if len(some):
+        case = replace(allowed, missing=allowed.missing & ~gaps, filled=filled).take(some)
+        _keep_better(result, some, solve_cases(solve, case, rows[some], norm))
     return result
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -69,24 +70,41 @@ class Deployed:
                 f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
                 f"columns, but {self.name} takes {parts.estimator.n_features_in_}."
             )
+        # An imputer's stand-in for a gap is no value to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
-            s.source: s.levels for s in self.signals if s.levels is not None
+            s.source: [level for level in s.levels if data is not None or level != s.placeholder]
+            for s in self.signals
+            if s.levels is not None
         }
         for position, known in (native_levels or {}).items():
             levels.setdefault(self.signals[position].source, known)
-        self.schema = Schema.learn(data, None if names is None else list(names), width, levels)
+        read = {signal.source for signal in self.signals}
+        self.schema = Schema.learn(
+            data, None if names is None else list(names), width, levels, read
+        )
 
     @property
     def has_steps(self) -> bool:
         return bool(self._steps)
 
-    def prober(self, table: TableInputs) -> Prober:
-        return Prober(table, self.signals, self._transform, self.by_name)
+    def prober(self, table: TableInputs, in_double: bool = False) -> Prober:
+        return Prober(table, self.signals, self._transform, self.by_name, in_double)
 
-    def _transform(self, rows: Any) -> np.ndarray:
+    def gives_sparse(self, table: TableInputs) -> bool:
+        """Whether the steps hand the estimator a sparse matrix."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # The final check reports unknown categories itself.
+            return hasattr(
+                self._through_steps(table.for_model(table.frame[:1], self.by_name)), "nnz"
+            )
+
+    def _through_steps(self, rows: Any) -> Any:
         for step in self._steps:
             rows = rows if step is None or isinstance(step, str) else step.transform(rows)
-        return self._encode(rows)
+        return rows
+
+    def _transform(self, rows: Any) -> np.ndarray:
+        return self._encode(self._through_steps(rows))
 
     def parse_target(self, target: Any, layout: Layout) -> Tensor | None:
         """Labels from `classes_` as (N,) columns."""
@@ -125,13 +143,16 @@ class Deployed:
             winner = (np.asarray(model.predict(rows))[:, None] == self.classes).argmax(1)
         return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
 
-    def check_reading(self, outputs: np.ndarray, true: Scores) -> None:
+    def check_reading(
+        self, outputs: np.ndarray, true: Scores, rounding: np.ndarray | float = 0.0
+    ) -> None:
         """Refuse the model unless our outputs give its own confidences and decisions."""
         ours = self.head.scores(outputs)
         tolerance = max(1e-7, 300 * self.head.eps) * (1 + true.confidence.abs().max())
+        tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)
         # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.
-        band = np.zeros(outputs.shape[1])
-        band[-1] = max(4 * self.head.noise, NEAR_TIE)
+        band = np.zeros_like(outputs)
+        band[:, -1:] = max(4 * self.head.noise, NEAR_TIE) + rounding
         sides = [self.head.scores(outputs + sign * band) for sign in (-1, 1)]
         spread = (sides[0].confidence - sides[1].confidence).abs()
         gaps = (ours.confidence - true.confidence).abs()
@@ -144,7 +165,7 @@ class Deployed:
         if self.classes is not None:
             top = ours.confidence.topk(2).values
             clear = (sides[0].decided == sides[1].decided).all(1) & (
-                top[:, 0] - top[:, 1] > tolerance
+                top[:, 0] - top[:, 1] > tolerance[:, 0]
             )
             if (clear & (ours.decided != true.decided).any(1)).any():
                 raise ValueError(

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any, ClassVar, Protocol
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,47 +14,20 @@ from ..core.alternatives import alternatives
 from ..core.assemble import assemble
 from ..core.budget import Budget
 from ..core.explanation import Explanation
-from ..core.goal import Goal, Request, Scores
+from ..core.goal import Goal, Request
 from ..core.loop import Attempt
-from ..core.problem import Problem
 from ..core.verdict import Verdict, attribution, verify
 from ..errors import one_of, refuse_unknown
-from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.batch import where_true
-from ..projectors.geometry.nearest import project
+from ..tables.cells import as_frame
 from ..tables.defaults import pose_table
 from ..tables.inputs import TableInputs
-from .cases import solve_cases
+from .call import Call, Judge, Reading
 from .deployed import Deployed
-from .heads import Condition
-from .reading import RowReader
-from .row import Answer
 
-PIECES_PER_WORKER = 16
-PIECE_CELLS = 500_000
-READINGS_KEPT = 3
-
-
-class Reading(Protocol):
-    """A model in terms of one table's raw columns."""
-
-    def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
-        """(N, outputs) at points that have one row for each of the table's."""
-
-
-@dataclass(frozen=True)
-class Call:
-    """One call of `explain` or `attribute`, with its arguments checked."""
-
-    deployed: Deployed
-    table: TableInputs
-    problem: Problem
-    budget: Budget
-    method: str
-
-    def score(self, points: Tensor, rows: Tensor) -> Scores:
-        """The model's own scores for changed versions of these rows."""
-        return self.deployed.score(self.table, self.table.changed(points, rows.numpy()))
+READINGS_KEPT = 8
+CLOSER_ROUNDS = 4
+CLOSER_SHARE = 0.05
 
 
 class TableAttribution:
@@ -65,6 +36,7 @@ class TableAttribution:
     METHODS: ClassVar[
         dict[str, int]
     ]  # Each method's default `max_steps`; the first is the default.
+    ALTERNATIVES_NORM: ClassVar[int] = 2
     _deployed: Deployed
 
     @property
@@ -119,6 +91,7 @@ class TableAttribution:
         It takes the arguments of `explain`. The result has a row for each change; if there is no
         change, it has one row that says why.
         """
+        options = {"norm": self.ALTERNATIVES_NORM, **options}
         return alternatives(
             self.explain, TableInputs(row, self._deployed.schema).repeated, n, options
         )
@@ -132,9 +105,9 @@ class TableAttribution:
         self._readings: dict[Hashable, Reading] = {}
         deployed = self._deployed
         if data is not None:
-            self._reading(
-                TableInputs(data.iloc[:1] if hasattr(data, "iloc") else data[:1], deployed.schema)
-            )
+            fullest = int(as_frame("data", data).isna().sum(axis=1).argmin())
+            row = getattr(data, "iloc", data)[fullest : fullest + 1]
+            self._reading(TableInputs(row, deployed.schema))
         elif not deployed.has_steps and not deployed.schema.levels:
             self._reading(TableInputs(np.zeros((1, len(deployed.signals))), deployed.schema))
 
@@ -200,9 +173,11 @@ class TableAttribution:
         if budget.time_limit is not None:
             budget = replace(budget, time_limit=budget.time_limit / request.directions)
         call = Call(deployed, table, problem, budget, method)
-        return call, self._verdicts(call, request, columns)
+        return call, self._verdicts(call, request, columns, attributing)
 
-    def _verdicts(self, call: Call, request: Request, target: Tensor | None) -> list[Verdict]:
+    def _verdicts(
+        self, call: Call, request: Request, target: Tensor | None, attributing: bool
+    ) -> list[Verdict]:
         """Search from our own scores, so that one call of the model covers before and after."""
         table, problem, origin = call.table, call.problem, call.table.origin
         if len(origin) == 0:
@@ -214,11 +189,19 @@ class TableAttribution:
             ]
         reading = self._reading(table)
         outputs = reading.outputs(table, origin.numpy())
-        ours, judge = call.deployed.head.scores(outputs), _Judge(call, outputs)
+        ours, judge = (
+            call.deployed.head.scores(outputs),
+            Judge(call, outputs, reading.rounding(table, origin.numpy())),
+        )
         verdicts = []
         for direction, guess in enumerate(request.goals(ours, target)):
             wanted = (problem.forced | ~guess.met(ours)) & ~problem.empty
             attempt = self._attempt(call, reading, guess, wanted, Attempt.unchanged(origin))
+            if call.method == "exact":
+                # `attribute` has no status to report, so it also makes the most of impossible goals.
+                short = wanted & (attempt.points == origin).all(1)
+                short &= attributing | attempt.lower_bound.isfinite()
+                self._come_closer(call, reading, guess, short, attempt)
             before = judge.before(attempt.points)
             goal = request.goals(before, target)[direction]
             # On a knife's edge the model's own verdict on the input can differ from ours.
@@ -239,59 +222,26 @@ class TableAttribution:
             attempt.put(rows, self._search(call, reading, goal, rows))
         return attempt
 
+    def _come_closer(
+        self, call: Call, reading: Reading, goal: Goal, short: Tensor, attempt: Attempt
+    ) -> None:
+        """Give rows that fell short the smallest change to the best confidence a bisection finds."""
+        table, head = call.table, call.deployed.head
+        if not short.any() or (goal.threshold is None and not head.is_probability):
+            return
 
-class _Judge:
-    """Asks the user's model, with the inputs and their first changes in one batch."""
+        def confidence(points: Tensor) -> Tensor:
+            return goal.of_target(head.scores(reading.outputs(table, points.numpy())).confidence)
 
-    def __init__(self, call: Call, outputs: np.ndarray) -> None:
-        self._call, self._outputs = call, outputs
-        self._rows = torch.arange(len(outputs))
-        self._first: tuple[Tensor, Scores, Scores] | None = None
-
-    def before(self, points: Tensor) -> Scores:
-        if self._first is None:
-            call, rows = self._call, self._rows
-            both = call.score(torch.cat([call.table.origin, points]), rows.repeat(2))
-            self._first = points.clone(), both.take(rows), both.take(rows + len(rows))
-            call.deployed.check_reading(self._outputs, self._first[1])
-        return self._first[1]
-
-    def after(self, points: Tensor) -> Scores:
-        if self._first is not None and torch.equal(points, self._first[0]):
-            return self._first[2]
-        return self._call.score(points, self._rows)
-
-
-# Solves a piece of the batch: given its problems, their conditions, and their rows in the call.
-SolvePiece = Callable[[RowReader, list[list[Condition]], Tensor], Sequence[Answer]]
-
-
-def search_exactly(call: Call, goal: Goal, rows: Tensor, solve_piece: SolvePiece) -> Attempt:
-    """Run an exact search on these rows, in pieces that workers can share."""
-    budget, width = call.budget, call.table.layout.width
-    size = max(1, PIECE_CELLS // width)
-    if budget.n_jobs not in (None, 1) or budget.show_progress:
-        size = min(size, math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers)))
-    conditions = dict(
-        zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
-    )
-    pieces = rows.split(size)
-    work = partial(_search_piece, call.problem, conditions, solve_piece)
-    return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
-
-
-def _search_piece(
-    problem: Problem, conditions: dict[int, list[Condition]], solve_piece: SolvePiece, piece: Tensor
-) -> Attempt:
-    def solve(allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
-        reader = RowReader(allowed, problem.distance.take(rows))
-        answers = solve_piece(reader, [conditions[row] for row in rows.tolist()], rows)
-        return reader.attempt(answers)
-
-    allowed = problem.allowed.take(piece)
-    attempt, sizes = solve_cases(solve, allowed, piece)
-    # A row that found nothing, and whose input is not allowed, holds the nearest point that is.
-    failed = where_true(sizes.isinf() & problem.forced[piece])
-    if len(failed):
-        attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
-    return attempt
+        call = replace(call, budget=call.budget.share(CLOSER_SHARE))
+        reached = confidence(attempt.points)
+        missed = torch.full_like(reached, 0.5) if goal.threshold is None else goal.threshold
+        for _ in range(CLOSER_ROUNDS):
+            halfway = replace(goal, threshold=(reached + missed) / 2)
+            trial = self._attempt(call, reading, halfway, short, Attempt.unchanged(table.origin))
+            found = confidence(trial.points)
+            closer = short & (goal.sign * (found - reached) > 0)
+            attempt.points[closer] = trial.points[closer]
+            attempt.iterations.add_(trial.iterations)
+            missed = torch.where(closer, missed, (reached + missed) / 2)
+            reached = torch.where(closer, found, reached)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .features import FEATURE, WHOLE, open_ranges
+from .features import FEATURE, LISTED, WHOLE, open_ranges
 from .row import Answer, RowProblem
 
 # A filled gap costs the same whatever its value; this slight pull keeps it near a typical one.
@@ -28,7 +28,9 @@ class Levels:
         self.paid = np.zeros(len(row.features), bool)
         self._owners, self._codes = np.zeros(0, int), np.zeros(0)
         features = row.features.copy()
-        flat = features["is_category"].copy()
+        flat = features["is_category"] & (
+            (features["kind"] == LISTED) | np.isnan(features["origin"])
+        )
         if not flat.any() or not open_ranges(features, row.choices, row.norm):
             return
         forced = flat & (features["point"] != features["origin"])

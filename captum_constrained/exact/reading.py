@@ -51,10 +51,13 @@ class RowReader:
         # Rows and balls on a block's columns cannot be stated for its level's number.
         in_rows = allowed.rows is not None and bool(allowed.rows.matrix[:, :, in_blocks].any())
         self._reads_blocks = in_rows or bool(in_blocks and allowed.balls)
-        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
-        self._is_opaque = bool(
-            allowed.convex or allowed.opaque or self._reads_blocks or whole_groups
-        )
+        needs_vet = allowed.replacement is not None and not allowed.groups.are_features
+        self._rows = None if self._reads_blocks else allowed.rows
+        if self._rows and allowed.layout.gap_codes is not None:
+            # A rule on a category that may be filled holds only sometimes, so it is left to `vet`.
+            self._rows = self._rows.ignoring(allowed.origin == allowed.layout.gap_codes)
+            needs_vet |= self._rows is not allowed.rows
+        self._is_opaque = bool(allowed.convex or allowed.opaque or self._reads_blocks or needs_vet)
 
     def problems(self) -> list[RowProblem]:
         allowed, (count, width) = self._allowed, self._origin.shape
@@ -62,7 +65,7 @@ class RowReader:
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
         on_blocks = self._reads_blocks
-        weights, limits, columns = _inequalities(None if on_blocks else allowed.rows)
+        weights, limits, columns = _inequalities(self._rows)
         matrix, bounds = self._each(weights), self._each(limits)
         balls = [] if on_blocks else allowed.balls
         centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
@@ -137,8 +140,11 @@ class RowReader:
         for block in self.blocks:
             members, patterns = features[:, block.columns], block.patterns
             fits = (patterns >= members["low"][:, None]) & (patterns <= members["high"][:, None])
-            for column in block.columns:
-                listed.pop(column, None)
+            for column, on in zip(block.columns, patterns.T, strict=True):
+                if column in listed:
+                    values, is_open = listed.pop(column)
+                    takes = (values[..., None] == on) & is_open[:, :, None]
+                    fits &= takes.any(1)[:, :, None]
                 features["kind"][:, column], features["is_category"][:, column] = REAL, False
                 for field in ("origin", "anchor", "low", "high"):
                     features[field][:, column] = 0

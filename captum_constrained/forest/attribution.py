@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
@@ -13,10 +12,12 @@ from torch import Tensor
 from ..core.budget import Budget
 from ..core.goal import Goal
 from ..core.loop import Attempt, perturb_and_project
+from ..exact.call import Call
 from ..exact.deployed import Deployed
-from ..exact.explainer import Call, TableAttribution, search_exactly
+from ..exact.explainer import TableAttribution
 from ..exact.features import REAL
 from ..exact.heads import Condition
+from ..exact.pieces import SolveRow, search_exactly
 from ..exact.reading import RowReader
 from ..exact.row import Answer, RowProblem
 from ..tables.inputs import TableInputs
@@ -67,7 +68,7 @@ class ForestAttribution(TableAttribution):
 
     def _search(self, call: Call, reading: RawForest, goal: Goal, rows: Tensor) -> Attempt:
         if call.method == "exact":
-            return search_exactly(call, goal, rows, partial(_solve_piece, reading, call.budget))
+            return search_exactly(call, goal, rows, partial(_solver, reading))
         allowed, distance, budget = call.problem.allowed, call.problem.distance, call.budget
         if allowed.fillable is not None:
             raise ValueError(f'method="{call.method}" cannot fill gaps. Leave out Fill, or method.')
@@ -83,19 +84,13 @@ class ForestAttribution(TableAttribution):
         return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
 
-def _solve_piece(
-    forest: RawForest,
-    budget: Budget,
-    reader: RowReader,
-    conditions: list[list[Condition]],
-    _: Tensor,
-) -> Sequence[Answer]:
-    problems = reader.problems()
-    workspace = Workspace(forest.with_blocks(reader.blocks), problems[0])
-    return [
-        _on_single_grid(forest, row, RowSearch(workspace, row, goals, budget).answer())
-        for row, goals in zip(problems, conditions, strict=True)
-    ]
+def _solver(forest: RawForest, reader: RowReader, first: RowProblem, _: Tensor) -> SolveRow:
+    workspace = Workspace(forest.with_blocks(reader.blocks), first)
+
+    def solve(_: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
+        return _on_single_grid(forest, row, RowSearch(workspace, row, conditions, budget).answer())
+
+    return solve
 
 
 def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answer:

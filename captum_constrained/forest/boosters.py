@@ -93,7 +93,13 @@ def _xgboost(model: Any) -> TreeModel:
     size = 2 + np.abs(read.ensemble.values).max() + np.abs(read.ensemble.bases).max()
     head = replace(read.head, eps=eps, noise=eps * size * len(read.ensemble.roots) ** 0.5)
     levels = {column: known or [] for column, known in names.items()}
-    return replace(read, head=head, encode=partial(_xgboost_numbers, names), levels=levels)
+    return replace(
+        read,
+        head=head,
+        encode=partial(_xgboost_numbers, names),
+        levels=levels,
+        absent_is_missing=True,
+    )
 
 
 def _xgboost_names(stored: Mapping[str, Any] | None) -> list[Any] | None:
@@ -109,10 +115,6 @@ def _xgboost_names(stored: Mapping[str, Any] | None) -> list[Any] | None:
 
 
 def _xgboost_numbers(names: Mapping[int, Sequence[Any] | None], inputs: Any) -> np.ndarray:
-    if hasattr(inputs, "tocoo"):  # To XGBoost an absent entry is missing, not zero.
-        cells, numbers = inputs.tocoo(), np.full(inputs.shape, np.nan)
-        numbers[cells.row, cells.col] = cells.data
-        return numbers
     return _coded(inputs, [names.get(column) for column in _category_columns(inputs)])
 
 
@@ -145,6 +147,9 @@ def _category_columns(inputs: Any) -> list[int]:
 def _coded(inputs: Any, names: Sequence[Sequence[Any] | None]) -> np.ndarray:
     """Numbers, with each category column as positions in its list of `names`."""
     columns = _category_columns(inputs)
+    for name, column in inputs.items() if isinstance(inputs, pd.DataFrame) else ():
+        if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
+            raise ValueError(f'This booster needs column {name!r} as numbers or dtype "category".')
     if not columns:
         return as_numbers(inputs)
     inputs = inputs.copy()

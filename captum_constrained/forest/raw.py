@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-import torch
 
 from ..exact.blocks import Block
 from ..exact.deployed import Deployed
@@ -14,7 +13,7 @@ from ..tables.inputs import TableInputs
 from .ensemble import Ensemble
 from .paper import LeafBoxes
 from .readers import TreeModel
-from .recode import merge_blocks, recode
+from .recode import merge_blocks, recode, zero_as_missing
 
 PROBES = 200
 
@@ -37,20 +36,20 @@ class RawForest:
         sources = prober.sources
 
         def raw_cuts(inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            key = (inputs.tobytes(), table.layout.is_single[sources].numpy().tobytes())
+            key = (inputs.tobytes(), tuple(prober.dtypes[at] for at in sources))
             if key not in known_cuts:
                 known_cuts[key] = prober.raw_cuts(inputs, cuts)
             return known_cuts[key]
 
         is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
+        is_sparse = trees.absent_is_missing and deployed.gives_sparse(table)
         self.ensemble = recode(
-            trees.ensemble,
+            zero_as_missing(trees.ensemble) if is_sparse else trees.ensemble,
             table.layout.width,
             sources,
             prober.tables(),
             prober.at_gaps(gaps),
             None if is_plain else raw_cuts,
-            prober.absent_at_zero() if deployed.has_steps else [],
         )
         self.in_single = np.zeros(table.layout.width, bool)
         self.in_single[sources] = trees.in_single and is_plain
@@ -59,6 +58,9 @@ class RawForest:
 
     def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
         return self.ensemble.outputs(table.with_gaps_as(points, GAP))
+
+    def rounding(self, table: TableInputs, points: np.ndarray) -> float:
+        return 0.0
 
     def with_blocks(self, blocks: tuple[Block, ...]) -> Ensemble:
         if blocks not in self._merged:
@@ -81,7 +83,7 @@ class RawForest:
         points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
         for position, codes in table.codes.items():
             points[:, position] = random.choice(list(codes.values()), PROBES)
-        points = table.layout.rounded(torch.from_numpy(points)).numpy()
+        points = deployed.prober(table).held(points)
         for position in table.gap_columns():
             points[random.random(PROBES) < 0.2, position] = np.nan
         true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)

@@ -33,6 +33,7 @@ class TreeModel:
     Attributes:
         in_single: Whether it rounds its input to float32 before comparing.
         levels: Its native categorical inputs, and the values that it knows for each.
+        absent_is_missing: Whether it reads a sparse matrix's absent entries as missing.
     """
 
     ensemble: Ensemble
@@ -40,6 +41,7 @@ class TreeModel:
     in_single: bool
     encode: Callable[[Any], np.ndarray] = as_numbers
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
+    absent_is_missing: bool = False
 
 
 def read_trees(model: Any) -> TreeModel:

@@ -26,7 +26,6 @@ def recode(
     tables: Mapping[int, tuple[np.ndarray, np.ndarray]],
     at_gaps: Mapping[int, float],
     raw_cuts: RawCuts | None,
-    absent_at_zero: Sequence[int] = (),
 ) -> Ensemble:
     """The same ensemble on `width` raw columns.
 
@@ -35,12 +34,9 @@ def recode(
         tables: For inputs that read a category, its sorted codes and the input's value at each.
         at_gaps: For inputs that read a number which may be missing, their value when it is.
         raw_cuts: Carries cuts on the other inputs back to raw columns; None if they are the same.
-        absent_at_zero: Inputs that read as missing when their column is zero.
     """
     old = ensemble.nodes
-    if not (tables or at_gaps or raw_cuts or absent_at_zero) and np.array_equal(
-        sources, range(width)
-    ):
+    if not (tables or at_gaps or raw_cuts) and np.array_equal(sources, range(width)):
         return ensemble
     nodes, splits = old.copy(), np.flatnonzero(old["feature"] >= 0)
     nodes["feature"][splits] = sources[old["feature"][splits]]
@@ -57,8 +53,7 @@ def recode(
         turned = numeric[~low_is_left[which]]
         nodes["left"][turned], nodes["right"][turned] = old["right"][turned], old["left"][turned]
     grown = [nodes]
-    longest = 1 + _add_zero_tests(ensemble, grown, numeric, absent_at_zero)
-    longest += _add_gap_tests(ensemble, grown, numeric, at_gaps)
+    longest = 1 + _add_gap_tests(ensemble, grown, numeric, at_gaps)
     for chosen, codes, goes_left in _patterns(ensemble, splits[on_category], tables):
         longest = max(longest, _add_chain(old, grown, chosen, codes, goes_left))
     nodes = np.concatenate(grown, dtype=old.dtype)
@@ -96,20 +91,25 @@ def _add_gap_tests(
     return 1 if len(chosen) else 0
 
 
-def _add_zero_tests(
-    ensemble: Ensemble, grown: list[np.ndarray], numeric: np.ndarray, inputs: Sequence[int]
-) -> int:
-    """Send exactly zero the way that a missing value goes. Returns how many tests that adds."""
-    old, nodes = ensemble.nodes, grown[0]
-    chosen = numeric[np.isin(old["feature"][numeric], inputs)]
-    tests, split = nodes[chosen], _appended(grown, nodes[chosen])
+def zero_as_missing(ensemble: Ensemble) -> Ensemble:
+    """The same ensemble, sending exactly zero the way that a missing value goes."""
+    old, grown = ensemble.nodes, [ensemble.nodes.copy()]
+    differs = (old["cut"] >= 0) != ensemble.missing_left
+    chosen = np.flatnonzero((old["feature"] >= 0) & differs)
+    nodes, tests, split = grown[0], old[chosen], _appended(grown, old[chosen])
     tests["cut"], tests["right"] = 0.0, split
     tests["left"] = np.where(
         ensemble.missing_left[chosen], old["left"][chosen], old["right"][chosen]
     )
     nodes["cut"][chosen], nodes["left"][chosen] = np.nextafter(0.0, -1.0), split
     nodes["right"][chosen] = _appended(grown, tests)
-    return 2 if len(chosen) else 0
+    # A real gap goes left, to the original split, which knows its way.
+    missing_left = np.r_[
+        ensemble.missing_left, ensemble.missing_left[chosen], np.ones(len(chosen), bool)
+    ]
+    missing_left[chosen] = True
+    nodes = np.concatenate(grown, dtype=old.dtype)
+    return replace(ensemble, nodes=nodes, missing_left=missing_left, depth=3 * ensemble.depth)
 
 
 def _appended(grown: list[np.ndarray], nodes: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -12,13 +11,16 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import SGDClassifier
 from torch import Tensor
 
+from ..core.budget import Budget
 from ..core.goal import Goal
 from ..core.loop import Attempt
+from ..exact.call import Call
 from ..exact.deployed import Deployed, as_numbers
-from ..exact.explainer import Call, TableAttribution, search_exactly
+from ..exact.explainer import TableAttribution
 from ..exact.heads import Condition, Head
+from ..exact.pieces import SolveRow, search_exactly
 from ..exact.reading import RowReader
-from ..exact.row import Answer
+from ..exact.row import Answer, RowProblem
 from ..tables.inputs import TableInputs
 from ..tables.wrappers import unwrap
 from .form import LinearForm
@@ -46,6 +48,7 @@ class LinearAttribution(TableAttribution):
     """
 
     METHODS: ClassVar[dict[str, int]] = {"exact": 2_000}
+    ALTERNATIVES_NORM: ClassVar[int] = 1  # The smallest change in the 2-norm uses every column.
 
     def __init__(self, model: Any, data: Any = None) -> None:
         parts = unwrap(model)
@@ -64,7 +67,7 @@ class LinearAttribution(TableAttribution):
         return LinearForm.read(self._weights, self._intercept, self._deployed, table)
 
     def _search(self, call: Call, reading: LinearForm, goal: Goal, rows: Tensor) -> Attempt:
-        return search_exactly(call, goal, rows, partial(_solve_piece, call, reading, goal))
+        return search_exactly(call, goal, rows, partial(_solver, call, reading, goal))
 
 
 def _head(estimator: Any, outputs: int) -> Head:
@@ -83,22 +86,16 @@ def _head(estimator: Any, outputs: int) -> Head:
     return Head("one_vs_rest" if by_class else "softmax", outputs)
 
 
-def _solve_piece(
-    call: Call,
-    form: LinearForm,
-    goal: Goal,
-    reader: RowReader,
-    conditions: list[list[Condition]],
-    rows: Tensor,
-) -> Sequence[Answer]:
+def _solver(
+    call: Call, form: LinearForm, goal: Goal, reader: RowReader, _: RowProblem, rows: Tensor
+) -> SolveRow:
+    form, head = form.with_blocks(reader.blocks), call.deployed.head
+
     def confirm(place: int, point: np.ndarray) -> bool:
         row, points = rows[[place]], torch.from_numpy(reader.to_inputs(place, point))[None]
         return bool(goal.take(row).met(call.score(points, row)))
 
-    form, head = form.with_blocks(reader.blocks), call.deployed.head
-    return [
-        LinearSearch(form, head, row, call.budget, partial(confirm, place)).answer(
-            conditions[place]
-        )
-        for place, row in enumerate(reader.problems())
-    ]
+    def solve(place: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
+        return LinearSearch(form, head, row, budget, partial(confirm, place)).answer(conditions)
+
+    return solve

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
 from ..exact.blocks import Block
 from ..exact.deployed import Deployed
@@ -34,7 +33,7 @@ class LinearForm:
     def read(
         cls, weights: np.ndarray, intercept: np.ndarray, deployed: Deployed, table: TableInputs
     ) -> LinearForm:
-        prober = deployed.prober(table)
+        prober = deployed.prober(table, in_double=True)
         sources, by_level = prober.sources, prober.tables()
         numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
         for position in numeric.tolist():
@@ -78,6 +77,10 @@ class LinearForm:
     def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
         return self.at(table.with_gaps_as(points, GAP))
 
+    def rounding(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
+        sizes = np.abs(points) @ np.abs(self.slopes).T + np.abs(self.base)
+        return 8 * table.layout.eps * sizes.max(1, keepdims=True)
+
     def with_blocks(self, blocks: tuple[Block, ...]) -> LinearForm:
         """The same form, reading each one-hot block's level from the block's first column."""
         slopes, tables = self.slopes.copy(), dict(self.tables)
@@ -99,6 +102,6 @@ class LinearForm:
         points = seed + steps * random.normal(size=(PROBES, len(seed)))
         for position, codes in table.codes.items():
             points[:, position] = random.choice(list(codes.values()), PROBES)
-        points = table.layout.rounded(torch.from_numpy(points)).numpy()
+        points = deployed.prober(table).held(points)
         true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)
-        deployed.check_reading(self.at(points), true)
+        deployed.check_reading(self.at(points), true, self.rounding(table, points))

@@ -160,13 +160,13 @@ class ConstrainedAttribution(Attribution):
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes to one row, cheapest first, none of whose features include another's.
 
-        It takes the arguments of `explain`. A network's smallest change in the 2-norm moves every
-        feature, so give `norm=1`, `norm=0` or `MaxChanged`.
+        It takes the arguments of `explain`. `norm` is 1 by default, because a network's smallest
+        change in the 2-norm moves every feature.
         """
         given = self._given(row)
         if options.get("constraints") is None:
             options = {**options, "constraints": _usual_constraints(given)}
-        return alternatives(self.explain, given.repeated, n, options)
+        return alternatives(self.explain, given.repeated, n, {"norm": 1, **options})
 
     def _given(self, inputs: Any) -> Given:
         if self._schema is None and not hasattr(inputs, "iloc"):

@@ -16,6 +16,8 @@ from ..tables.schema import Schema
 class NetworkTable(TableInputs):
     """Numeric columns, handed to the model as one tensor in the order of `data`."""
 
+    REPEATS_ARGUMENTS = True
+
     def __init__(self, rows: Any, schema: Schema | None, forward_func: Any) -> None:
         self._is_tuple = isinstance(rows, tuple)
         if self._is_tuple and len(rows) != 1:

@@ -46,7 +46,7 @@ class Ball(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         layout = allowed.layout
-        layout.require_order("Ball", layout.is_text)
+        layout.require_order("Ball")
         radius = layout.per_row("radius", self.radius).double()
         given = self.center is not None
         center = layout.spread("center", self.center) if given else allowed.origin.double()

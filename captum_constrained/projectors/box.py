@@ -87,7 +87,13 @@ class IncreaseOnly(OnFeatures):
     convex = True
 
     def restrict(self, allowed: AllowedSet) -> None:
-        allowed.narrow(lower=torch.where(self._ordered_mask(allowed), allowed.origin, -math.inf))
+        allowed.narrow(
+            lower=torch.where(
+                self._ordered_mask(allowed) & ~allowed.gaps(allowed.origin),
+                allowed.origin,
+                -math.inf,
+            )
+        )
 
 
 @register_projector("decrease_only")
@@ -97,7 +103,13 @@ class DecreaseOnly(OnFeatures):
     convex = True
 
     def restrict(self, allowed: AllowedSet) -> None:
-        allowed.narrow(upper=torch.where(self._ordered_mask(allowed), allowed.origin, math.inf))
+        allowed.narrow(
+            upper=torch.where(
+                self._ordered_mask(allowed) & ~allowed.gaps(allowed.origin),
+                allowed.origin,
+                math.inf,
+            )
+        )
 
 
 class TowardBaselines(BuiltIn):
@@ -107,7 +119,7 @@ class TowardBaselines(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         assert allowed.baselines is not None
-        allowed.layout.require_order("baselines", torch.tensor(True))
+        allowed.layout.require_order("baselines")
         baselines = allowed.layout.rounded(allowed.baselines)
         allowed.narrow(allowed.origin.minimum(baselines), allowed.origin.maximum(baselines))
 

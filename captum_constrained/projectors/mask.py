@@ -150,7 +150,7 @@ class Removal(BuiltIn):
             raise ValueError("constraints holds two Removal projectors. Keep one.")
         if self.baseline is not None and allowed.baselines is not None:
             raise ValueError(f"Both {self!r} and baselines say what to fill with. Keep one.")
-        allowed.layout.require_order("Removal", allowed.layout.is_text)
+        allowed.layout.require_order("Removal")
         fill = allowed.baselines
         if fill is None:
             fill = allowed.layout.spread("baseline", 0 if self.baseline is None else self.baseline)

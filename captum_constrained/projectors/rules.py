@@ -64,8 +64,9 @@ def rule_rows(text: str, allowed: AllowedSet) -> Rows:
         bound = bound - allowed.origin.double() @ originals.T
     equal = torch.tensor([row.is_equality for row in parsed], device=layout.device)
     matrix = values[None]
-    if allowed.missing is not None and originals.any():  # Nothing follows from a missing original.
-        known = allowed.missing.double() @ originals.abs().T == 0
+    gaps = allowed.gaps(allowed.origin)
+    if gaps.any() and originals.any():  # Nothing follows from a missing original.
+        known = gaps.double() @ originals.abs().T == 0
         matrix, bound = matrix * known[:, :, None], bound * known
     return Rows(matrix, bound, equal)
 

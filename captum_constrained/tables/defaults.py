@@ -58,8 +58,8 @@ def _scales(table: TableInputs) -> Tensor | None:
 class ColumnTypes(BuiltIn):
     """Each column stays within its dtype, and within the range and values that `data` shows.
 
-    A cell that starts outside them may stay there. A range that the user gives a column by name
-    replaces the learned one, and values that they list are added to the known ones.
+    A cell that starts outside them may stay there. A range or a list of values that the user
+    gives a column by name replaces the learned one.
     """
 
     table: TableInputs
@@ -76,6 +76,7 @@ class ColumnTypes(BuiltIn):
         lower, upper, whole = (torch.from_numpy(part)[None] for part in self._ranges())
         unused = torch.ones(1, len(table.keys), dtype=torch.bool)
         unused[0, table.used] = False
+        unused[0, list(table.carried)] = True
         known = origin if allowed.missing is None else origin.masked_fill(allowed.missing, math.nan)
         if lower.isfinite().any() or upper.isfinite().any() or unused.any():
             lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
@@ -109,6 +110,9 @@ class ColumnTypes(BuiltIn):
                     position = table.layout.index("Bounds", feature)
                     lower[position] = lower[position] if low is None else -math.inf
                     upper[position] = upper[position] if high is None else math.inf
+            for feature in projector.values if isinstance(projector, Categories) else ():
+                position = table.layout.index("Categories", feature)
+                lower[position], upper[position], whole[position] = -math.inf, math.inf, False
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind in "iu" and position not in table.codes:
                 whole[position], limits = True, np.iinfo(dtype.type)
@@ -127,4 +131,5 @@ class ColumnTypes(BuiltIn):
                 levels += listed * (table.layout.index("Categories", feature) == position)
         values = own.new_tensor(sorted(codes.values()))
         reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))
-        return Choices(values, reachable | (values == own))
+        is_usual = torch.isin(own, values[reachable]).all()
+        return Choices(values, reachable[None] if is_usual else reachable | (values == own))

@@ -14,10 +14,13 @@ from torch import Tensor
 
 from ..core.containers import take_rows
 from ..projectors.geometry.layout import Column, Layout
-from .schema import Schema, as_frame, holds_numbers
+from .cells import as_frame, as_typed, holds_numbers, is_plain, written
+from .schema import Schema
 
 # Keeps a gap's stand-in off every value that could be filled in; float32 holds the sum exactly.
 STAND_IN_OFFSET = 0.0123291015625
+# A carried column with more values than this is an id or a time, which no rule will list.
+MOST_CARRIED_LEVELS = 1000
 
 
 class TableInputs:
@@ -28,14 +31,18 @@ class TableInputs:
     Attributes:
         frame: The rows, with the schema's keys for column labels.
         used: Positions of the columns that the model takes, in its order.
+        codes: For each category that the model reads, the code of each value.
+        carried: The same for other columns that are not numbers, which never change.
         missing: (N, D) mask of the missing numbers, if there are any.
     """
+
+    REPEATS_ARGUMENTS = False
 
     def __init__(self, rows: Any, schema: Schema) -> None:
         self._given, self.schema = rows, schema
         self._named = as_frame("inputs", rows)
         self._is_frame = isinstance(rows, pd.DataFrame | pd.Series)
-        self.frame = schema.keyed(self._named, self._is_frame, "inputs")
+        self.frame = self._retyped(schema.keyed(self._named, self._is_frame, "inputs"))
         self.keys: list[Hashable] = self.frame.columns.tolist()
         self.dtypes: list[Any] = self.frame.dtypes.tolist()
         self.index = self.frame.index.to_numpy()
@@ -43,6 +50,7 @@ class TableInputs:
         if schema.names is not None and self.keys != list(schema.names):
             self.used = self.frame.columns.get_indexer(list(schema.names))
         self.codes: dict[int, dict[Any, float]] = {}
+        self.carried: dict[int, dict[Any, float]] = {}
         values = self._as_numbers()
         gaps = np.isnan(values)
         self.missing = torch.from_numpy(gaps) if gaps.any() else None
@@ -51,13 +59,34 @@ class TableInputs:
             values = np.where(gaps, [_stand_in(column) for column in columns], values)
         self.origin = torch.from_numpy(values)
         names = tuple(self._named.columns) if self._is_frame else schema.names
+        shape, device = (values.shape[1:],), self.origin.device
         self.layout = Layout(
-            len(values), (values.shape[1:],), (torch.float64,), self.origin.device, names, columns
+            len(values), shape, (torch.float64,), device, names, columns, self.REPEATS_ARGUMENTS
         )
+
+    def _retyped(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
+        schema, changed = self.schema, {}
+        for key, dtype in frame.dtypes.items():
+            usual = schema.numbers.get(key)
+            if dtype == np.float16:
+                raise ValueError(f"Column {key!r} is float16, too coarse to change. Use float32.")
+            if isinstance(self._given, pd.Series) and key in schema.dtypes:
+                changed[key] = as_typed(frame[key], schema.dtypes[key])
+            elif dtype.kind in "iu" and usual and not usual.is_whole:
+                changed[key] = frame[key].astype(float)
+            elif dtype.kind == "f" and key in schema.levels and frame[key].isna().all():
+                is_text = any(isinstance(level, str) for level in schema.levels[key])
+                changed[key] = frame[key].astype(object if is_text else dtype)
+        if changed:
+            frame = frame.copy()
+            for key, column in changed.items():
+                frame[key] = column
+        return frame
 
     def _as_numbers(self) -> np.ndarray:
         plain = [
-            key not in self.schema.levels and isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+            key not in self.schema.levels and is_plain(dtype)
             for key, dtype in zip(self.keys, self.dtypes, strict=True)
         ]
         if all(plain):
@@ -66,28 +95,30 @@ class TableInputs:
             values = np.empty(self.frame.shape)
             for position, (key, column) in enumerate(self.frame.items()):
                 values[:, position] = self._numbers_of(position, key, column)
-        if np.isinf(values).any():
-            key = self.keys[np.isinf(values).any(0).argmax()]
-            raise ValueError(f"inputs has infinite values in column {key!r}.")
+        for position in np.flatnonzero(np.isinf(values).any(0)):
+            if position in self.used:
+                raise ValueError(f"inputs has infinite values in column {self.keys[position]!r}.")
+            values[np.isinf(values[:, position]), position] = np.nan
         return values
 
     def _numbers_of(self, position: int, key: Hashable, column: pd.Series) -> np.ndarray:
-        if key in self.schema.numbers or (
-            key not in self.schema.levels
-            and (holds_numbers(column) or (column.isna().all() and column.dtype == object))
-        ):
+        if key in self.schema.numbers or (key not in self.schema.levels and holds_numbers(column)):
             try:
                 return column.to_numpy(float, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"Column {key!r} of inputs should hold numbers: {error}") from None
         which, distinct = pd.factorize(column)
+        is_read = position in self.used and key not in self.schema.unread
+        if not is_read and len(distinct) > MOST_CARRIED_LEVELS:
+            self.carried[position] = {"": 0.0}
+            return np.zeros(len(column))
         seen = distinct.tolist()
         levels = [*dict.fromkeys([*self.destinations(position), *seen])]
         numeric = all(isinstance(level, Real) for level in levels)
         codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
-        if key in self.schema.gaps or (which < 0).any():
+        if (which < 0).any():
             codes[None] = math.floor(min(codes.values(), default=0)) - 1.0
-        self.codes[position] = codes
+        (self.codes if is_read else self.carried)[position] = codes
         return np.array([*(codes[level] for level in seen), codes.get(None, np.nan)])[which]
 
     def destinations(self, position: int) -> list[Any]:
@@ -102,14 +133,15 @@ class TableInputs:
     def _column(self, position: int) -> Column:
         usual = self.schema.numbers.get(self.keys[position])
         is_single = getattr(self.dtypes[position], "type", None) is np.float32
-        codes = self.codes.get(position)
-        return Column(codes, is_single and codes is None, usual.median if usual else 0.0)
+        codes = self.codes.get(position, self.carried.get(position))
+        median = usual.median if usual else 0.0
+        return Column(codes, is_single and codes is None, median, position in self.carried)
 
     def gap_columns(self) -> list[int]:
-        """The numeric columns that have gaps, here or in `data`."""
-        here = np.zeros(len(self.keys)) if self.missing is None else self.missing.any(0).numpy()
-        gaps = (at for at, key in enumerate(self.keys) if here[at] or key in self.schema.gaps)
-        return [position for position in gaps if position not in self.codes]
+        """The model's numeric columns that have gaps."""
+        if self.missing is None:
+            return []
+        return np.intersect1d(np.flatnonzero(self.missing.any(0)), self.used).tolist()
 
     def with_gaps_as(self, points: np.ndarray, gap: float) -> np.ndarray:
         """`points`, one for each row, with `gap` where a number is still missing."""
@@ -119,18 +151,18 @@ class TableInputs:
 
     def signature(self) -> Hashable:
         """Equal for two tables if a model read for one serves for the other."""
-        levels = tuple(
-            (position, tuple(self.codes[position].items()))
-            for position in self.codes
-            if position in self.used
-        )
+        levels = tuple((position, *codes.items()) for position, codes in self.codes.items())
         kinds = tuple(
-            tuple(dtype.categories)
-            if isinstance(dtype, pd.CategoricalDtype)
-            else dtype == np.float32
+            tuple(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype
             for dtype in self.dtypes
         )
-        return tuple(self.keys), levels, kinds, tuple(self.gap_columns())
+        marks = tuple(repr(self._gap_mark(at)) for at, codes in self.codes.items() if None in codes)
+        return tuple(self.keys), levels, kinds, marks, tuple(self.gap_columns())
+
+    def _gap_mark(self, position: int) -> Any:
+        """How a column with gaps writes one; encoders tell None from NaN."""
+        column = self.frame.iloc[:, position]
+        return column[column.isna()].iloc[0]
 
     def restore(self, points: Tensor) -> Any:
         """`points`, one for each row, as the user's own type. Untouched cells are copied."""
@@ -138,22 +170,17 @@ class TableInputs:
         if self._is_frame:
             return frame.set_axis(self._named.columns, axis=1)
         array = frame.to_numpy(
-            getattr(self._given, "dtype", None)
-            if isinstance(self._given, np.ndarray) and self._given.dtype != np.float16
-            else None,
-            copy=True,
+            object if getattr(self._given, "dtype", 0) == object else None, copy=True
         )
-        return (
-            torch.from_numpy(array).to(self._given.device)
-            if isinstance(self._given, Tensor)
-            else array
-        )
+        if isinstance(self._given, Tensor):
+            return torch.from_numpy(array).to(self._given.device)
+        return array
 
     def repeated(self, count: int) -> Any:
         """The only row, that many times over."""
         if len(self.frame) != 1:
             raise ValueError(f"row must be a single row, got {len(self.frame)}.")
-        rows = self._named if self._is_frame else self.restore(self.origin)
+        rows = self.restore(self.origin)
         return take_rows(rows, np.zeros(count, int))
 
     def like(self, values: Tensor) -> Any:
@@ -166,12 +193,7 @@ class TableInputs:
         frame = self.frame if rows is None else self.frame.take(rows)
         values = points.numpy()
         moved = values != (self.origin.numpy() if rows is None else self.origin.numpy()[rows])
-        if (
-            not self.codes
-            and len(set(self.dtypes)) == 1
-            and isinstance(self.dtypes[0], np.dtype)
-            and self.dtypes[0].kind in "fiu"
-        ):
+        if not self.codes and len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0]):
             cells = frame.to_numpy(copy=True)
             cells[moved] = values[moved]
             return pd.DataFrame(cells, frame.index, frame.columns, copy=False)
@@ -179,7 +201,7 @@ class TableInputs:
         for position in np.flatnonzero(moved.any(0)).tolist():
             where = moved[:, position]
             cells = self.decoded(position, values[where, position])
-            frame.isetitem(position, _written(frame.iloc[:, position], where, cells))
+            frame.isetitem(position, written(frame.iloc[:, position], where, cells))
         return frame
 
     def decoded(self, position: int, values: np.ndarray) -> np.ndarray:
@@ -194,13 +216,10 @@ class TableInputs:
     def typed(self, position: int, codes: np.ndarray) -> pd.Series:
         """A category's values at these codes, in a column like the user's."""
         column, cells = self.frame.iloc[:, position], self.decoded(position, codes)
-        gaps = pd.isna(cells)
-        if gaps.any() and column.dtype.kind in "iub":
-            column = column.astype(float)
-        elif gaps.any() and column.dtype == object and column.isna().any():
-            cells[gaps] = column[column.isna()].iloc[0]  # Encoders tell None from NaN.
+        if None in self.codes[position]:
+            cells[pd.isna(cells)] = self._gap_mark(position)
         blank = column.take(np.zeros(len(codes), int))
-        return pd.Series(_written(blank, np.ones(len(codes), bool), cells))
+        return pd.Series(written(blank, np.ones(len(codes), bool), cells))
 
     def for_model(self, frame: pd.DataFrame, by_name: bool) -> Any:
         """The columns that the model takes, in its order."""
@@ -215,24 +234,3 @@ def _stand_in(column: Column) -> float:
     return float(
         value if value != round(float(value)) or column.is_single else value + np.float64(0.25)
     )
-
-
-def _written(column: pd.Series, where: np.ndarray, cells: np.ndarray) -> Any:
-    """`column` with `cells` in the marked places, keeping its dtype."""
-    dtype = column.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        new = [
-            cell
-            for cell in dict.fromkeys(cells)
-            if not pd.isna(cell) and cell not in dtype.categories
-        ]
-        array = column.array.add_categories(new) if new else column.array.copy()
-        array[where] = cells
-        return array
-    if isinstance(dtype, np.dtype):
-        values = column.to_numpy(copy=True)
-        values[where] = cells
-        return pd.Series(values, column.index, dtype)
-    array = column.array.copy()
-    array[where] = pd.array(cells, dtype=dtype)
-    return array

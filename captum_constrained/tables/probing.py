@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .cells import is_plain
 from .floats import last_where
 from .inputs import TableInputs
 from .signals import Signal
@@ -26,6 +27,7 @@ class Prober:
 
     Attributes:
         sources: For each input of the estimator, the position in the table that it reads.
+        dtypes: The dtype that each numeric column is probed in; float64 if `in_double`.
     """
 
     def __init__(
@@ -34,7 +36,9 @@ class Prober:
         signals: Sequence[Signal],
         transform: Callable[[Any], np.ndarray],
         by_name: bool,
+        in_double: bool,
     ) -> None:
+        self.dtypes = [np.dtype(float)] * len(table.dtypes) if in_double else _probe_dtypes(table)
         self.table, self.signals = table, signals
         self._transform, self._by_name = transform, by_name
         self.sources = table.used[[signal.source for signal in signals]]
@@ -79,18 +83,6 @@ class Prober:
         inputs = np.flatnonzero(np.isin(self.sources, columns))
         values = self.read(inputs, np.full(len(inputs), np.nan))
         return dict(zip(inputs.tolist(), values.tolist(), strict=True))
-
-    def absent_at_zero(self) -> list[int]:
-        """Raw numeric inputs for which zero reads as missing, as it can in a sparse matrix."""
-        raw = [
-            at
-            for at, s in enumerate(self.signals)
-            if s.is_raw and self.sources[at] not in self.table.codes
-        ]
-        inputs = np.array(raw, int)
-        return (
-            inputs[np.isnan(self._read_or_nan(inputs, np.zeros(len(raw))))].tolist() if raw else []
-        )
 
     def usual_range(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Values of each input's column that the Pipeline is known to take."""
@@ -169,19 +161,42 @@ class Prober:
             halves = zip(np.array_split(inputs, 2), np.array_split(values, 2), strict=True)
             return np.concatenate([self._read_or_nan(*half) for half in halves])
 
+    def held(self, cells: np.ndarray) -> np.ndarray:
+        """`cells` as the probes' dtypes hold them."""
+        cells = cells.copy()
+        for position, dtype in enumerate(self.dtypes):
+            if dtype.kind != "f":
+                limits = np.iinfo(dtype)
+                cells[:, position] = np.floor(cells[:, position]).clip(limits.min, limits.max)
+            elif dtype == np.float32:
+                cells[:, position] = cells[:, position].astype(dtype)
+        return cells
+
     def frame(self, cells: np.ndarray) -> pd.DataFrame:
-        """A table of any numbers and codes, with whole-number columns widened to hold them."""
-        if not self.table.codes and len(set(self.table.dtypes)) == 1:
-            single = self.table.dtypes[0] == np.float32
-            return pd.DataFrame(
-                cells.astype(np.float32 if single else float), columns=self.table.frame.columns
-            )
-        table, columns = self.table, {}
-        for position, dtype in enumerate(table.dtypes):
-            values = cells[:, position]
-            if position not in table.codes:
-                columns[position] = values.astype(np.float32 if dtype == np.float32 else np.float64)
-                continue
-            codes, which = np.unique(values, return_inverse=True)
-            columns[position] = table.typed(position, codes).take(which).reset_index(drop=True)
+        """A table like the user's, of any numbers and codes."""
+        table, columns, cells = self.table, {}, self.held(cells)
+        if not table.codes and not table.carried and len(set(self.dtypes)) == 1:
+            return pd.DataFrame(cells.astype(self.dtypes[0]), columns=table.frame.columns)
+        for position, dtype in enumerate(self.dtypes):
+            if position in table.carried:
+                column = table.frame.iloc[np.zeros(len(cells), int), position]
+            elif position in table.codes:
+                codes, which = np.unique(cells[:, position], return_inverse=True)
+                column = table.typed(position, codes).take(which)
+            else:
+                column = pd.Series(cells[:, position].astype(dtype))
+            columns[position] = column.reset_index(drop=True)
         return pd.DataFrame(columns).set_axis(table.frame.columns, axis=1)
+
+
+def _probe_dtypes(table: TableInputs) -> list[np.dtype]:
+    """float64, except where the steps would otherwise compute in another precision than they do.
+
+    Small integers beside float32 are scaled in float32.
+    """
+    has_single = any(column.is_single for column in table.layout.columns)
+    dtypes = []
+    for dtype, column in zip(table.dtypes, table.layout.columns, strict=True):
+        is_small = is_plain(dtype) and dtype.itemsize <= 2 and column.codes is None and has_single
+        dtypes.append(dtype if is_small else np.dtype(np.float32 if column.is_single else float))
+    return dtypes

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import is_bool_dtype, is_numeric_dtype
-from torch import Tensor
+from pandas.api.types import is_numeric_dtype
 
 from ..errors import suggestion
+from .cells import as_frame, holds_numbers
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class Schema:
         levels: The values that each category may take.
         numbers: What `data` shows of each numeric column.
         blocks: One-hot blocks found in `data`: their columns, and whether all may be zero.
-        gaps: Columns that have missing values in `data`.
+        dtypes: The dtypes of `data`.
+        unread: Columns that the model takes but drops.
     """
 
     names: tuple[Hashable, ...] | None
@@ -45,7 +46,8 @@ class Schema:
     levels: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
     numbers: Mapping[Hashable, Usual] = field(default_factory=dict)
     blocks: Sequence[tuple[list[Hashable], bool]] = ()
-    gaps: frozenset[Hashable] = frozenset()
+    dtypes: Mapping[Hashable, Any] = field(default_factory=dict)
+    unread: frozenset[Hashable] = frozenset()
 
     @classmethod
     def learn(
@@ -54,8 +56,9 @@ class Schema:
         names: Sequence[Hashable] | None,
         width: int | None,
         levels: Mapping[int, Sequence[Any]],
+        read: Collection[int] | None = None,
     ) -> Schema:
-        """`levels` are the categories that the model knows, by position among its columns."""
+        """`levels` and `read` give, by position, the model's categories and the columns it reads."""
         if (
             names is None
             and isinstance(data, pd.DataFrame)
@@ -64,7 +67,9 @@ class Schema:
             names = list(data.columns)
         keys = None if names is None else tuple(names)
         known = {keys[column] if keys else column: _present(v) for column, v in levels.items()}
-        bare = cls(keys, width if keys is None else len(keys), known)
+        every = enumerate(keys or range(width or 0))
+        unread = frozenset(key for column, key in every if read is not None and column not in read)
+        bare = cls(keys, width if keys is None else len(keys), known, unread=unread)
         if data is None:
             return bare
         frame = bare.keyed(as_frame("data", data), isinstance(data, pd.DataFrame), "data")
@@ -73,13 +78,15 @@ class Schema:
         frame = frame[list(keys)] if keys else frame
         numbers, categories = {}, dict(known)
         for key, column in frame.items():
+            if key in unread and not holds_numbers(column):
+                continue
             if key in known or not holds_numbers(column):
                 seen = _present(column.dropna().unique())
                 categories[key] = [v for v in seen if v in known[key]] if known.get(key) else seen
             elif column.notna().any():
                 numbers[key] = _usual(key, column.dropna().to_numpy(float))
-        gaps = frozenset(frame.columns[frame.isna().any()])
-        return cls(keys, frame.shape[1], categories, numbers, _one_hot_blocks(frame), gaps)
+        blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
+        return cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
 
     def keyed(self, frame: pd.DataFrame, has_names: bool, argument: str) -> pd.DataFrame:
         """`frame` with this schema's keys for column labels, once it is seen to have them all."""
@@ -92,6 +99,11 @@ class Schema:
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{argument} has two columns named {twice!r}. Rename one.")
+        if not all(name in frame.columns for name in self.names):
+            # Boosters store names as text, and LightGBM turns their spaces into underscores.
+            stored = {re.sub(r"\s", "_", str(label)): label for label in frame.columns}
+            absent = [name for name in self.names if name not in frame.columns and name in stored]
+            frame = frame.rename(columns={stored[str(name)]: name for name in absent})
         for name in self.names:
             if name not in frame.columns:
                 raise ValueError(
@@ -99,29 +111,6 @@ class Schema:
                     f"{suggestion(name, frame.columns).replace('Choose from', 'It has')}"
                 )
         return frame
-
-
-def as_frame(argument: str, rows: Any) -> pd.DataFrame:
-    """A DataFrame, a Series for one row, or an array-like, as a DataFrame."""
-    if isinstance(rows, pd.DataFrame):
-        return rows
-    if isinstance(rows, pd.Series):
-        return pd.DataFrame([rows.tolist()], [rows.name or 0], rows.index).infer_objects()
-    if hasattr(rows, "tocsr"):
-        raise TypeError(f"{argument} is a sparse matrix. Pass its rows with .toarray().")
-    array = rows.detach().cpu().numpy() if isinstance(rows, Tensor) else np.asarray(rows)
-    if array.ndim not in (1, 2):
-        raise ValueError(f"{argument} must be shaped (rows, features), got shape {array.shape}.")
-    if array.dtype.kind in "US":
-        array = np.array(rows, dtype=object)
-    elif isinstance(rows, list) or array.dtype == np.float16:
-        array = array.astype(object if array.dtype == object else float)
-    frame = pd.DataFrame(np.atleast_2d(array), copy=False)
-    return frame.infer_objects() if array.dtype == object else frame
-
-
-def holds_numbers(column: pd.Series) -> bool:
-    return is_numeric_dtype(column.dtype) and not is_bool_dtype(column.dtype)
 
 
 def _present(values: Sequence[Any]) -> list[Any]:
@@ -153,9 +142,22 @@ def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
     blocks = []
     taken: set[Hashable] = set()
     for prefix in sorted(by_prefix, key=len):
-        names = by_prefix[prefix]
-        lit = frame[names].to_numpy(float).sum(1)
-        if len(names) > 1 and taken.isdisjoint(names) and lit.max() == 1:
-            blocks.append((names, bool(lit.min() == 0)))
-            taken.update(names)
+        for names, lit in _exclusive_runs(frame, [n for n in by_prefix[prefix] if n not in taken]):
+            if len(names) > 1 and lit.any():
+                blocks.append((names, not lit.all()))
+                taken.update(names)
     return blocks
+
+
+def _exclusive_runs(
+    frame: pd.DataFrame, names: list[Hashable]
+) -> list[tuple[list[Hashable], np.ndarray]]:
+    """Cut `names` wherever a column is on together with an earlier one; also, which rows are on."""
+    runs: list[tuple[list[Hashable], np.ndarray]] = []
+    for name in names:
+        on = frame[name].to_numpy(float) == 1
+        if runs and not (runs[-1][1] & on).any():
+            runs[-1] = [*runs[-1][0], name], runs[-1][1] | on
+        else:
+            runs.append(([name], on))
+    return runs

@@ -36,12 +36,14 @@ class Signal:
         is_raw: Whether it still holds that column's own values, gaps aside.
         bent_by: The step that made it a non-affine function of a number, if any.
         levels: If the column has been encoded, the categories that the encoder knows.
+        placeholder: The text that an imputer has put in its gaps, if any.
     """
 
     source: int
     is_raw: bool = True
     bent_by: str | None = None
     levels: tuple[Any, ...] | None = None
+    placeholder: str | None = None
 
 
 def trace(steps: Sequence[Any], signals: list[Signal]) -> list[Signal]:
@@ -120,8 +122,14 @@ def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[
         )
     kept = ~pd.isna(step.statistics_) | step.keep_empty_features
     flagged = step.indicator_.features_ if step.add_indicator else []
+    text = step.fill_value or "missing_value" if step.strategy == "constant" else None
+    placeholder = text if isinstance(text, str) else None
     return [
-        *(signal for signal, keep in zip(signals, kept, strict=True) if keep),
+        *(
+            replace(signal, placeholder=placeholder)
+            for signal, keep in zip(signals, kept, strict=True)
+            if keep
+        ),
         *(replace(signals[position], is_raw=False) for position in flagged),
     ]
 
@@ -135,7 +143,7 @@ def _through_encoder(step: Any, signals: list[Signal]) -> list[Signal]:
                 f"{signal.bent_by or 'a scaler'}. Encode raw columns only."
             )
         levels = tuple(step.categories_[position]) if signal.levels is None else signal.levels
-        traced += [Signal(signal.source, False, None, levels)] * _encoded_width(step, position)
+        traced += [replace(signal, is_raw=False, levels=levels)] * _encoded_width(step, position)
     return traced
 
 

@@ -5,9 +5,10 @@ import sys
 import numpy as np
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from captum_constrained import ForestAttribution
+from captum_constrained.projectors import Frozen
 
 from .loans import CATEGORIES, NUMBERS, assert_optimal, loans, pipeline
 
@@ -159,3 +160,27 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "treelite", None)
     with pytest.raises(ImportError, match='"boosters" extra'):
         ForestAttribution(hist().fit(NATIVE, GOOD))
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm])
+def test_column_names_that_boosters_rewrite(make):
+    for names in (["my age", "the amount", "price"], [0, 1, 2]):
+        table = TABLE[NUMBERS].set_axis(names, axis=1)
+        found = ForestAttribution(make().fit(table, GOOD), table).explain(
+            table[:3], constraints=Frozen(names[0])
+        )
+        assert found.counterfactual.columns.tolist() == names and not found.delta[names[0]].any()
+
+
+@pytest.mark.parametrize("make", [xgb, lgbm, hist])
+def test_a_series_keeps_its_categories(make):
+    explainer = ForestAttribution(make().fit(NATIVE, GOOD), NATIVE)
+    assert (
+        explainer.alternatives(NATIVE.iloc[0]).distance[0] == explainer.explain(NATIVE[:1]).distance
+    )
+
+
+def test_a_scaled_zero_in_a_sparse_pipeline():
+    model = pipeline(xgb(enable_categorical=False), MinMaxScaler(), OneHotEncoder())
+    model[0].sparse_threshold = 1
+    assert_optimal(ForestAttribution(model.fit(TABLE, GOOD), TABLE), TABLE, rows=20)

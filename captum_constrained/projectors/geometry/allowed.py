@@ -151,7 +151,13 @@ class AllowedSet:
                 )
                 self._widen_to_origin(gap & (torch.arange(self.layout.width) == column))
         if self.missing is not None:
+            lower, upper = self.box()
+            frozen = self.missing & (lower == self.origin) & (upper == self.origin)
+            if self.fillable is not None:
+                self.fillable = fillable = fillable & ~frozen
             self.keep_missing(self.missing & ~fillable)
+        if self.rows and self.layout.gap_codes is not None:
+            self.rows = self.rows.ignoring((self.origin == self.layout.gap_codes) & ~fillable)
 
     def _widen_to_origin(self, where: Tensor) -> None:
         lower, upper = self.box()
@@ -253,6 +259,13 @@ class AllowedSet:
             legal[:, column] &= choices.holds(points[:, column])
         return legal if self.missing is None else legal | self.still_missing(points)
 
+    def gaps(self, points: Tensor) -> Tensor:
+        """Mask, of shape (N, D) or (1, 1), of the numbers and categories that are missing."""
+        gaps = points.new_zeros(1, 1, dtype=torch.bool)
+        if self.missing is not None:
+            gaps = self.still_missing(points)
+        return gaps if self.layout.gap_codes is None else gaps | (points == self.layout.gap_codes)
+
     def still_missing(self, points: Tensor) -> Tensor:
         assert self.missing is not None
         return self.missing & (points == self.origin)
@@ -261,11 +274,7 @@ class AllowedSet:
         """(N,) whether each point meets the rows, the balls and users' sets."""
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.rows:
-            rows = (
-                self.rows
-                if self.missing is None
-                else self.rows.ignoring(self.still_missing(points))
-            )
+            rows = self.rows.ignoring(self.gaps(points))
             inside &= (rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0

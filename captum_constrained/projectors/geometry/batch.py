@@ -42,15 +42,15 @@ def as_tensor(name: str, value: Any) -> Tensor:
         ) from error
 
 
-def line_up(name: str, values: Tensor, count: int) -> Tensor:
+def line_up(name: str, values: Tensor, count: int, repeats: bool) -> Tensor:
     """Match per-row values to a batch of `count` rows.
 
     Captum's wrappers repeat each input row (a, a, b, b) and leave our keywords alone, so a batch
-    that is an exact multiple gets the same repetition.
+    that is an exact multiple gets the same repetition, if `repeats`.
     """
     if len(values) in (1, count):
         return values
-    if len(values) == 0 or count % len(values):
+    if not repeats or len(values) == 0 or count % len(values):
         raise ValueError(
             f"{name} has {len(values)} rows but the inputs have {count}. "
             "Give one value for all rows, or one for each."

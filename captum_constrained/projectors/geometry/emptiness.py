@@ -35,8 +35,8 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
                 ball.center - other.center, max(ball.norm, other.norm), dim=1
             )
             empty |= apart > (ball.radius + other.radius) * (1 + 1e-6)
-    if allowed.missing is not None:  # A gap that stays is exempt, so its rows prove nothing.
-        allowed = replace(allowed, rows=allowed.rows and allowed.rows.ignoring(allowed.missing))
+    if allowed.rows:  # A gap that stays is exempt, so its rows prove nothing.
+        allowed = replace(allowed, rows=allowed.rows.ignoring(allowed.gaps(origin)))
     plain = replace(allowed, either=[])
     for cases in allowed.either:
         empty |= torch.stack([proved_empty(plain.within(case)) for case in cases]).all(0)

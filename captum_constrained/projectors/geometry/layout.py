@@ -24,11 +24,13 @@ class Column:
         codes: For a category, the number that stands for each value; a gap's key is None.
         is_single: Whether it holds float32, in a table that is worked on in float64.
         median: A typical value, to start from when a gap is filled.
+        is_carried: Whether it is only carried along, unread by the model and never changed.
     """
 
     codes: Mapping[Any, float] | None = None
     is_single: bool = False
     median: float = 0.0
+    is_carried: bool = False
 
     @property
     def is_text(self) -> bool:
@@ -47,6 +49,7 @@ class Layout:
         device: Where the inputs live.
         names: Column names, for tables.
         columns: More about each column, for tables.
+        repeats: Whether per-row arguments are repeated to fit a batch that is a multiple of them.
         only: If set, per-row arguments are cut down to these rows.
     """
 
@@ -56,6 +59,7 @@ class Layout:
     device: torch.device
     names: tuple[Hashable, ...] | None = None
     columns: tuple[Column, ...] = ()
+    repeats: bool = True
     only: Tensor | None = None
 
     @classmethod
@@ -109,8 +113,17 @@ class Layout:
     def name_of(self, position: int) -> Hashable:
         return position if self.names is None else self.names[position]
 
-    def require_order(self, owner: str, chosen: Tensor) -> None:
-        """Refuse to compare or add the features in a (..., D) mask if any is a mere label."""
+    @cached_property
+    def gap_codes(self) -> Tensor | None:
+        """(D,) the code of a missing value in each category that has one, and NaN elsewhere."""
+        codes = [(column.codes or {}).get(None, math.nan) for column in self.columns]
+        return None if np.isnan(codes).all() else torch.tensor(codes, dtype=torch.float64)
+
+    def require_order(self, owner: str, chosen: Tensor | None = None) -> None:
+        """Refuse to compare or add the features in a (..., D) mask, or all, if any is a label."""
+        if chosen is None:
+            free = [not column.is_carried for column in self.columns]
+            chosen = torch.tensor(free or [True], device=self.device)
         for position in (chosen & self.is_text).nonzero()[:1, -1].tolist():
             raise ValueError(
                 f"{owner} needs numbers, but {self.name_of(position)!r} holds categories. "
@@ -166,14 +179,33 @@ class Layout:
         by_input = isinstance(value, tuple) and len(value) == len(self.shapes)
         values = value if by_input else (value,) * len(self.shapes)
         pieces = [
-            self._spread_one(name, as_tensor(name, entry).to(self.device, dtype), shape)
+            self._spread_one(
+                name, as_tensor(name, self.by_name(name, entry)).to(self.device, dtype), shape
+            )
             for entry, shape in zip(values, self.shapes, strict=True)
         ]
         return _joined(pieces)
 
+    def by_name(self, name: str, value: Any) -> Any:
+        """A pandas argument in the order of the columns; anything else as it is."""
+        labels = value.keys() if hasattr(value, "reindex") else ()
+        if self.names is None or not any(label in self._positions for label in labels):
+            return value
+        value = value.copy()
+        for column, facts in zip(self.names, self.columns, strict=True):
+            if (
+                facts.is_text
+                and not _is_mask(value)
+                and (column not in labels or isinstance(value[column], str))
+            ):
+                value[column] = 0
+            elif column not in labels:
+                raise ValueError(f"{name} has no entry for the column {column!r}.")
+        return value[list(self.names)].to_numpy(float)
+
     def lined_up(self, name: str, values: Tensor) -> Tensor:
         """An argument whose first axis is 1 or the batch, matched to the rows."""
-        values = line_up(name, values.to(self.device), self.rows)
+        values = line_up(name, values.to(self.device), self.rows, self.repeats)
         return values if self.only is None else take(values, self.only)
 
     def per_row(self, name: str, value: Any) -> Tensor:

@@ -48,7 +48,10 @@ class Choices:
         return Choices(self.values, take(self.open, rows))
 
     def holds(self, values: Tensor) -> Tensor:
-        return ((values[:, None] == self.values) & self.open).any(1)
+        place = torch.searchsorted(self.values, values.contiguous().to(self.values.dtype))
+        place = place.clamp(max=len(self.values) - 1)
+        is_open = self.open.expand(len(values), -1).gather(1, place[:, None])[:, 0]
+        return is_open & (self.values[place] == values)
 
     def shared_with(self, other: Choices | None) -> Choices:
         if other is None:
@@ -89,6 +92,8 @@ class Rows:
 
     def ignoring(self, gaps: Tensor) -> Rows:
         """Without the rows that read a missing value, which can be neither met nor broken."""
+        if not gaps.any():
+            return self
         known = times(self.matrix.abs(), gaps.double()) == 0
         if known.all():
             return self

@@ -1,0 +1,75 @@
+"""Running an exact search over a batch: in pieces for the workers, and in cases for each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from time import perf_counter
+
+from torch import Tensor
+
+from ..core.budget import Budget
+from ..core.goal import Goal
+from ..core.loop import Attempt
+from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.batch import where_true
+from ..projectors.geometry.nearest import project
+from .call import Call
+from .cases import solve_cases
+from .heads import Condition
+from .reading import RowReader
+from .row import Answer, RowProblem
+
+PIECES_PER_WORKER = 8
+PIECE_CELLS = 500_000
+
+# Solves the problem at one place among a reader's rows.
+SolveRow = Callable[[int, RowProblem, list[Condition], Budget], Answer]
+# Makes that function for a reader, given its first problem and its rows' positions in the call.
+MakeSolver = Callable[[RowReader, RowProblem, Tensor], SolveRow]
+
+
+def search_exactly(call: Call, goal: Goal, rows: Tensor, make_solver: MakeSolver) -> Attempt:
+    budget, allowed = call.budget, call.problem.allowed
+    cells = allowed.layout.width + sum(len(each.values) for each in allowed.choices.values())
+    size = max(1, PIECE_CELLS // cells)
+    if budget.n_jobs not in (None, 1) or budget.show_progress:
+        size = min(size, math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers)))
+    by_row = zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
+    pieces, work = rows.split(size), partial(_search_piece, call, dict(by_row), make_solver)
+    return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
+
+
+def _search_piece(
+    call: Call, conditions: dict[int, list[Condition]], make_solver: MakeSolver, piece: Tensor
+) -> Attempt:
+    problem = call.problem
+    left = dict.fromkeys(piece.tolist(), call.budget)  # A row's cases share one budget.
+
+    def solve(allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
+        reader, answers = RowReader(allowed, problem.distance.take(rows)), []
+        problems = reader.problems()
+        solve_row = make_solver(reader, problems[0], rows)
+        for place, row in enumerate(rows.tolist()):
+            start, budget, answer = perf_counter(), left[row], Answer(None, math.inf, 0.0)
+            if budget.max_steps > 0 and (budget.time_limit or 0) >= 0:
+                answer = solve_row(place, problems[place], conditions[row], budget)
+            if problem.allowed.either or problem.allowed.fillable is not None:
+                left[row] = _less(budget, answer.steps, perf_counter() - start)
+            answers.append(answer)
+        return reader.attempt(answers)
+
+    allowed = problem.allowed.take(piece)
+    attempt, sizes = solve_cases(solve, allowed, piece, problem.distance.norm)
+    # A row that found nothing, and whose input is not allowed, holds the nearest point that is.
+    failed = where_true(sizes.isinf() & problem.forced[piece])
+    if len(failed):
+        attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
+    return attempt
+
+
+def _less(budget: Budget, steps: int, seconds: float) -> Budget:
+    limit = None if budget.time_limit is None else budget.time_limit - seconds
+    return replace(budget, max_steps=budget.max_steps - steps, time_limit=limit)
