@@ -9,6 +9,8 @@ from numba import njit
 from numba.core import event
 
 kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+# For small helpers in inner loops. They allocate nothing, so they can skip reference counting.
+inner: Any = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
 
 # A view of one element of a structured array; numba gives it an attribute for each field.
 Record = Any

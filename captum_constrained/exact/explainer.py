@@ -198,7 +198,7 @@ class TableAttribution:
             wanted = (problem.forced | ~guess.met(ours)) & ~problem.empty
             attempt = self._attempt(call, reading, guess, wanted, Attempt.unchanged(origin))
             if call.method == "exact":
-                # `attribute` has no status to report, so it also makes the most of impossible goals.
+                # `attribute` reports no status, so it also makes the most of impossible goals.
                 short = wanted & (attempt.points == origin).all(1)
                 short &= attributing | attempt.lower_bound.isfinite()
                 self._come_closer(call, reading, guess, short, attempt)
@@ -225,7 +225,7 @@ class TableAttribution:
     def _come_closer(
         self, call: Call, reading: Reading, goal: Goal, short: Tensor, attempt: Attempt
     ) -> None:
-        """Give rows that fell short the smallest change to the best confidence a bisection finds."""
+        """Give rows that fell short the best confidence that a short bisection finds."""
         table, head = call.table, call.deployed.head
         if not short.any() or (goal.threshold is None and not head.is_probability):
             return

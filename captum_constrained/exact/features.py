@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from .compiled import Record, kernel
+from .compiled import Record, inner, kernel
 
 REAL, SINGLE, WHOLE, LISTED = range(4)
 # The value of a missing number: below every real one, so that a single cut sets it apart.
@@ -34,7 +34,7 @@ FEATURE = np.dtype(
 )
 
 
-@kernel
+@inner
 def at_least(feature: Record, value: float, choices: np.ndarray) -> float:
     """The smallest legal value that is not below `value`; inf if there is none."""
     if feature.kind == REAL or (value == -math.inf and feature.kind != LISTED):
@@ -50,7 +50,7 @@ def at_least(feature: Record, value: float, choices: np.ndarray) -> float:
     return math.inf
 
 
-@kernel
+@inner
 def at_most(feature: Record, value: float, choices: np.ndarray) -> float:
     """The largest legal value that is not above `value`; -inf if there is none."""
     if feature.kind != LISTED:
@@ -61,7 +61,7 @@ def at_most(feature: Record, value: float, choices: np.ndarray) -> float:
     return -math.inf
 
 
-@kernel
+@inner
 def cost_of(feature: Record, value: float, norm: int) -> float:
     """What moving to `value` adds to the distance, squared for norm 2. Norm 0 counts elsewhere."""
     if norm == 0 or value == feature.origin:
@@ -70,7 +70,7 @@ def cost_of(feature: Record, value: float, norm: int) -> float:
     return step * step if norm == 2 else step
 
 
-@kernel
+@inner
 def nearest_legal(feature: Record, value: float, choices: np.ndarray) -> float:
     """The legal value between `low` and `high` that is nearest to `value`."""
     value = min(max(value, feature.low), feature.high)

@@ -57,6 +57,8 @@ class RowProblem:
 
     def obeys(self, point: np.ndarray) -> bool:
         """Whether `point` meets the rows and the balls, to rounding error."""
+        if len(self.rows) == len(self.radii) == 0:
+            return True
         values = point[self.row_columns]
         sizes = np.maximum(np.abs(values), np.abs(self.features["anchor"][self.row_columns]))
         slack = ROUNDING * (np.abs(self.rows) @ sizes + np.abs(self.row_bounds))

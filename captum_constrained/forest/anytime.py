@@ -25,6 +25,7 @@ SOLVE_STEPS = 500
 FIRST_PROBE = 60 * WORK_PER_STEP
 NEIGHBOURHOOD = 30 * WORK_PER_STEP
 FIRST_PROOF = 150 * WORK_PER_STEP
+DIVE = 40
 GROWTH = 1.6
 PATIENCE = 12
 
@@ -48,6 +49,8 @@ class RowSearch:
         self._most_work = budget.max_steps * WORK_PER_STEP
         self._low, self._high = row.features["low"].copy(), row.features["high"].copy()
         self._bound = 0.0
+        # A search that does no more than this has hardly left the row's own leaves.
+        self._idle_work = 40 * len(workspace.ensemble.roots) * len(goals)
         workspace.load(row)
         if len(goals) == 1:
             workspace.aim(goals[0])
@@ -56,7 +59,7 @@ class RowSearch:
         self._find()
         if not self._search_all(math.inf, FIRST_PROOF):
             self._improve()
-            self._search_all(math.inf, self._most_work)
+            self._prove()
         cost = float(self._run["best"])
         bound = min(self._bound, cost, float(self._run["doubt"]))
         if self._row.norm == 0 and math.isfinite(bound):
@@ -73,25 +76,44 @@ class RowSearch:
 
     def _find(self) -> None:
         """Raise the limit until there is an incumbent, or no limit is left to raise."""
-        norm, dearest = self._row.norm, self._dearest()
-        limit = 1.5 if norm == 0 else dearest ** (1 / norm) / 512
+        norm, power = self._row.norm, self._row.norm or 1
+        limit, last = self._limits()
         probe = FIRST_PROBE
-        while self._run["best"] == math.inf and not self._is_over:
-            cost_limit = limit**2 if norm == 2 else limit
-            if not 0 < cost_limit <= dearest:
-                return
+        while self._run["best"] == math.inf and 0 < limit <= last and not self._is_over:
             before = self._run["work"]
-            finished = self._search_all(cost_limit, probe)
-            easy = finished and self._run["work"] - before < probe / 10
-            limit = limit + 1 + limit // 4 if norm == 0 else limit * (2 if easy else GROWTH)
+            finished = self._search_all(limit**power, probe)
+            if norm == 0:
+                limit += 1 + limit // 4
+            elif finished:
+                work = self._run["work"] - before
+                limit *= 4 if work < self._idle_work else 2 if work < probe / 10 else GROWTH
+            else:  # The answer may already be within the limit, so look harder as well as further.
+                limit, probe = limit * GROWTH**0.5, probe * 5 // 4
 
-    def _dearest(self) -> float:
-        """The cost of moving every feature past its furthest threshold."""
+    def _limits(self) -> tuple[float, float]:
+        """A distance that few answers are within, and that of passing every threshold."""
         features, (lowest, highest) = self._row.features, self._space.ensemble.cut_range
-        origin = features["anchor"]
-        down = origin - np.maximum(np.minimum(lowest, origin), self._low)
-        up = np.minimum(np.maximum(highest, origin), self._high) - origin
-        return self._row.cost(origin + np.maximum(np.abs(down), np.abs(up)))
+        start = features["anchor"]
+        down = start - np.maximum(np.minimum(lowest, start), self._low)
+        up = np.minimum(np.maximum(highest, start), self._high) - start
+        reach = np.maximum(np.abs(down), np.abs(up))
+        steps = (np.where(features["is_category"], 1, reach) * features["weight"])[reach > 0]
+        if self._row.norm == 0:
+            return 1.5, len(steps)
+        if len(steps) == 0:
+            return 0, 0
+        return max(float(steps.min()) / 16, float(steps.sum()) * 1e-15), float(steps.sum())
+
+    def _prove(self) -> None:
+        """Search it all; but first under lower limits, if the proved bound is far below."""
+        power = self._row.norm or 1
+        while self._row.norm and self._bound > 0 and not self._is_over:
+            limit = self._bound * GROWTH**power
+            if limit * GROWTH**power > min(self._run["best"], self._limits()[1] ** power):
+                break
+            if not self._search_all(limit, self._most_work):
+                return
+        self._search_all(math.inf, self._most_work)
 
     def _improve(self) -> None:
         """Keep a random part of the incumbent's change, and search the rest afresh."""
@@ -141,7 +163,8 @@ class RowSearch:
             if len(self._goals) > 1:
                 self._space.aim(goal)
             begin(state, low, high, limit)
-            until = min(run["work"] + work, self._most_work)
+            # However many leaves there are, allow enough nodes to get to the bottom once.
+            until = min(run["work"] + max(work, DIVE * run["stop"]), self._most_work)
             while (status := advance(state, min(until, run["work"] + SLICE))) != FINISHED:
                 if status == NEEDS_SOLVING:
                     self._solve_node()

@@ -169,9 +169,8 @@ class TableInputs:
         frame = self.changed(points)
         if self._is_frame:
             return frame.set_axis(self._named.columns, axis=1)
-        array = frame.to_numpy(
-            object if getattr(self._given, "dtype", 0) == object else None, copy=True
-        )
+        is_mixed = isinstance(self._given, np.ndarray) and self._given.dtype.kind == "O"
+        array = frame.to_numpy(object if is_mixed else None, copy=True)
         if isinstance(self._given, Tensor):
             return torch.from_numpy(array).to(self._given.device)
         return array

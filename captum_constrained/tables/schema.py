@@ -58,7 +58,7 @@ class Schema:
         levels: Mapping[int, Sequence[Any]],
         read: Collection[int] | None = None,
     ) -> Schema:
-        """`levels` and `read` give, by position, the model's categories and the columns it reads."""
+        """`levels` are the model's categories and `read` the columns it reads, by position."""
         if (
             names is None
             and isinstance(data, pd.DataFrame)

@@ -212,3 +212,12 @@ def test_models_that_cannot_be_read_are_refused_by_name(make, message):
 def test_user_errors_name_the_cause(forest, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ForestAttribution(forest).explain(**{"inputs": X[:2], **options})
+
+
+def test_a_column_in_huge_units_does_not_derail_the_search():
+    random = np.random.default_rng(0)
+    rows = np.c_[random.normal(size=(3000, 4)), 1e7 * random.random(3000)]
+    labels = rows[:, :4].sum(1) + random.normal(size=3000) > 0
+    model = ensemble.RandomForestClassifier(30, random_state=0).fit(rows, labels)
+    found = ForestAttribution(model).explain(rows[:10], max_steps=500)
+    assert found.success.all() and found.distance.max() < 4

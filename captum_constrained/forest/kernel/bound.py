@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...exact.compiled import Record, kernel
+from ...exact.compiled import Record, inner, kernel
 from .state import BINS, State
 
 SINGLE_EPS = float(np.finfo(np.float32).eps)
@@ -86,15 +86,21 @@ def _build_curves(state: State, unit: float) -> int:
             slots[1, touched] = slot
             touched += 1
         height = np.float32(max(tree_gains[slot, part] + min(uncovered, 1e30), 1e-30))
-        for later in range(BINS):
-            if later >= part and tree_gains[slot, later] < height:
-                tree_gains[slot, later] = height
+        _raise_from(tree_gains, slot, part, height)
         if height > edge_gains[slot, part]:
             edges[slot, part], edge_gains[slot, part] = edge, height
     return _add_tree(gains, tree_gains, slots, touched, used)
 
 
-@kernel
+@inner
+def _raise_from(curves: np.ndarray, slot: int, part: int, height: np.float32) -> None:
+    # Loops over bins take their length from the array: with a constant they are not vectorised.
+    for later in range(curves.shape[1]):
+        floor = height if np.int32(later) >= np.int32(part) else np.float32(0)
+        curves[slot, later] = max(curves[slot, later], floor)
+
+
+@inner
 def _add_tree(
     gains: np.ndarray, tree_gains: np.ndarray, slots: np.ndarray, touched: int, used: int
 ) -> int:
@@ -103,9 +109,9 @@ def _add_tree(
         if gains[slot, BINS - 1] == 0:
             slots[0, used] = slot
             used += 1
-        for part in range(BINS):
+        for part in range(gains.shape[1]):
             gains[slot, part] += tree_gains[slot, part]
-        for part in range(BINS):
+        for part in range(gains.shape[1]):
             tree_gains[slot, part] = 0
     return used
 
@@ -130,20 +136,20 @@ def _knapsack(state: State, count: int) -> float:
         table[count, part] = 0
     for position in range(count - 1, -1, -1):
         down = 2 * slots[1, position]
-        here, rest = table[position], table[position + 1]
         for part in range(BINS):
-            here[part] = rest[part]
+            table[position, part] = table[position + 1, part]
         previous = np.float32(0)
         for spend in range(BINS):
             gain = max(gains[down, spend], gains[down + 1, spend])
             if gain > previous:
                 previous = gain
-                _offer(here[spend:], rest, gain)
+                _offer(table, position, spend, gain)
     return np.float64(table[0, BINS - 1])
 
 
-@kernel
-def _offer(best: np.ndarray, rest: np.ndarray, gain: np.float32) -> None:
+@inner
+def _offer(table: np.ndarray, position: int, spend: int, gain: np.float32) -> None:
+    best, rest = table[position, spend:], table[position + 1]
     for part in range(len(best)):
         best[part] = max(best[part], rest[part] + gain)
 

@@ -6,16 +6,16 @@ import math
 
 import numpy as np
 
-from ...exact.compiled import Record, kernel
+from ...exact.compiled import Record, inner
 from ...exact.features import at_least, at_most, cost_of
 
 
-@kernel
+@inner
 def group_bit(feature: Record) -> np.uint64:
     return np.uint64(1) << np.uint64(feature.group & 63)
 
 
-@kernel
+@inner
 def narrow(
     run: Record,
     features: np.ndarray,
@@ -47,7 +47,7 @@ def narrow(
     run.spent = run.changed if run.norm == 0 else run.spent + (feature.cost - undo.cost)
 
 
-@kernel
+@inner
 def undo_to(
     run: Record, features: np.ndarray, in_group: np.ndarray, trail: np.ndarray, length: int
 ) -> None:
@@ -61,13 +61,13 @@ def undo_to(
         run.spent, run.changed = undo.spent, undo.changed
 
 
-@kernel
+@inner
 def left_edge(feature: Record, cut: float, choices: np.ndarray) -> float:
     """The largest legal value that goes left at `cut`."""
     return at_most(feature, cut, choices)
 
 
-@kernel
+@inner
 def right_edge(feature: Record, cut: float, choices: np.ndarray) -> float:
     """The smallest legal value that goes right at `cut`."""
     return at_least(feature, np.nextafter(cut, math.inf), choices)

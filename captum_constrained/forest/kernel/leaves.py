@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ...exact.compiled import Record, kernel
+from ...exact.compiled import Record, inner, kernel
 from ...exact.features import cost_of
 from .boxes import group_bit, left_edge, narrow, right_edge, undo_to
 from .scoring import set_worths
@@ -81,7 +81,7 @@ def _walk(state: State, tree: int, written: int) -> int:
         node = nodes[far.start]
 
 
-@kernel
+@inner
 def _affordable(run: Record, feature: Record, changed_in_group: int, cut: float) -> bool:
     """Whether crossing `cut` may fit the limits. It errs toward yes."""
     changed = run.changed + (changed_in_group == 0)
@@ -92,7 +92,7 @@ def _affordable(run: Record, feature: Record, changed_in_group: int, cut: float)
     return run.spent - feature.cost + cost_of(feature, cut, run.norm) < run.limit
 
 
-@kernel
+@inner
 def _describe(
     leaf: Record,
     conditions: np.ndarray,
@@ -157,16 +157,18 @@ def filter_leaves(state: State) -> None:
     run.start, run.stop, run.stale = run.destination, kept, 0
 
 
-@kernel
+@inner
 def _measure(
     leaf: Record, conditions: np.ndarray, features: np.ndarray, in_group: np.ndarray, norm: int
 ) -> None:
     """Count a leaf's moves and their cost, which is infinite if it has left the box."""
-    extra, moves, new_groups, seen, outside = 0.0, 0, 0, np.uint64(0), False
+    extra, moves, new_groups, seen = 0.0, 0, 0, np.uint64(0)
     for place in range(leaf.first, leaf.first + leaf.count):
         condition = conditions[place]
         feature = features[condition.feature]
-        outside |= (condition.low > feature.high) | (condition.high < feature.low)
+        if (condition.low > feature.high) | (condition.high < feature.low):
+            leaf.extra = math.inf
+            return
     for place in range(leaf.first, leaf.first + leaf.broken):
         condition = conditions[place]
         feature = features[condition.feature]
@@ -176,7 +178,7 @@ def _measure(
             if in_group[feature.group] == 0 and not seen & group_bit(feature):
                 seen |= group_bit(feature)
                 new_groups += 1
-    leaf.extra = math.inf if outside else (new_groups if norm == 0 else extra)
+    leaf.extra = new_groups if norm == 0 else extra
     leaf.moves, leaf.new_groups = moves, new_groups
 
 

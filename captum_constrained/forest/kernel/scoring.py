@@ -6,14 +6,14 @@ import math
 
 import numpy as np
 
-from ...exact.compiled import kernel
+from ...exact.compiled import inner, kernel
 from ...exact.heads import ALL, SOFTMAX_UP
 from .state import State
 
 MISSED, DOUBTFUL, MET = range(3)
 
 
-@kernel
+@inner
 def leaf_row(nodes: np.ndarray, root: int, point: np.ndarray) -> int:
     node = nodes[root]
     while node.feature >= 0:

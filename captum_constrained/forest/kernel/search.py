@@ -23,7 +23,7 @@ from .state import (
     with_room,
 )
 
-MOST_LEAVES_HELD = 3_000_000
+MOST_LEAVES_HELD = 2_000_000
 DROPPED, SPLIT, UNSOLVED = range(3)
 
 

@@ -106,7 +106,7 @@ def with_room(array: np.ndarray, needed: int) -> np.ndarray:
     """`array`, or a longer copy of it if it is shorter than `needed`."""
     if needed <= len(array):
         return array
-    longer = np.empty(2 * needed, array.dtype)
+    longer = np.empty(needed + needed // 2, array.dtype)
     for position in range(len(array)):
         longer[position] = array[position]
     return longer
