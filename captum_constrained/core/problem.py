@@ -47,7 +47,8 @@ class Problem:
     def empty(self) -> Tensor:
         """(N,) rows with no allowed point."""
         empty = torch.zeros_like(self.forced)
-        empty[list(self.conflicts)] = True
+        if self.conflicts:
+            empty[list(self.conflicts)] = True
         return empty
 
 

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -39,12 +40,14 @@ class Verdict:
     legal: Tensor
     success: Tensor
 
-    @property
+    @cached_property
     def stuck(self) -> Tensor:
         return self.legal & proved_single(self.problem.allowed)
 
-    @property
+    @cached_property
     def infeasible(self) -> Tensor:
+        if self.success.all():
+            return ~self.success
         proof = self.problem.empty | self.stuck | (self.attempt.lower_bound == math.inf)
         return proof & ~self.success
 
@@ -57,6 +60,8 @@ class Verdict:
     def reasons(self) -> np.ndarray:
         """For each row, why it failed or was forced to move; empty otherwise."""
         reasons = np.full(len(self.success), "", dtype=object)
+        if self.success.all() and not self.problem.forced.any():
+            return reasons
         for rows, reason in (
             (self.problem.forced, FORCED),
             (~self.success, GAVE_UP),

@@ -8,9 +8,12 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
-kernel: Any = njit(cache=True, nogil=True, error_model="numpy")
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
+_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "_nrt": False}
+
+kernel: Any = njit(**_OPTIONS)
 # For small helpers in inner loops. They allocate nothing, so they can skip reference counting.
-inner: Any = njit(cache=True, nogil=True, error_model="numpy", forceinline=True, _nrt=False)
+inner: Any = njit(**_INNER_OPTIONS)
 
 # A view of one element of a structured array; numba gives it an attribute for each field.
 Record = Any

@@ -123,10 +123,10 @@ class Deployed:
         return layout.lined_up("target", chosen).expand(layout.rows)
 
     def score(
-        self, table: TableInputs, frame: pd.DataFrame, always_predict: bool = False
+        self, table: TableInputs, changed: pd.DataFrame | np.ndarray, always_predict: bool = False
     ) -> Scores:
-        """The model's own answer for the rows of `frame`."""
-        rows, model = table.for_model(frame, self.by_name), self.model
+        """The model's own answer for rows that have the table's columns."""
+        rows, model = table.for_model(changed, self.by_name), self.model
         if self.classes is None:
             values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
             return Scores(values, torch.zeros_like(values, dtype=torch.bool))
@@ -148,6 +148,8 @@ class Deployed:
     ) -> None:
         """Refuse the model unless our outputs give its own confidences and decisions."""
         ours = self.head.scores(outputs)
+        if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
+            return
         tolerance = max(1e-7, 300 * self.head.eps) * (1 + true.confidence.abs().max())
         tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)
         # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -28,52 +29,58 @@ class Levels:
         self.paid = np.zeros(len(row.features), bool)
         self._owners, self._codes = np.zeros(0, int), np.zeros(0)
         features = row.features.copy()
-        flat = features["is_category"] & (
-            (features["kind"] == LISTED) | np.isnan(features["origin"])
-        )
+        is_gap = np.isnan(features["origin"])
+        is_level = features["is_category"] & (features["kind"] == LISTED) & ~is_gap
+        flat = is_gap | is_level
         if not flat.any() or not open_ranges(features, row.choices, row.norm):
             return
         forced = flat & (features["point"] != features["origin"])
-        self.constant, self._start = float(features["cost"][forced].sum()), features["point"].copy()
+        self.constant = float(features["cost"][forced].sum())
         self.paid[features["group"][forced]] = True
-        matrix, is_gap = row.dense_rows(), np.isnan(features["origin"])
-        owners, codes, columns, bounds = [], [], [], row.row_bounds.copy()
-        for column in np.flatnonzero(flat & ~is_gap).tolist():
-            feature = features[column]
-            listed = np.unique(row.choices[feature["first_choice"] : feature["stop_choice"]])
-            listed = listed[(listed >= feature["low"]) & (listed <= feature["high"])]
-            effects = row.effects(column, listed)
-            start = effects[:, listed == feature["point"]]
-            others = (effects < start).any(0)
-            bounds -= start[:, 0]
-            matrix[:, column] = 0
-            owners += [column] * others.sum()
-            codes += listed[others].tolist()
-            columns.append((effects - start)[:, others])
-        self._owners, self._codes = np.array(owners, int), np.array(codes)
+        matrix, bounds = self._switch_rows(features, np.flatnonzero(is_level).tolist())
         switches = self._switches(features, forced)
-        span = np.clip(features["high"] - features["low"], 1, 1e6)
-        features["weight"] = np.where(is_gap, FILL_PULL[row.norm] / span, features["weight"])
-        features["unit"][is_gap] = span[is_gap]
+        span = np.clip(features["high"] - features["low"], 1, 1e6)[is_gap]
+        features["weight"][is_gap], features["unit"][is_gap] = FILL_PULL[row.norm] / span, span
         features["is_category"] = False
-        features["origin"][flat] = features["anchor"][flat] = self._start[flat]
-        features["low"][flat & ~is_gap] = features["high"][flat & ~is_gap] = self._start[
-            flat & ~is_gap
-        ]
-        # At most one switch of each category is on.
-        blocks = (np.unique(self._owners)[:, None] == self._owners).astype(float)
-        matrix = np.block([[matrix, *columns], [np.zeros((len(blocks), len(flat))), blocks]])
+        for field, where in (("origin", flat), ("low", is_level), ("high", is_level)):
+            features[field][where] = features["point"][where]
         self.problem = replace(
             row,
             features=np.concatenate([features, switches]).astype(FEATURE),
             rows=matrix,
-            row_bounds=np.r_[bounds, np.ones(len(blocks))],
+            row_bounds=bounds,
             row_columns=np.arange(matrix.shape[1]),
             centers=np.pad(row.centers, ((0, 0), (0, len(switches)))),
             tables={},
         )
 
+    def _switch_rows(
+        self, features: np.ndarray, columns: list[int]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Make a switch for each level that helps some row, and restate the rows with them."""
+        row = self._row
+        matrix, bounds = row.dense_rows(), row.row_bounds.copy()
+        owners, codes, slopes = [], [], []
+        for column in columns:
+            feature = features[column]
+            listed = row.choices[feature["first_choice"] : feature["stop_choice"]]
+            listed = listed[(listed >= feature["low"]) & (listed <= feature["high"])]
+            effects = row.effects(column, listed)
+            start = effects[:, listed == feature["point"]]
+            helpful = (effects < start).any(0)
+            matrix[:, column], bounds = 0, bounds - start[:, 0]
+            owners += [column] * helpful.sum()
+            codes += listed[helpful].tolist()
+            slopes.append((effects - start)[:, helpful])
+        self._owners, self._codes = np.array(owners, int), np.array(codes)
+        # At most one switch of each category is on.
+        members = np.unique(self._owners)[:, None] == self._owners
+        one_each = np.hstack([np.zeros((len(members), len(features))), members])
+        matrix = np.vstack([np.hstack([matrix, *slopes]), one_each])
+        return matrix, np.concatenate([bounds, np.ones(len(members))])
+
     def _switches(self, features: np.ndarray, forced: np.ndarray) -> np.ndarray:
+        """A category that has to change anyway has paid for that, so its switches are free."""
         switches = features[self._owners]
         switches["origin"] = switches["anchor"] = switches["low"] = 0
         switches["high"], switches["kind"], switches["is_category"] = 1, WHOLE, False
@@ -87,13 +94,18 @@ class Levels:
             return slopes
         first = len(slopes) - len(self._owners)
         switches = features[first:]
-        usable = (switches["low"] < switches["high"]) & ~np.isin(
-            self._owners, self._owners[switches["low"] > 0]
-        )
+        decided = np.zeros(first, bool)
+        decided[self._owners[switches["low"] > 0]] = True
+        usable = (switches["low"] < switches["high"]) & ~decided[self._owners]
         order = np.lexsort((np.where(usable, slopes[first:], np.inf), self._owners))
         best = np.zeros(len(order), bool)
-        best[order] = np.r_[True, np.diff(self._owners[order]) != 0]
-        return np.r_[slopes[:first], slopes[first:] * (best & usable)]
+        best[order] = self._starts
+        return np.concatenate([slopes[:first], slopes[first:] * (best & usable)])
+
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """Which switches come first in their category."""
+        return np.diff(self._owners, prepend=-1) != 0
 
     def changed_groups(self, point: np.ndarray) -> int:
         features = self.problem.features

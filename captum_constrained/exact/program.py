@@ -14,7 +14,7 @@ from .one_row import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE, solve_one_row
 from .relaxation import relax
 from .row import Answer, RowProblem
 
-GAP = 1e-7
+CLOSE_ENOUGH = 1e-7
 RELAXATION_STEPS = 20  # A library solve takes about as long as this many compiled ones.
 
 Split = tuple[int, int, float]
@@ -53,8 +53,7 @@ def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float
         else:
             best, enough = answer.point, levels.changed_groups(answer.point)
         trial = min(most, 2 * trial + 1) if best is None else (too_few + enough) // 2
-    bound = math.inf if proved >= most and limit == math.inf else proved + 1
-    bound = max(bound, limit) if proved >= most else bound
+    bound = limit if proved >= most else proved + 1
     return Answer(best, math.inf if best is None else enough, bound, steps)
 
 
@@ -79,7 +78,7 @@ class _Search:
         return Answer(self._best, self._cost, min(bound, self._cost, self._limit), self._steps)
 
     def _is_worthwhile(self, bound: float) -> bool:
-        return bound < min(self._limit, self._cost * (1 - GAP))
+        return bound < min(self._limit, self._cost * (1 - CLOSE_ENOUGH))
 
     def _expand(self, node: _Node) -> list[_Node]:
         row, features, paid = self._row, node.features, node.paid
@@ -136,18 +135,13 @@ class _Search:
         if len(np.unique(features["group"][sizes > 0])) > room:
             return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
         gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
-        tiny = (gaps <= 1e-9).all()
-        toward = np.sign(-self._matrix[self._matrix @ legal > row.row_bounds].sum(0))
-        if (
-            self._offer(legal)
-            or (
-                tiny
-                and self._offer(
-                    legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
-                )
-            )
-        ) and tiny:
-            return math.inf, None
+        obeys = self._offer(legal)
+        if (gaps <= 1e-9).all():
+            # Rounding to float32 may have broken a row; then round in the direction that mends it.
+            toward = np.sign(-self._matrix[self._matrix @ legal > row.row_bounds].sum(0))
+            whole = np.where(gaps > 0, legal, point)
+            if obeys or self._offer(legalise(features, row.choices, whole, toward)):
+                return math.inf, None
         if not gaps.any():
             return bound, None
         column = int((gaps * features["weight"]).argmax())
@@ -170,9 +164,8 @@ def _halves(node: _Node, split: Split) -> list[_Node]:
     feature = node.features[column]
     if kind == SPLIT_GROUP:
         members = node.features["group"] == feature["group"]
-        still.features["low"][members] = still.features["high"][members] = node.features["origin"][
-            members
-        ]
+        for side in ("low", "high"):
+            still.features[side][members] = node.features["origin"][members]
         moved.paid[feature["group"]] = True
     else:
         below, above = (still, moved) if feature["point"] <= value else (moved, still)

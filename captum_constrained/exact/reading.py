@@ -14,7 +14,7 @@ from ..core.distance import Distance
 from ..core.loop import Attempt
 from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.nearest import project
-from ..projectors.geometry.parts import Rows
+from ..projectors.geometry.parts import NormBall, Rows
 from .blocks import blocks_of
 from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
 from .row import Answer, RowProblem
@@ -47,36 +47,44 @@ class RowReader:
         self._set_groups()
         self._choices = self._list_choices()
         self._set_gaps()
+        self._rows, self._balls, self._needs_vet = self._statable()
+
+    def _statable(self) -> tuple[Rows | None, list[NormBall], np.ndarray]:
+        """The rows and balls that the searches can read, and (N,) where something is left out."""
+        allowed = self._allowed
+        rows, balls = allowed.rows, allowed.balls
+        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
+        left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
+        # A category's cost is not its distance, and a block's columns have become one number.
+        if balls and self._features["is_category"].any():
+            balls, left_out[:] = [], True
         in_blocks = [column for block in self.blocks for column in block.columns]
-        # Rows and balls on a block's columns cannot be stated for its level's number.
-        in_rows = allowed.rows is not None and bool(allowed.rows.matrix[:, :, in_blocks].any())
-        self._reads_blocks = in_rows or bool(in_blocks and allowed.balls)
-        needs_vet = allowed.replacement is not None and not allowed.groups.are_features
-        self._rows = None if self._reads_blocks else allowed.rows
-        if self._rows and allowed.layout.gap_codes is not None:
-            # A rule on a category that may be filled holds only sometimes, so it is left to `vet`.
-            self._rows = self._rows.ignoring(allowed.origin == allowed.layout.gap_codes)
-            needs_vet |= self._rows is not allowed.rows
-        self._is_opaque = bool(allowed.convex or allowed.opaque or self._reads_blocks or needs_vet)
+        if rows and rows.matrix[:, :, in_blocks].any():
+            rows, left_out[:] = None, True
+        if rows and allowed.layout.gap_codes is not None:
+            # A rule on a missing category holds only once that is filled.
+            gaps = allowed.origin == allowed.layout.gap_codes
+            left_out |= (rows.matrix.any(1) & gaps).any(1).numpy()
+            rows = rows.ignoring(gaps)
+        return rows, balls, left_out
 
     def problems(self) -> list[RowProblem]:
         allowed, (count, width) = self._allowed, self._origin.shape
         most = np.full(count, width)
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
-        on_blocks = self._reads_blocks
         weights, limits, columns = _inequalities(self._rows)
         matrix, bounds = self._each(weights), self._each(limits)
-        balls = [] if on_blocks else allowed.balls
+        balls = self._balls
         centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
         for position, ball in enumerate(balls):
-            centers[:, position] = ball.center.numpy()
+            centers[:, position] = np.where(self._features["origin"] == GAP, GAP, ball.center)
             radii[:, position, 0], radii[:, position, 1] = ball.radius.numpy(), ball.norm
         return [
             RowProblem(
                 *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
-                partial(self._vet, row) if self._is_opaque else None,
+                partial(self._vet, row) if self._needs_vet[row] else None,
             )
             for row in range(count)
         ]
@@ -91,8 +99,8 @@ class RowReader:
         costs, bounds = (
             np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
         )
-        proved = [answer.is_proved and not self._is_opaque for answer in answers]
-        parts = points, np.array([answer.steps for answer in answers]), bounds, np.array(proved)
+        proved = np.array([answer.is_proved for answer in answers]) & ~self._needs_vet
+        parts = points, np.array([answer.steps for answer in answers]), bounds, proved
         return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
 
     def to_inputs(self, row: int, point: np.ndarray) -> np.ndarray:

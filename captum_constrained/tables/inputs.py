@@ -67,7 +67,7 @@ class TableInputs:
     def _retyped(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
         schema, changed = self.schema, {}
-        for key, dtype in frame.dtypes.items():
+        for key, dtype in zip(frame.columns, frame.dtypes.to_numpy(), strict=True):
             usual = schema.numbers.get(key)
             if dtype == np.float16:
                 raise ValueError(f"Column {key!r} is float16, too coarse to change. Use float32.")
@@ -95,7 +95,7 @@ class TableInputs:
             values = np.empty(self.frame.shape)
             for position, (key, column) in enumerate(self.frame.items()):
                 values[:, position] = self._numbers_of(position, key, column)
-        for position in np.flatnonzero(np.isinf(values).any(0)):
+        for position in np.flatnonzero(np.isinf(values).any(0)).tolist():
             if position in self.used:
                 raise ValueError(f"inputs has infinite values in column {self.keys[position]!r}.")
             values[np.isinf(values[:, position]), position] = np.nan
@@ -166,11 +166,13 @@ class TableInputs:
 
     def restore(self, points: Tensor) -> Any:
         """`points`, one for each row, as the user's own type. Untouched cells are copied."""
-        frame = self.changed(points)
+        cells = self.changed(points)
         if self._is_frame:
-            return frame.set_axis(self._named.columns, axis=1)
+            if isinstance(cells, np.ndarray):
+                return pd.DataFrame(cells, self.frame.index, self._named.columns, copy=False)
+            return cells.set_axis(self._named.columns, axis=1)
         is_mixed = isinstance(self._given, np.ndarray) and self._given.dtype.kind == "O"
-        array = frame.to_numpy(object if is_mixed else None, copy=True)
+        array = np.array(cells, object if is_mixed else None)
         if isinstance(self._given, Tensor):
             return torch.from_numpy(array).to(self._given.device)
         return array
@@ -187,16 +189,19 @@ class TableInputs:
             return pd.DataFrame(values.numpy(), self.frame.index, self._named.columns)
         return values.clone() if isinstance(self._given, Tensor) else values.numpy().copy()
 
-    def changed(self, points: Tensor, rows: np.ndarray | None = None) -> pd.DataFrame:
-        """The frame's `rows`, which may repeat, with the cells that `points` change written in."""
-        frame = self.frame if rows is None else self.frame.take(rows)
+    def changed(self, points: Tensor, rows: np.ndarray | None = None) -> pd.DataFrame | np.ndarray:
+        """The table's `rows`, which may repeat, with the cells that `points` change written in.
+
+        A table of one number type comes back as an array, which is much quicker to make.
+        """
+        rows = np.arange(len(self.index)) if rows is None else rows
         values = points.numpy()
-        moved = values != (self.origin.numpy() if rows is None else self.origin.numpy()[rows])
+        moved = values != self.origin.numpy()[rows]
         if not self.codes and len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0]):
-            cells = frame.to_numpy(copy=True)
+            cells = self.frame.to_numpy()[rows]
             cells[moved] = values[moved]
-            return pd.DataFrame(cells, frame.index, frame.columns, copy=False)
-        frame = frame.copy()
+            return cells
+        frame = self.frame.take(rows).copy()
         for position in np.flatnonzero(moved.any(0)).tolist():
             where = moved[:, position]
             cells = self.decoded(position, values[where, position])
@@ -220,8 +225,11 @@ class TableInputs:
         blank = column.take(np.zeros(len(codes), int))
         return pd.Series(written(blank, np.ones(len(codes), bool), cells))
 
-    def for_model(self, frame: pd.DataFrame, by_name: bool) -> Any:
+    def for_model(self, frame: pd.DataFrame | np.ndarray, by_name: bool) -> Any:
         """The columns that the model takes, in its order."""
+        if isinstance(frame, np.ndarray):
+            cells = frame[:, self.used]
+            return pd.DataFrame(cells, columns=self.frame.columns[self.used]) if by_name else cells
         if len(self.used) < len(self.keys) or (np.diff(self.used) < 0).any():
             frame = frame.iloc[:, self.used]
         categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in self.dtypes)

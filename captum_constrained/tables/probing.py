@@ -143,13 +143,11 @@ class Prober:
                 trial = ends[side, chosen] + steps[side, chosen]
                 found = self._read_or_nan(inputs[chosen], trial)
                 defined = np.isfinite(found)
-                ends[side, chosen[defined]], values[side, chosen[defined]] = (
-                    trial[defined],
-                    found[defined],
-                )
-                steps[side, chosen] *= np.where(
-                    defined, np.where(np.abs(steps[side, chosen]) < np.abs(trial) / 2, 1, 16), 1 / 4
-                )
+                ends[side, chosen[defined]] = trial[defined]
+                values[side, chosen[defined]] = found[defined]
+                # Strides grow in the open, and shrink to creep up on the edge of a domain.
+                in_the_open = np.abs(steps[side, chosen]) >= np.abs(trial) / 2
+                steps[side, chosen] *= np.select([~defined, in_the_open], [1 / 4, 16], 1)
         return ends[0], ends[1]
 
     def _read_or_nan(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -95,7 +95,8 @@ class Schema:
                 raise ValueError(
                     f"{argument} has {frame.shape[1]} columns, but the model takes {self.width}."
                 )
-            return frame.set_axis(list(self.names or range(frame.shape[1])), axis=1)
+            keys = range(frame.shape[1]) if self.names is None else list(self.names)
+            return frame.set_axis(keys, axis=1) if has_names or self.names else frame
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{argument} has two columns named {twice!r}. Rename one.")

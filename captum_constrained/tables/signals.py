@@ -90,25 +90,24 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
 
 def _through_columns(step: ColumnTransformer, signals: list[Signal]) -> list[Signal]:
     names = getattr(step, "feature_names_in_", range(len(signals)))
-    template = pd.DataFrame(columns=list(names))
+    positions = pd.Series(range(len(signals)), index=list(names))
     traced = []
     with warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", FutureWarning
-        )  # About how the remainder's columns are named.
+        warnings.simplefilter("ignore", FutureWarning)  # On how the remainder is named.
         for _, inner, columns in step.transformers_:
-            keys = (
-                columns
-                if isinstance(columns, slice)
-                else list(np.atleast_1d(list(columns) if np.ndim(columns) else columns))
-            )
-            first = (keys.start or keys.stop) if isinstance(keys, slice) else next(iter(keys), 0)
-            chosen = (template.loc if isinstance(first, str) else template.iloc)[:, keys].columns
-            if len(chosen):
-                traced += _through(
-                    inner, [signals[at] for at in template.columns.get_indexer(chosen)]
-                )
+            if chosen := [signals[position] for position in _selected(positions, columns)]:
+                traced += _through(inner, chosen)
     return traced
+
+
+def _selected(positions: pd.Series, columns: Any) -> list[int]:
+    """The positions that a ColumnTransformer's names, indices, mask or slice stand for."""
+    if isinstance(columns, slice):
+        by_name = isinstance(columns.start or columns.stop, str)
+    else:
+        columns = list(columns) if np.ndim(columns) else [columns]
+        by_name = any(isinstance(column, str) for column in columns)
+    return (positions.loc if by_name else positions.iloc)[columns].tolist()
 
 
 def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[Signal]:

@@ -29,13 +29,18 @@ from tests.shared import DATA
 DEEPEST_FOR_TREECF = 20
 
 
-def treecf_runs(model, rows, scale, exact_seconds):
+def treecf_for(model, rows, scale):
     import treecf
 
     peer = treecf.Explainer(model, normalizers=scale)
     is_boosted = hasattr(model, "learning_rate")
     target = (treecf.Target.probability if is_boosted else treecf.Target.raw)(op=">=", value=0.5)
     peer.explain(rows[0], target, seed=0)
+    return peer, target
+
+
+def treecf_runs(model, rows, scale, exact_seconds):
+    peer, target = treecf_for(model, rows, scale)
     heuristic = each_timed(lambda row: peer.explain(row, target, seed=0), rows)
     in_batch = timed(peer.explain_batch, rows, target)[1] / len(rows)
     if max(each.tree_.max_depth for each in np.ravel(model.estimators_)) > DEEPEST_FOR_TREECF:
@@ -64,8 +69,6 @@ def compare_one(name, count, exact_seconds):
 
     explain(rows[:1])
     found, ours = by_row(explain, rows)
-    alone = np.median(each_timed(explain, rows)[1])
-    model_call = np.median(each_timed(lambda row: model.predict_proba([row]), rows)[1])
     proved = found.status == "optimal"
     (guesses, guess_time), in_batch, (proofs, proof_time) = treecf_runs(
         model, rows, scale, exact_seconds
@@ -84,17 +87,20 @@ def compare_one(name, count, exact_seconds):
         model, train, rows, lambda new, row: np.abs((new - row) / scale).sum()
     )
     print(
-        f"| {name} | {proved.sum()}/{len(rows)} | {1e3 * np.median(ours):.2f} | {1e3 * alone:.1f} "
-        f"| {1e3 * model_call:.1f} | {1e3 * np.median(guess_time):.1f} | {1e3 * in_batch:.1f} "
+        f"| {name} | {proved.sum()}/{len(rows)} | {1e3 * np.median(ours):.2f} "
+        f"| {1e3 * np.median(guess_time):.1f} | {1e3 * in_batch:.1f} "
         f"| {both.sum()} | {geometric_mean((proof_time / ours)[both]):.0f} | {no_higher.sum()} "
         f"| {saving.mean():.0%} | {1e3 * np.median(dice_time):.0f} "
         f"| {np.nanmedian(dice_cost / found.distance):.1f} |",
         flush=True,
     )
+    optima = (found.distance / proof_cost)[both]
+    print(
+        f"  our optimum over treecf's: {optima.min(initial=1):.6f} to {optima.max(initial=1):.6f}"
+    )
     return {
         "proved": proved,
         "speed-up": (proof_time / ours)[both],
-        "optimum over treecf's": (found.distance / proof_cost)[both],
         "no higher": no_higher,
         "saving": saving,
         "time used": hurried_time / guess_time,
@@ -107,7 +113,7 @@ def geometric_mean(ratios):
 
 def peers(arguments):
     print(
-        "| forest | proved | ms a row | ms, one row a call | of which predict_proba "
+        "| forest | proved | ms a row "
         "| treecf heuristic ms | its batch call, ms a row | both prove | proof speed-up "
         "| no higher in its time | lower by | DiCE ms | DiCE cost ratio |"
     )
@@ -115,13 +121,9 @@ def peers(arguments):
         compare_one(name, arguments.rows, arguments.exact_seconds) for name in arguments.forests
     ]
     pooled = {key: np.concatenate([result[key] for result in results]) for key in results[0]}
-    optima = pooled["optimum over treecf's"]
     print(
         f"proved {pooled['proved'].mean():.1%}; "
         f"proofs {geometric_mean(pooled['speed-up']):.0f} times faster"
-    )
-    print(
-        f"our optimum over treecf's on {len(optima)} rows: {optima.min():.6f} to {optima.max():.6f}"
     )
     print(
         f"in equal time: no higher on {pooled['no higher'].mean():.1%}, "
@@ -129,6 +131,25 @@ def peers(arguments):
         f"lower on average; time used, median {np.median(pooled['time used']):.2f} and most "
         f"{pooled['time used'].max():.2f} of treecf's"
     )
+
+
+def one_call_each(name, count):
+    model, train, rows = load(name, count)
+    scale, explainer = train.std(0), ForestAttribution(model)
+    peer, target = treecf_for(model, rows, scale)
+    calls = [
+        lambda row: explainer.explain(row, 1, at_least=0.5, norm=1, scale=scale),
+        lambda row: model.predict_proba([row]),
+        lambda row: peer.explain(row, target, seed=0),
+    ]
+    return [f"{1e3 * np.median(each_timed(call, rows)[1]):.1f}" for call in calls]
+
+
+def single(arguments):
+    """One call for each row, so that each pays for its own check by the model."""
+    print("| forest | ms a call | one predict_proba | treecf heuristic |")
+    for name in arguments.forests:
+        print("|", " | ".join([name, *one_call_each(name, arguments.rows)]), "|", flush=True)
 
 
 def paper(_):
@@ -202,7 +223,7 @@ def start_up(_):
 
 
 def main():
-    parts = {"peers": peers, "paper": paper, "mnist": mnist, "start-up": start_up}
+    parts = {"peers": peers, "single": single, "paper": paper, "mnist": mnist, "start-up": start_up}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--forests", nargs="+", default=list(CASES), choices=CASES)

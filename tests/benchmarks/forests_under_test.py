@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from sklearn import datasets
 from sklearn.ensemble import (
-    ExtraTreesClassifier,
     GradientBoostingClassifier,
     RandomForestClassifier,
 )
@@ -75,10 +74,7 @@ CASES = {
         lambda: credit("german_credit", "credit_risk"),
         GradientBoostingClassifier(random_state=0),
     ),
-    "credit scoring, extra trees": (
-        lambda: credit("credit_scoring", "Status"),
-        ExtraTreesClassifier(100, max_depth=7, random_state=0),
-    ),
+    "credit scoring, depth 10": (lambda: credit("credit_scoring", "Status"), forest(10)),
 }
 
 

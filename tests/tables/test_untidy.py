@@ -16,6 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import ForestAttribution, LinearAttribution, NotMetWarning
 from captum_constrained.projectors import (
+    Ball,
     Bounds,
     Categories,
     Fill,
@@ -199,3 +200,18 @@ def test_linear_alternatives_and_a_cheap_pickle():
     assert len(method.alternatives(X.iloc[40])) == 3
     found = method.explain(X[:30], norm=1)
     assert len(repr(pickle.loads(pickle.dumps(found))[25])) > len(repr(found[25]))
+
+
+@both
+def test_a_ball_beside_gaps_and_flags(explainer, model):
+    table = GAPPY[NUMBERS].assign(owner=GAPPY.Home == "owner")
+    for columns in (NUMBERS, [*NUMBERS, "owner"]):
+        data = table[columns]
+        method = explainer(make_pipeline(SimpleImputer(), model()).fit(data, LABELS), data)
+        rows = data[data.Price.isna()][:8]
+        free, roomy = method.explain(rows), method.explain(rows, constraints=Ball(50))
+        np.testing.assert_allclose(roomy.distance, free.distance)
+        assert roomy.success.tolist() == free.success.tolist()
+        assert (
+            np.linalg.norm(method.explain(rows, constraints=Ball(1.5)).delta, axis=1) <= 1.5
+        ).all()

@@ -133,23 +133,10 @@ class AllowedSet:
 
     def _settle_gaps(self) -> None:
         """Hold gaps where they are, whatever other constraints say, unless they may be filled."""
-        fillable = self.fillable
-        if fillable is None:
-            fillable = torch.zeros(
-                1, self.layout.width, dtype=torch.bool, device=self.origin.device
-            )
-        for column, facts in enumerate(self.layout.columns):
-            if facts.codes and None in facts.codes and column in self.choices:
-                gap = self.origin[:, column, None] == facts.codes[None]
-                own = Choices.among(self.origin.new_tensor(list(facts.codes.values())))
-                others = own.shared_with(self.choices[column]).open & (
-                    own.values != facts.codes[None]
-                )
-                stays = gap & (own.values == facts.codes[None])
-                self.choices[column] = Choices(
-                    own.values, stays | (others & (~gap | fillable[:, column, None]))
-                )
-                self._widen_to_origin(gap & (torch.arange(self.layout.width) == column))
+        nothing = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
+        fillable = nothing if self.fillable is None else self.fillable
+        for column in self.choices if self.layout.gap_codes is not None else ():
+            self._settle_missing_level(column, fillable[:, column, None])
         if self.missing is not None:
             lower, upper = self.box()
             frozen = self.missing & (lower == self.origin) & (upper == self.origin)
@@ -159,10 +146,20 @@ class AllowedSet:
         if self.rows and self.layout.gap_codes is not None:
             self.rows = self.rows.ignoring((self.origin == self.layout.gap_codes) & ~fillable)
 
-    def _widen_to_origin(self, where: Tensor) -> None:
-        lower, upper = self.box()
-        self.lower = torch.where(where, lower.minimum(self.origin), lower)
-        self.upper = torch.where(where, upper.maximum(self.origin), upper)
+    def _settle_missing_level(self, column: int, fillable: Tensor) -> None:
+        """A category's "missing" is open only to rows that start there, and is theirs to keep."""
+        codes = self.layout.columns[column].codes or {}
+        if None not in codes:
+            return
+        lower, upper = (side.expand_as(self.origin).clone() for side in self.box())
+        levels = Choices.among(self.origin.new_tensor(list(codes.values())))
+        values, gap = levels.values, self.origin[:, column, None] == codes[None]
+        in_box = (values >= lower[:, column, None]) & (values <= upper[:, column, None])
+        others = levels.shared_with(self.choices[column]).open & in_box & (~gap | fillable)
+        self.choices[column] = Choices(values, torch.where(values == codes[None], gap, others))
+        lower[gap[:, 0], column] = codes[None]
+        upper[gap[:, 0], column] = upper[gap[:, 0], column].clamp(min=codes[None])
+        self.lower, self.upper = lower, upper
 
     def keep_missing(self, gaps: Tensor) -> None:
         """Hold these gaps still, and release them from the rows."""
