@@ -15,7 +15,7 @@ from .relaxation import relax
 from .row import Answer, RowProblem
 
 CLOSE_ENOUGH = 1e-7
-RELAXATION_STEPS = 20  # A library solve takes about as long as this many compiled ones.
+RELAXATION_STEPS = 4  # A library solve takes about as long as this many compiled ones.
 
 Split = tuple[int, int, float]
 
@@ -66,9 +66,8 @@ class _Search:
 
     def run(self, max_steps: int, deadline: float) -> Answer:
         stack = [_Node(self._row.features.copy(), self._levels.paid.copy(), 0.0)]
-        while stack and (
-            self._steps == 0 or (self._steps < max_steps and perf_counter() < deadline)
-        ):
+        self._max_steps, self._deadline = max_steps, deadline
+        while stack and (self._steps == 0 or self._has_budget()):
             node = stack.pop()
             if self._is_worthwhile(node.bound):
                 self._steps += 1
@@ -76,6 +75,14 @@ class _Search:
         open_bounds = [node.bound for node in stack] + [self._undecided]
         bound = min((b for b in open_bounds if self._is_worthwhile(b)), default=math.inf)
         return Answer(self._best, self._cost, min(bound, self._cost, self._limit), self._steps)
+
+    def _has_budget(self) -> bool:
+        return self._steps < self._max_steps and perf_counter() < self._deadline
+
+    def _may_solve(self) -> bool:
+        allowed = self._has_budget()
+        self._steps += RELAXATION_STEPS
+        return allowed
 
     def _is_worthwhile(self, bound: float) -> bool:
         return bound < min(self._limit, self._cost * (1 - CLOSE_ENOUGH))
@@ -88,6 +95,8 @@ class _Search:
         paid[features["group"][cheapest != features["origin"]]] = True
         room, spent = row.most - int(paid.sum()), float(features["cost"].sum())
         if room < 0 or not self._is_worthwhile(spent) or self._offer(cheapest):
+            return []
+        if _misses_a_ball(row, features):
             return []
         if room == 0:
             fixed = ~paid[features["group"]]
@@ -126,8 +135,7 @@ class _Search:
         self, features: np.ndarray, paid: np.ndarray, room: int
     ) -> tuple[float, Split | None]:
         row = self._row
-        self._steps += RELAXATION_STEPS
-        point, bound = relax(row, features)
+        point, bound = relax(row, features, self._may_solve)
         if point is None:
             return bound, None
         legal = legalise(features, row.choices, point, np.zeros(len(point)))
@@ -155,6 +163,14 @@ class _Search:
         if cost < min(self._cost, self._limit):
             self._best, self._cost = point, cost
         return True
+
+
+def _misses_a_ball(row: RowProblem, features: np.ndarray) -> bool:
+    return any(
+        np.linalg.norm(center.clip(features["low"], features["high"]) - center, norm)
+        > radius * (1 + 1e-10)
+        for center, (radius, norm) in zip(row.centers, row.radii, strict=True)
+    )
 
 
 def _halves(node: _Node, split: Split) -> list[_Node]:

@@ -13,6 +13,7 @@ from torch import Tensor
 from ..core.distance import Distance
 from ..core.loop import Attempt
 from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.emptiness import proved_empty
 from ..projectors.geometry.nearest import project
 from ..projectors.geometry.parts import NormBall, Rows
 from .blocks import blocks_of
@@ -57,6 +58,7 @@ class RowReader:
         left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
         # A category's cost is not its distance, and a block's columns have become one number.
         if balls and self._features["is_category"].any():
+            self._narrow_to(balls)
             balls, left_out[:] = [], True
         in_blocks = [column for block in self.blocks for column in block.columns]
         if rows and rows.matrix[:, :, in_blocks].any():
@@ -67,6 +69,16 @@ class RowReader:
             left_out |= (rows.matrix.any(1) & gaps).any(1).numpy()
             rows = rows.ignoring(gaps)
         return rows, balls, left_out
+
+    def _narrow_to(self, balls: list[NormBall]) -> None:
+        """Keep plain numbers within the box around each ball."""
+        features = self._features
+        plain = ~features["is_category"] & (features["origin"] != GAP)
+        plain[:, [column for block in self.blocks for column in block.columns]] = False
+        for ball in balls:
+            center, reach = ball.center.numpy(), np.where(plain, ball.radius[:, None], np.inf)
+            features["low"] = np.maximum(features["low"], center - reach)
+            features["high"] = np.minimum(features["high"], center + reach)
 
     def problems(self) -> list[RowProblem]:
         allowed, (count, width) = self._allowed, self._origin.shape
@@ -201,6 +213,8 @@ class RowReader:
         points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
         if allowed.contains(points):
             return point
+        if proved_empty(allowed):
+            return None
         if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:
             starts = allowed.origin if problem.norm == 2 else points
         else:  # The nearest point may fall back out of the box, so also try from further in.

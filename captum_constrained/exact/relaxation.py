@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -17,11 +18,18 @@ DENSE_FEATURES = 100
 SOLVED, INFEASIBLE = 0, 2  # scipy.optimize.linprog's status codes
 
 
-def relax(row: RowProblem, features: np.ndarray) -> tuple[np.ndarray | None, float]:
-    """A point and a bound on the cost. No point means a failure, or with inf that none exists."""
+def relax(
+    row: RowProblem, features: np.ndarray, may_solve: Callable[[], bool]
+) -> tuple[np.ndarray | None, float]:
+    """A point and a bound on the cost. No point means a failure, or with inf that none exists.
+
+    `may_solve` is asked before each call of a solver, and says whether there is budget for it.
+    """
     matrix, bounds = row.dense_rows(), row.row_bounds
     cheapest, inset, bound = features["point"], 0.0, 0.0
     for _ in range(CUT_ROUNDS):
+        if not may_solve():
+            break
         limits = bounds - inset * np.abs(bounds - matrix @ cheapest) * (
             np.arange(len(bounds)) >= len(row.rows)
         )

@@ -27,7 +27,7 @@ GOAL = {"target": 1, "at_least": 0.5, "norm": 1}
 
 
 class Typed:
-    """Gives a booster the category dtypes that DiCE's candidates lose."""
+    """Gives a booster the dtypes that DiCE's candidates lose."""
 
     def __init__(self, model, dtypes):
         self.model, self.dtypes = model, dtypes
@@ -95,6 +95,9 @@ def against_treecf(explainer, model, train, rows):
     peer = treecf.Explainer(
         model,
         normalizers={name: numbers[name].std(ddof=0) if name in numbers else 1.0 for name in train},
+        categories={
+            name: list(train[name].cat.categories) for name in train if name not in numbers
+        },
     )
     target, points = treecf.Target.probability(op=">=", value=0.5), coded(rows)
     peer.explain(points[0], target, seed=0)
@@ -165,7 +168,14 @@ def main():
                 f"{good[ruled.success].sum()}/{ruled.success.sum()}",
             ]
             if not arguments.no_peers:
-                cells.append(against_dice(explainer, Typed(model, types), data, rows))
+                cells.append(
+                    against_dice(
+                        explainer,
+                        Typed(model, {**dict.fromkeys(data, float), **types} if types else {}),
+                        data,
+                        rows,
+                    )
+                )
                 cells.append(against_treecf(explainer, model, data, rows) if types else "| |")
             print("|", " | ".join(cells), "|", flush=True)
             print(
