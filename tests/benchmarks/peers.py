@@ -1,6 +1,7 @@
 """Timing, and running DiCE."""
 
 import contextlib
+import gc
 import io
 import time
 from unittest import mock
@@ -30,6 +31,7 @@ def by_row(explain, rows, **options):
         searches.append(seconds)
         return result
 
+    gc.collect()  # Or what a peer left behind may be collected on our time.
     with mock.patch.object(RowSearch, "answer", clocked):
         found, total = timed(explain, rows, **options)
     assert len(searches) == len(rows)

@@ -102,11 +102,17 @@ def against_treecf(explainer, model, train, rows):
     target, points = treecf.Target.probability(op=">=", value=0.5), coded(rows)
     peer.explain(points[0], target, seed=0)
     answers, seconds = each_timed(lambda row: peer.explain(row, target, seed=0), points)
-    # treecf is not held to whole numbers or ranges here, which can only lower its cost.
     costs = np.array([getattr(answer, "distance", np.nan) for answer in answers])
-    found, ours = by_row(explainer.explain, rows, **GOAL)
-    share = found.distance[~np.isnan(costs)].mean() / np.nanmean(costs)
-    return beside(seconds, ours, share)
+    # treecf is not held to whole numbers or ranges, so the same problem leaves `data` out.
+    loose, bare = rows.astype(dict.fromkeys(numbers, float)), ForestAttribution(model)
+    options = {**GOAL, "scale": numbers.std(ddof=0).to_dict()}
+    bare.explain(loose, max_steps=1)
+    found, ours = by_row(bare.explain, loose, **options)
+    same, legal = (
+        each.distance[~np.isnan(costs)].mean() / np.nanmean(costs)
+        for each in (found, explainer.explain(rows, **GOAL))
+    )
+    return f"{beside(seconds, ours, same)} ({legal:.0%} in legal rows)"
 
 
 def pipeline_overhead(model, train, unseen):
@@ -131,7 +137,7 @@ def pipeline_overhead(model, train, unseen):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=50)
+    parser.add_argument("--rows", type=int, default=30)
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -178,9 +184,6 @@ def main():
                 )
                 cells.append(against_treecf(explainer, model, data, rows) if types else "| |")
             print("|", " | ".join(cells), "|", flush=True)
-            print(
-                f"  mean ms {1e3 * seconds.mean():.1f}, with rules {1e3 * ruled_seconds.mean():.1f}"
-            )
         print(f"  {name}:", pipeline_overhead(forest, train, unseen), flush=True)
 
 
