@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -55,7 +56,7 @@ class Groups:
     def spread(self, totals: Tensor) -> Tensor:
         """(N, count) values to (N, D), each feature taking its group's."""
         if self.ids is not None:
-            rows = torch.broadcast_shapes(totals.shape[:1], self.ids.shape[:1])
+            rows = np.broadcast_shapes(totals.shape[:1], self.ids.shape[:1])
             totals = totals.expand(*rows, -1).gather(1, self.ids.expand(*rows, -1))
         return totals.repeat(1, self.channels) if self.channels > 1 else totals
 

@@ -235,7 +235,7 @@ class Layout:
             for feature, value in values.items()
             if value is not None
         }
-        (rows,) = torch.broadcast_shapes((1,), *(column.shape for column in given.values()))
+        (rows,) = np.broadcast_shapes((1,), *(column.shape for column in given.values()))
         matrix = torch.full((rows, self.width), default, dtype=torch.float64, device=self.device)
         for position, column in given.items():
             matrix[:, position] = column
@@ -292,7 +292,7 @@ class Layout:
 def _joined(pieces: list[Tensor]) -> Tensor:
     if len(pieces) == 1:
         return pieces[0]
-    (rows,) = torch.broadcast_shapes(*(piece.shape[:1] for piece in pieces))
+    (rows,) = np.broadcast_shapes(*(piece.shape[:1] for piece in pieces))
     return torch.cat([piece.expand(rows, -1) for piece in pieces], 1)
 
 

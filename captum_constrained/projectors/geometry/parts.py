@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -168,5 +169,5 @@ def times(matrix: Tensor, points: Tensor) -> Tensor:
 
 
 def _stacked(first: Tensor, second: Tensor) -> Tensor:
-    (rows,) = torch.broadcast_shapes(first.shape[:1], second.shape[:1])
+    (rows,) = np.broadcast_shapes(first.shape[:1], second.shape[:1])
     return torch.cat([part.expand(rows, *part.shape[1:]) for part in (first, second)], 1)
