@@ -45,11 +45,11 @@ class Network:
     count: int
     extras: tuple[Any, ...]
     target: Tensor | None
+    rows: Tensor | None = None  # Which of the call's `count` rows this is for; None for all.
 
     def take(self, rows: Tensor) -> Network:
         target = None if self.target is None else self.target[rows]
-        extras = _take_batched(self.extras, rows, self.count)
-        return replace(self, count=len(rows), extras=extras, target=target)
+        return replace(self, target=target, rows=rows if self.rows is None else self.rows[rows])
 
     def forward(self, points: Tensor) -> Pass:
         with torch.enable_grad():
@@ -75,8 +75,10 @@ class Network:
         return self.reading.scores(torch.cat(parts))
 
     def _call(self, points: Tensor) -> Tensor:
+        rows = torch.arange(self.count) if self.rows is None else self.rows
+        extras = _take_batched(self.extras, rows, self.count)
         # A copy, because a model may work on its input in place.
-        output = unwrap(self.forward_func(*self.arguments(points.clone()), *self.extras))
+        output = unwrap(self.forward_func(*self.arguments(points.clone()), *extras))
         if output.dim() == 0 or len(output) != len(points):
             if len(points) > 1:
                 raise ValueError(

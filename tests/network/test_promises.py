@@ -108,7 +108,10 @@ def test_plateaus_and_undefined_regions():
     "options", [{}, {"norm": 0}, {"constraints": [MaxChanged(3), Bounds(-1, 1)]}]
 )
 def test_rows_and_calls_are_independent(options):
-    method, x = ConstrainedAttribution(mlp()), rows(7)
+    inner = mlp()
+    # Row by row, so that the model's own rounding is the same in every batch.
+    method = ConstrainedAttribution(lambda x: torch.cat([inner(row) for row in x.split(1)]))
+    x = rows(7)
     state = torch.get_rng_state(), np.random.get_state()[1].copy()
     together = method.explain(x, **options).counterfactual
     alone = torch.cat([method.explain(row[None], **options).counterfactual for row in x])
