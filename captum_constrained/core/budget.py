@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
 from typing import Any, TypeVar
@@ -47,6 +47,12 @@ class Budget:
         """A part of this budget, for extra work that shows no progress of its own."""
         seconds = None if self.time_limit is None else self.time_limit * fraction
         return Budget(math.ceil(self.max_steps * fraction), seconds, self.n_jobs)
+
+    def for_one_of(self, directions: int) -> Budget:
+        """The budget of one direction: a row's directions share its seconds, but not its steps."""
+        if self.time_limit is None:
+            return self
+        return replace(self, time_limit=self.time_limit / directions)
 
     def deadline(self) -> float:
         """The `perf_counter` reading at which a row that starts now has to stop."""

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..errors import NotMetWarning
 from ..projectors.geometry.emptiness import proved_single
-from .goal import Goal, Scores
+from .goal import Goal, Request, Scores
 from .loop import Attempt
 from .problem import Problem
 
@@ -96,6 +96,17 @@ def verify(
         torch.where(same, before.decided, after.decided),
     )
     return Verdict(problem, goal, before, after, attempt, points, legal, legal & goal.met(after))
+
+
+def verify_no_rows(
+    problem: Problem, request: Request, nothing: Scores, target: Tensor | None = None
+) -> list[Verdict]:
+    """Each direction's verdict on an empty batch, which the model is never shown."""
+    attempt = Attempt.unchanged(problem.allowed.origin)
+    return [
+        verify(problem, goal, nothing, attempt, lambda _: nothing)
+        for goal in request.goals(nothing, target)
+    ]
 
 
 def sizes(verdict: Verdict, signed: bool) -> Tensor:

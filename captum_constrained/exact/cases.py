@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..core.loop import Attempt
-from ..projectors.geometry.allowed import AllowedSet
+from ..projectors.geometry.allowed import AllowedSet, in_any
 from ..projectors.geometry.batch import where_true
 
 MOST_GAPS_FILLED = 10
@@ -51,7 +51,7 @@ def _by_implication(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[At
     attempt, sizes = solve(replace(allowed, either=[]), rows)
     waiting = sizes.isfinite()
     for position, cases in enumerate(allowed.either):
-        broken = waiting & ~torch.stack([case.contains(attempt.points) for case in cases]).any(0)
+        broken = waiting & ~in_any(cases, attempt.points)
         if not broken.any():
             continue
         waiting, some = waiting & ~broken, where_true(broken)

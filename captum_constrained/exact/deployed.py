@@ -143,6 +143,25 @@ class Deployed:
             winner = (np.asarray(model.predict(rows))[:, None] == self.classes).argmax(1)
         return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
 
+    def ask_at_probes(
+        self,
+        table: TableInputs,
+        points: np.ndarray,
+        random: np.random.Generator,
+        gaps: Sequence[int] = (),
+    ) -> tuple[np.ndarray, Scores]:
+        """Give `points` random categories, and some gaps in the columns `gaps`; then ask the model.
+
+        Returns the points as the model saw them, and its answer.
+        """
+        prober, points = self.prober(table), points.copy()
+        for position, codes in table.codes.items():
+            points[:, position] = random.choice(list(codes.values()), len(points))
+        points = prober.held(points)
+        for position in gaps:
+            points[random.random(len(points)) < 0.2, position] = np.nan
+        return points, self.score(table, prober.frame(points), always_predict=True)
+
     def check_reading(
         self, outputs: np.ndarray, true: Scores, rounding: np.ndarray | float = 0.0
     ) -> None:

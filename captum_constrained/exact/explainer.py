@@ -16,7 +16,7 @@ from ..core.budget import Budget
 from ..core.explanation import Explanation
 from ..core.goal import Goal, Request
 from ..core.loop import Attempt
-from ..core.verdict import Verdict, attribution, verify
+from ..core.verdict import Verdict, attribution, verify, verify_no_rows
 from ..errors import one_of, refuse_unknown
 from ..projectors.geometry.batch import where_true
 from ..tables.cells import as_frame
@@ -33,9 +33,8 @@ CLOSER_SHARE = 0.05
 class TableAttribution:
     """An explainer of scikit-learn models. Subclasses read the model and search it."""
 
-    METHODS: ClassVar[
-        dict[str, int]
-    ]  # Each method's default `max_steps`; the first is the default.
+    # Each method's default `max_steps`; the first method is the default.
+    METHODS: ClassVar[dict[str, int]]
     ALTERNATIVES_NORM: ClassVar[int] = 2
     _deployed: Deployed
 
@@ -170,9 +169,7 @@ class TableAttribution:
             feature_mask=feature_mask,
             baselines=baselines,
         )
-        if budget.time_limit is not None:
-            budget = replace(budget, time_limit=budget.time_limit / request.directions)
-        call = Call(deployed, table, problem, budget, method)
+        call = Call(deployed, table, problem, budget.for_one_of(request.directions), method)
         return call, self._verdicts(call, request, columns, attributing)
 
     def _verdicts(
@@ -182,17 +179,11 @@ class TableAttribution:
         table, problem, origin = call.table, call.problem, call.table.origin
         if len(origin) == 0:
             nothing = call.deployed.head.scores(np.zeros((0, call.deployed.head.outputs)))
-            goals = request.goals(nothing, target)
-            return [
-                verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing)
-                for g in goals
-            ]
+            return verify_no_rows(problem, request, nothing, target)
         reading = self._reading(table)
         outputs = reading.outputs(table, origin.numpy())
-        ours, judge = (
-            call.deployed.head.scores(outputs),
-            Judge(call, outputs, reading.rounding(table, origin.numpy())),
-        )
+        ours = call.deployed.head.scores(outputs)
+        judge = Judge(call, outputs, reading.rounding(table, origin.numpy()))
         verdicts = []
         for direction, guess in enumerate(request.goals(ours, target)):
             wanted = (problem.forced | ~guess.met(ours)) & ~problem.empty

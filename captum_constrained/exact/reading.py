@@ -20,9 +20,7 @@ from .blocks import blocks_of
 from .features import FEATURE, GAP, LISTED, REAL, SINGLE, WHOLE
 from .row import Answer, RowProblem
 
-OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)[
-    :, None
-]
+OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)
 
 
 class RowReader:
@@ -34,6 +32,7 @@ class RowReader:
 
     def __init__(self, allowed: AllowedSet, distance: Distance) -> None:
         self._allowed, self._distance, self.blocks = allowed, distance, blocks_of(allowed)
+        self._in_blocks = [column for block in self.blocks for column in block.columns]
         self._origin = allowed.origin.numpy()
         count, width = self._origin.shape
         self._features = features = np.zeros((count, width), FEATURE)
@@ -60,8 +59,7 @@ class RowReader:
         if balls and self._features["is_category"].any():
             self._narrow_to(balls)
             balls, left_out[:] = [], True
-        in_blocks = [column for block in self.blocks for column in block.columns]
-        if rows and rows.matrix[:, :, in_blocks].any():
+        if rows and rows.matrix[:, :, self._in_blocks].any():
             rows, left_out[:] = None, True
         if rows and allowed.layout.gap_codes is not None:
             # A rule on a missing category holds only once that is filled.
@@ -74,7 +72,7 @@ class RowReader:
         """Keep plain numbers within the box around each ball."""
         features = self._features
         plain = ~features["is_category"] & (features["origin"] != GAP)
-        plain[:, [column for block in self.blocks for column in block.columns]] = False
+        plain[:, self._in_blocks] = False
         for ball in balls:
             center, reach = ball.center.numpy(), np.where(plain, ball.radius[:, None], np.inf)
             features["low"] = np.maximum(features["low"], center - reach)
@@ -198,7 +196,7 @@ class RowReader:
         rows = torch.tensor([row])
         allowed, values = self._allowed.take(rows), self.to_inputs(row, point)
         held = problem.features["is_category"] | (problem.features["origin"] == GAP)
-        held[[column for block in self.blocks for column in block.columns]] = True
+        held[self._in_blocks] = True
         sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
         allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
         if len(problem.rows):
@@ -218,7 +216,7 @@ class RowReader:
         if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:
             starts = allowed.origin if problem.norm == 2 else points
         else:  # The nearest point may fall back out of the box, so also try from further in.
-            starts = torch.lerp(allowed.origin, points, OVERSHOOTS)
+            starts = torch.lerp(allowed.origin, points, OVERSHOOTS[:, None])
             allowed = allowed.take(torch.zeros(len(starts), dtype=torch.long))
         points = project(allowed, starts, distance.scale)
         sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)

@@ -81,10 +81,5 @@ class RawForest:
             random.random(len(sample)) < 0.5, sample["cut"], np.nextafter(sample["cut"], np.inf)
         )
         points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
-        for position, codes in table.codes.items():
-            points[:, position] = random.choice(list(codes.values()), PROBES)
-        points = deployed.prober(table).held(points)
-        for position in table.gap_columns():
-            points[random.random(PROBES) < 0.2, position] = np.nan
-        true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)
+        points, true = deployed.ask_at_probes(table, points, random, table.gap_columns())
         deployed.check_reading(self.ensemble.outputs(np.nan_to_num(points, nan=GAP)), true)

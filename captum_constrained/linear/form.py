@@ -100,8 +100,5 @@ class LinearForm:
         reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))
         steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > 1e-30)
         points = seed + steps * random.normal(size=(PROBES, len(seed)))
-        for position, codes in table.codes.items():
-            points[:, position] = random.choice(list(codes.values()), PROBES)
-        points = deployed.prober(table).held(points)
-        true = deployed.score(table, deployed.prober(table).frame(points), always_predict=True)
+        points, true = deployed.ask_at_probes(table, points, random)
         deployed.check_reading(self.at(points), true, self.rounding(table, points))

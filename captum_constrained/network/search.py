@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import torch
@@ -13,7 +13,7 @@ from ..core.budget import Budget
 from ..core.goal import Goal, Request, Scores
 from ..core.loop import Attempt, Stepper, perturb_and_project
 from ..core.problem import Problem
-from ..core.verdict import Verdict, verify
+from ..core.verdict import Verdict, verify, verify_no_rows
 from ..projectors.geometry.batch import where_true
 from ..projectors.geometry.emptiness import proved_single
 from ..projectors.geometry.layout import Layout
@@ -52,11 +52,9 @@ def search(
     origin = problem.allowed.origin
     if len(origin) == 0:
         nothing = Scores(origin.new_zeros(0, 1).double(), origin.new_zeros(0, 1).bool())
-        goals = request.goals(nothing, None)
-        return [
-            verify(problem, g, nothing, Attempt.unchanged(origin), lambda _: nothing) for g in goals
-        ]
+        return verify_no_rows(problem, request, nothing)
 
+    budget = budget.for_one_of(request.directions)
     rows = torch.arange(len(origin), device=origin.device)
     batches = rows.split(max(1, batch_size // request.directions))
     work = partial(_search_piece, network, problem, request, make_stepper, budget, batch_size)
@@ -101,8 +99,6 @@ def _search_piece(
         movable = ~problem.empty[rows] & (forced | ~proved_single(allowed))
         wanted = movable[row_of] & (forced[row_of] | ~goal.met(before.take(row_of)))
         level = reading.level(outputs[row_of], goal)
-        if budget.time_limit is not None:
-            budget = replace(budget, time_limit=budget.time_limit / len(goals))
         attempt = Attempt.unchanged(allowed.origin[row_of])
         for lanes in where_true(wanted).split(batch_size) if wanted.any() else ():
             own = row_of[lanes]

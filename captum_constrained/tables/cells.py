@@ -28,8 +28,8 @@ def as_frame(argument: str, rows: Any) -> pd.DataFrame:
         raise ValueError(f"{argument} must be shaped (rows, features), got shape {array.shape}.")
     if array.dtype.kind in "USO":
         return pd.DataFrame(np.atleast_2d(np.array(rows, dtype=object))).infer_objects()
-    is_plain = isinstance(rows, list | tuple) or array.dtype == bool
-    return pd.DataFrame(np.atleast_2d(array.astype(float) if is_plain else array), copy=False)
+    to_float = isinstance(rows, list | tuple) or array.dtype == bool
+    return pd.DataFrame(np.atleast_2d(array.astype(float) if to_float else array), copy=False)
 
 
 def holds_numbers(column: pd.Series) -> bool:

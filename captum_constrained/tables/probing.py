@@ -39,7 +39,7 @@ class Prober:
         in_double: bool,
     ) -> None:
         self.dtypes = [np.dtype(float)] * len(table.dtypes) if in_double else _probe_dtypes(table)
-        self.table, self.signals = table, signals
+        self.table = table
         self._transform, self._by_name = transform, by_name
         self.sources = table.used[[signal.source for signal in signals]]
         self._seed = table.origin[0].numpy()

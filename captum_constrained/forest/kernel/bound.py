@@ -35,11 +35,11 @@ def bound_gain(state: State, unit: float) -> float:
 
 
 @kernel
-def least_cost(state: State, wanted: float) -> float:
-    """After `bound_gain`: no point of the node that gains `wanted` units costs less than this."""
+def least_cost(state: State) -> float:
+    """After `bound_gain`: no point of the node that gains a whole unit costs less than this."""
     run, reach = state.run[0], state.table[0]
     for part in range(BINS):
-        if reach[part] >= wanted * (1 - 1e-3):
+        if reach[part] >= 1 - 1e-3:
             return run.spent + (run.limit - run.spent) * part / BINS
     return run.spent
 

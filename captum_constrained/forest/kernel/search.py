@@ -140,7 +140,7 @@ def _visit(state: State) -> int:
     needed = max(-score - run.slack, 1e-3 * run.slack)
     if bound_gain(state, needed) < 1:
         return DROPPED if run.contrasts == 1 or score < -run.slack else _bound_ties(state)
-    run.bound = max(run.bound, least_cost(state, 1.0))
+    run.bound = max(run.bound, least_cost(state))
     return SPLIT
 
 

@@ -230,7 +230,7 @@ class AllowedSet:
         """(N,) whether each point meets every constraint."""
         inside = self.in_domain(points).all(1) & self.meets_couplings(points)
         for cases in self.either:
-            inside &= torch.stack([case.contains(points) for case in cases]).any(0)
+            inside &= in_any(cases, points)
         for columns, may_be_zero in self.one_hot:
             lit = points[:, columns].sum(1)
             inside &= (lit == 1) | ((lit == 0) & may_be_zero)
@@ -281,3 +281,8 @@ class AllowedSet:
         for opaque in self.opaque:
             inside &= opaque.contains(points, self.origin)
         return inside
+
+
+def in_any(cases: list[AllowedSet], points: Tensor) -> Tensor:
+    """(N,) whether each point is in at least one of `cases`."""
+    return torch.stack([case.contains(points) for case in cases]).any(0)

@@ -63,13 +63,12 @@ class Layout:
     only: Tensor | None = None
 
     @classmethod
-    def of(cls, parts: Sequence[Tensor], names: Sequence[Hashable] | None = None) -> Layout:
+    def of(cls, parts: Sequence[Tensor]) -> Layout:
         return cls(
             len(parts[0]),
             tuple(tuple(part.shape[1:]) for part in parts),
             tuple(part.dtype for part in parts),
             parts[0].device,
-            None if names is None else tuple(names),
         )
 
     @cached_property
@@ -88,16 +87,13 @@ class Layout:
     @cached_property
     def eps(self) -> float:
         """Relative rounding error of the coarsest input."""
-        single = [torch.float32] * any(column.is_single for column in self.columns)
+        single = [torch.float32] * self._mixes_precisions
         return max(torch.finfo(dtype).eps for dtype in (*self.dtypes, *single))
 
     @cached_property
     def is_single(self) -> Tensor:
-        """(D,) which features are float32."""
-        if self.columns:
-            return torch.tensor([column.is_single for column in self.columns])
-        single = torch.tensor([dtype == torch.float32 for dtype in self.dtypes])
-        return single.repeat_interleave(torch.tensor(self.widths))
+        """(D,) which columns of a table are float32."""
+        return torch.tensor([column.is_single for column in self.columns])
 
     @cached_property
     def is_text(self) -> Tensor:

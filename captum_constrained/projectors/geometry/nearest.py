@@ -7,7 +7,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from .allowed import AllowedSet
+from .allowed import AllowedSet, in_any
 from .batch import take, where_true
 from .convex import project_convex
 from .separable import nearest_legal, on_best_support, project_separable
@@ -47,7 +47,7 @@ def _nearest_case(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) 
     """Project as if there were no cases; rows that then meet none take their nearest one."""
     cases, rest = allowed.either[-1], replace(allowed, either=allowed.either[:-1])
     points = project(rest, candidate, scale)
-    broken = where_true(~torch.stack([case.contains(points) for case in cases]).any(0))
+    broken = where_true(~in_any(cases, points))
     if len(broken) == 0:
         return points
     wanted, scale, whole = candidate[broken], take(scale, broken), allowed.take(broken)
