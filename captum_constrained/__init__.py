@@ -6,28 +6,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .comparison import compare
     from .core.explanation import Explanation
     from .errors import NotMetWarning
+    from .explorer import Explorer
     from .forest import ForestAttribution
     from .linear import LinearAttribution
     from .network import ConstrainedAttribution
+    from .removal import RemovalAttribution, best_threshold
 
 __version__ = "0.1.0"
 __all__ = [
     "ConstrainedAttribution",
     "Explanation",
+    "Explorer",
     "ForestAttribution",
     "LinearAttribution",
     "NotMetWarning",
+    "RemovalAttribution",
+    "best_threshold",
+    "compare",
 ]
 
 # Loaded on first use, so that nobody waits for an explainer that they do not call.
 _HOMES = {
     "ConstrainedAttribution": ".network",
     "Explanation": ".core.explanation",
+    "Explorer": ".explorer",
     "ForestAttribution": ".forest",
     "LinearAttribution": ".linear",
     "NotMetWarning": ".errors",
+    "RemovalAttribution": ".removal",
+    "best_threshold": ".removal",
+    "compare": ".comparison",
 }
 
 

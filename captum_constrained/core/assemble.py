@@ -90,6 +90,7 @@ def assemble(
         changed_ids=changed_ids,
         shortened=Shortener(verdict, score, np.arange(len(points))) if is_table else None,
         feature_names=allowed.layout.names,
+        classes=None if classes is None else tuple(classes.tolist()),
         class_names=class_names,
         one_hot=tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
     )

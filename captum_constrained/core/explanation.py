@@ -49,7 +49,13 @@ class Explanation:
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
         shortened: For display: the flat counterfactual, with digits that do not matter left out.
-        feature_names: Column names, if the inputs have them.
+        present: For removals from rows or text, a sparse (N, features) mask of what each row holds.
+        tokens: For text, each row's (k, 3) start, end and feature id of every occurrence.
+        spans: For text, each row's (m, 2) start and end of the removed characters.
+        feature_names: Column names, if the inputs have them; for text, the words or sentences.
+        classes: The model's labels, if it is known to have a fixed list of them.
+        decision_threshold: The second class's score above which a two-class model chooses it,
+            where `RemovalAttribution` was given one or the score is a probability.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
     """
@@ -75,7 +81,12 @@ class Explanation:
     feature_mask: Any
     changed_ids: np.ndarray
     shortened: Any
+    present: Any = None
+    tokens: np.ndarray | None = None
+    spans: np.ndarray | None = None
     feature_names: tuple[Hashable, ...] | None = None
+    classes: tuple[Any, ...] | None = None
+    decision_threshold: float | None = None
     class_names: Mapping[Any, str] | None = None
     one_hot: tuple[tuple[int, ...], ...] = ()
 
@@ -151,5 +162,5 @@ class Explanation:
         return display.as_html(self)
 
 
-_SHARED = ("feature_names", "class_names", "one_hot")
+_SHARED = ("feature_names", "classes", "decision_threshold", "class_names", "one_hot")
 _PER_ROW = [part.name for part in fields(Explanation) if part.name not in _SHARED]

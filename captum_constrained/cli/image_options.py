@@ -1,0 +1,42 @@
+"""The arguments of `captum-constrained image`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+DEFAULT_MODEL = "resnet18.a1_in1k"
+
+
+def add_image_command(commands: Any) -> None:
+    image = commands.add_parser(
+        "image",
+        help="explain a photo with a pretrained network",
+        description="Explain a photo with a pretrained network, and save the figure. Without "
+        "--at-least or --at-most, confidence is lowered to a sixth of what it was.",
+    )
+    image.add_argument("photo", nargs="?", type=Path, help="an image file (default: a cat)")
+    image.add_argument("--model", default=DEFAULT_MODEL, help="a timm name (default: %(default)s)")
+    image.add_argument("--weights", type=Path, metavar="FILE", help="local weights for --model")
+    image.add_argument("--target", help="a class number or name (default: the predicted class)")
+    goal = image.add_mutually_exclusive_group()
+    goal.add_argument("--at-least", type=float, metavar="P", help="raise confidence to P")
+    goal.add_argument("--at-most", type=float, metavar="P", help="lower confidence to P")
+    limit = image.add_mutually_exclusive_group()
+    limit.add_argument(
+        "--superpixels", type=int, default=10, metavar="K", help="change at most K (default: 10)"
+    )
+    limit.add_argument(
+        "--pixels", type=float, metavar="K", help="change at most K pixels; below 1, that share"
+    )
+    limit.add_argument("--unconstrained", action="store_true", help="let every pixel change")
+    image.add_argument("--deletions-only", action="store_true", help="only darken pixels")
+    image.add_argument("--max-steps", type=int, metavar="N", help="gradients to use (default: 30)")
+    image.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=Path("explanation.png"),
+        metavar="FILE",
+        help="where to save the figure (default: %(default)s)",
+    )
