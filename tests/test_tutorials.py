@@ -1,0 +1,74 @@
+"""Every tutorial runs in its reduced form, and what its prose claims holds.
+
+A notebook is reduced when CAPTUM_CONSTRAINED_QUICK is set. Its metadata lists under "needs" the
+fixtures that it cannot run without, such as "data" and "resnet18".
+"""
+
+import json
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from . import shared
+
+TUTORIALS = Path(__file__).parents[1] / "tutorials"
+NOTEBOOKS = sorted(path.stem for path in TUTORIALS.glob("*.ipynb"))
+
+# Run as a last cell, on the notebook's own variables.
+CLAIMS = {
+    "4_loan_recourse": """
+assert set(free.status) == {"optimal"} and set(ruled.status) == {"optimal", "infeasible"}
+assert (ruled.distance >= free.distance - 1e-6)[ruled.success].all()
+assert (denied.Records[ruled.status == "infeasible"] == "yes_rec").mean() > 0.5
+assert model.predict_proba(after)[:, 1].min() >= 0.6 and after.Records.equals(before.Records)
+assert len(options) > 1 and options.success.all()
+""",
+}
+
+
+def read(name):
+    return nbformat.read(TUTORIALS / f"{name}.ipynb", as_version=4)
+
+
+@pytest.fixture
+def run(request, tmp_path, monkeypatch):
+    def execute(name, with_data):
+        notebook = read(name)
+        for need in notebook.metadata.get("needs", []):
+            request.getfixturevalue(need)
+        monkeypatch.setenv("CAPTUM_CONSTRAINED_QUICK", "1")
+        monkeypatch.delenv("CAPTUM_CONSTRAINED_DATA", raising=False)
+        if with_data:
+            monkeypatch.setenv("CAPTUM_CONSTRAINED_DATA", str(shared.DATA.resolve()))
+        notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS.get(name, "")))
+        NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+        return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+    return execute
+
+
+def shows_something(outputs):
+    return any({"image/png", "text/html"} & set(output.get("data", {})) for output in outputs)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_runs(name, run):
+    assert shows_something(run(name, with_data=shared.DATA.is_dir()))
+
+
+def test_loan_recourse_runs_on_simulated_loans_too(run):
+    assert shows_something(run("4_loan_recourse", with_data=False))
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_saved_outputs_hold_no_outside_data_errors_or_local_paths(name):
+    notebook = read(name)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert not (outputs and "data" in notebook.metadata.get("needs", []))
+    for output in outputs:
+        assert output.output_type != "error" and output.get("name") != "stderr"
+        text = json.dumps([output.get("text"), output.get("data", {}).get("text/plain")])
+        assert not re.search(r"site-packages|/(home|tmp|Users)/", text)
