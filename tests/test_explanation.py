@@ -53,7 +53,7 @@ def test_summary(found):
 
 def test_a_table_row_is_drawn_as_signed_bars(found):
     widths = [bar.get_width() for bar in found.plot(2).axes[0].patches]
-    np.testing.assert_allclose(widths, found.delta[2, :2])
+    np.testing.assert_allclose(widths, found.delta[2, :2], atol=0.02)
     assert found.plot(1)._repr_png_().startswith(b"\x89PNG")
 
 

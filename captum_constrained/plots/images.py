@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ..core.containers import as_array, image_part
+from ..core.containers import as_array, as_matrix, image_part
 from ..core.display import describe_outcome
 from ..projectors import Superpixels
 from .canvas import DOWN, UP, literal, new_figure
@@ -20,29 +22,57 @@ if TYPE_CHECKING:
     from ..core.explanation import Explanation
 
 MOST_ROWS = 8
+USUAL_TOP = 10
+SMALL_SIDE = 32
+OUTLINE_SIDE = 224
+LEAST_BYTE_WHITE = 32  # Below this, levels are not out of 255: scikit-learn's digits end at 16.
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 DIMMED = 0.22
 SIGNED = LinearSegmentedColormap.from_list("signed", [DOWN, "white", UP])
 
 
 def plot_images(
-    explanation: Explanation, *, top: int = 10, mean: Any = None, std: Any = None
+    explanation: Explanation, top: int | None, shape: Any, mean: Any, std: Any, is_removal: bool
 ) -> Figure:
     """For each row: the original, the change, and the `top` regions that changed most."""
     rows = explanation[:MOST_ROWS]
     figure = new_figure(9.6, 3.95 * len(rows))
     for row, panels in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
-        image, delta = _image_of(row, row.inputs), _image_of(row, row.delta)
+        image, changed = (_image_of(row, part, shape) for part in (row.inputs, row.counterfactual))
+        delta = changed - image
         picture = displayable(image, mean, std)
         name = textwrap.shorten(row.class_name(row.target[0]), 36, placeholder="...")
-        _show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
+        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
         outcome = describe_outcome(row).removeprefix(row.class_name(row.target[0]))
-        status = row.status[0].replace("_", " ")
-        _show_change(panels[1], delta, f"Change ({status})\nconfidence{outcome.replace('->', '→')}")
-        _show_regions(panels[2], picture, _regions(row, image), delta, top)
+        result = f"({row.status[0].replace('_', ' ')})\nconfidence{outcome.replace('->', '→')}"
+        most = top or (delta.size if is_removal else USUAL_TOP)
+        regions = _regions(row, image, delta, shape, most)
+        chosen, moved = _most_changed(regions, delta, most)
+        if is_removal:
+            show(panels[1], displayable(changed, mean, std, like=image), f"Hidden {result}")
+            _outline(panels[1], np.isin(regions, moved))
+        else:
+            _show_change(panels[1], delta, f"Change {result}")
+        unit = "pixel" if regions.max() + 1 == regions.size else "region"
+        which = "changed most" if len(chosen) < len(moved) else "changed"
+        title = f"Explanation\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} that {which}"
+        show_lit(panels[2], picture, np.isin(regions, chosen), title if len(moved) else "No change")
     if len(explanation) > len(rows):
         figure.suptitle(f"The first {len(rows)} of {len(explanation):,} rows")
     return figure
+
+
+def image_shape(shape: Any, size: int) -> tuple[int, ...]:
+    """The (C, H, W) that a `shape` option means for rows of `size` numbers."""
+    sides = tuple(shape) if isinstance(shape, tuple | list) else ()
+    whole = all(isinstance(side, Integral) and side > 0 for side in sides)
+    sides = (1, *sides) if len(sides) == 2 else sides
+    if not whole or len(sides) != 3 or sides[0] not in (1, 3, 4) or math.prod(sides) != size:
+        raise ValueError(
+            f"shape must be (height, width) or (channels, height, width), with 1, 3 or 4 channels "
+            f"and {size} values in all, got {shape!r}."
+        )
+    return sides
 
 
 def plot_mean_change(change: np.ndarray) -> Figure:
@@ -55,42 +85,80 @@ def plot_mean_change(change: np.ndarray) -> Figure:
     return figure
 
 
-def displayable(image: np.ndarray, mean: Any = None, std: Any = None) -> np.ndarray:
-    """A (C, H, W) network input as (H, W, 3) colours between 0 and 1."""
+def displayable(
+    image: np.ndarray, mean: Any = None, std: Any = None, like: np.ndarray | None = None
+) -> np.ndarray:
+    """A (C, H, W) network input as (H, W, 3) colours between 0 and 1.
+
+    Without `mean` and `std`, the normalisation is guessed from `like`, or from the image.
+    """
     image = image[:3]
 
-    def restored(mean: Any, std: Any) -> np.ndarray:
-        return image * np.reshape(std, (-1, 1, 1)) + np.reshape(mean, (-1, 1, 1))
+    def restored(values: np.ndarray, mean: Any, std: Any) -> np.ndarray:
+        return values * np.reshape(std, (-1, 1, 1)) + np.reshape(mean, (-1, 1, 1))
 
-    if mean is not None or std is not None:
-        colours = restored(0 if mean is None else mean, 1 if std is None else std)
-    else:
-        usual = [image, restored(0.5, 0.5)]
-        usual += [restored(IMAGENET_MEAN, IMAGENET_STD)] * (len(image) == 3) + [image / 255]
-        stretched = (image - image.min()) / (np.ptp(image) or 1)
-        colours = next((c for c in usual if c.min() > -0.02 and c.max() < 1.02), stretched)
+    if mean is None and std is None:
+        sample = image if like is None else like[:3]
+        usual: list[tuple[Any, Any]] = [(0, 1), (0.5, 0.5)]
+        usual += [(IMAGENET_MEAN, IMAGENET_STD)] * (len(image) == 3)
+        usual += [(0, 1 / 255)] * bool(sample.max() > LEAST_BYTE_WHITE)
+        spread = np.ptp(sample) or 1
+        fitting = (pair for pair in usual if np.abs(restored(sample, *pair) - 0.5).max() < 0.52)
+        mean, std = next(fitting, (-sample.min() / spread, 1 / spread))
+    colours = restored(image, 0 if mean is None else mean, 1 if std is None else std)
     return np.broadcast_to(colours.clip(0, 1), (3, *image.shape[1:])).transpose(1, 2, 0)
 
 
-def _image_of(row: Explanation, values: Any) -> np.ndarray:
-    position = image_part(row.inputs) or 0
-    return as_array(values[position] if isinstance(values, tuple) else values)[0]
-
-
-def _regions(row: Explanation, image: np.ndarray) -> np.ndarray:
-    """(H, W) ids from 0: the explanation's groups if they are areas, else new superpixels."""
-    if row.feature_mask is not None:
-        mask = _image_of(row, row.feature_mask)
-        labels, ids = np.unique(mask[0], return_inverse=True)
-        if (mask == mask[0]).all() and 1 < len(labels) < mask[0].size:
-            return ids.reshape(mask[0].shape)
-    return Superpixels().segment(torch.tensor(image)[None])[0, 0].numpy()
-
-
-def _show(axes: Axes, picture: np.ndarray, title: str, **style: Any) -> None:
+def show(axes: Axes, picture: np.ndarray, title: str, **style: Any) -> None:
     axes.imshow(picture, **style)
     axes.set_title(literal(title), fontsize=11)
     axes.set(xticks=[], yticks=[])
+
+
+def show_lit(axes: Axes, picture: np.ndarray, lit: np.ndarray, title: str) -> None:
+    """The picture, dimmed outside the (H, W) mask."""
+    show(axes, np.where(lit[..., None], picture, DIMMED * picture + 0.04), title)
+    _outline(axes, lit)
+
+
+def _outline(axes: Axes, inside: np.ndarray) -> None:
+    if inside.any() and not inside.all():
+        # Enlarged, so that the line follows the edges of large pixels.
+        zoom = math.ceil(OUTLINE_SIDE / max(inside.shape))
+        fine = inside.repeat(zoom, 0).repeat(zoom, 1)
+        down, across = ((np.arange(side) + 0.5) / zoom - 0.5 for side in fine.shape)
+        axes.contour(across, down, fine, [0.5], colors="#F0E442", linewidths=1)
+
+
+def _image_of(row: Explanation, values: Any, shape: Any) -> np.ndarray:
+    if shape is None:
+        position = image_part(row.inputs) or 0
+        return as_array(values[position] if isinstance(values, tuple) else values)[0]
+    flat = as_matrix(values.toarray() if hasattr(values, "toarray") else values)[0]
+    return np.nan_to_num(flat.astype(float)).reshape(image_shape(shape, flat.size))
+
+
+def _regions(
+    row: Explanation, image: np.ndarray, delta: np.ndarray, shape: Any, top: int
+) -> np.ndarray:
+    """(H, W) ids from 0: the explanation's groups if they are areas, else pixels or superpixels."""
+    if row.feature_mask is not None:
+        mask = _image_of(row, row.feature_mask, shape)
+        labels, ids = np.unique(mask[0], return_inverse=True)
+        if (mask == mask[0]).all() and 1 < len(labels) < mask[0].size:
+            return ids.reshape(mask[0].shape)
+    if max(image.shape[1:]) <= SMALL_SIDE and delta.any(0).sum() <= top:
+        return np.arange(image[0].size).reshape(image[0].shape)
+    return Superpixels().segment(torch.tensor(image)[None])[0, 0].numpy()
+
+
+def _most_changed(regions: np.ndarray, delta: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
+    """The `top` regions that changed most, and all that changed."""
+    ids = regions.ravel()
+    lengths = np.sqrt(np.bincount(ids, np.square(delta, dtype=float).sum(0).ravel()))
+    scores = lengths / np.bincount(ids).clip(min=1)
+    moved = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+    return moved[:top], moved
 
 
 def _show_change(axes: Axes, delta: np.ndarray, title: str) -> None:
@@ -98,26 +166,11 @@ def _show_change(axes: Axes, delta: np.ndarray, title: str) -> None:
     sizes = np.abs(delta)
     full = np.quantile(sizes[sizes > 0], 0.97) if sizes.any() else 1.0
     if len(delta) == 1:
-        _show(axes, delta[0], title, cmap=SIGNED, vmin=-full, vmax=full)
+        show(axes, delta[0], title, cmap=SIGNED, vmin=-full, vmax=full)
         axes.set_xlabel("blue: added, orange: removed", fontsize=9)
     else:
         colours = np.maximum(sizes[:3], sizes[3:].sum(0)).transpose(1, 2, 0)
-        _show(axes, (colours / full).clip(0, 1), title)
+        show(axes, (colours / full).clip(0, 1), title)
         axes.set_xlabel(
             f"brightest: a change of {full:.2g}" if sizes.any() else "no change", fontsize=9
         )
-
-
-def _show_regions(
-    axes: Axes, picture: np.ndarray, regions: np.ndarray, delta: np.ndarray, top: int
-) -> None:
-    ids = regions.ravel()
-    lengths = np.sqrt(np.bincount(ids, np.square(delta, dtype=float).sum(0).ravel()))
-    scores = lengths / np.bincount(ids).clip(min=1)
-    chosen = [region for region in np.argsort(-scores, kind="stable")[:top] if scores[region] > 0]
-    lit = np.isin(regions, chosen)
-    shaded = np.where(lit[..., None], picture, DIMMED * picture + 0.04)
-    count = f"{len(chosen)} region{'s' * (len(chosen) != 1)}"
-    _show(axes, shaded, f"Explanation\nthe {count} that changed most" if chosen else "No change")
-    if lit.any() and not lit.all():
-        axes.contour(lit, [0.5], colors="#F0E442", linewidths=1)

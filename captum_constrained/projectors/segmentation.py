@@ -18,13 +18,17 @@ ITERATIONS = 5
 def segment(images: Tensor, segments: int) -> Tensor:
     """(N, 1, H, W) SLIC ids, from 0, of (N, C, H, W) images.
 
-    SLIC runs on a reduced copy, so its cost does not grow with the image.
+    SLIC runs on a reduced copy, so its cost does not grow with the image. In an image with
+    hardly more pixels than `segments`, each pixel stands alone.
     """
     from skimage.segmentation import slic
 
     if images.dim() != 4:
         raise ValueError(f"images must be shaped (N, C, H, W), got {tuple(images.shape)}.")
     count, channels, height, width = images.shape
+    if height * width <= 2 * segments:
+        singles = torch.arange(height * width, device=images.device)
+        return singles.view(height, width).repeat(count, 1, 1, 1)
     pixels = max(WORKING_PIXELS, 64 * segments)
     shrink = min(1.0, math.sqrt(pixels / (height * width)))
     size = (max(1, round(height * shrink)), max(1, round(width * shrink)))
