@@ -1,7 +1,5 @@
 """Linear models against closed forms, SciPy's solvers and enumeration."""
 
-import os
-
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -15,17 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from captum_constrained import LinearAttribution
 from captum_constrained.projectors import Bounds, Convex, Integer, MaxChanged, OneHot, Removal
 
-from .forest.brute_force import meets, smallest_in_box
-from .forest.random_problems import assert_allowed, random_constraints
-
-SWEEP = int(os.environ.get("SWEEP", "1"))
-
-
-def logistic(weights, intercept):
-    model = linear_model.LogisticRegression()
-    model.coef_, model.intercept_ = np.atleast_2d(weights) * 1.0, np.atleast_1d(intercept) * 1.0
-    model.classes_, model.n_features_in_ = np.arange(max(2, len(model.coef_))), model.coef_.shape[1]
-    return model
+from .hardening.cases import logistic
 
 
 def wine():
@@ -58,40 +46,6 @@ def test_proposition_5_1(dtype):
     )
     assert set(found.status) == {"optimal", "already_met"} and found.counterfactual.dtype == dtype
     assert (model.predict_proba(found.counterfactual)[:, 1] >= 0.9).all()
-
-
-@pytest.mark.parametrize("seed", range(120 * SWEEP))
-def test_any_constraints_match_enumeration(seed):
-    random = np.random.default_rng(seed)
-    classes = 2 + seed % 2
-    weights, intercept = random.normal(size=(3, 4)), random.normal(size=3)
-    model = logistic(weights, intercept) if classes == 3 else logistic(weights[0], intercept[0])
-    x = random.normal(size=4).round(random.choice([0, 3]))
-    options, plain = random_constraints(random, x, with_rows=seed % 4 > 1)
-    scores = weights @ x + intercept
-    if classes == 2:
-        goal = {"target": 1, "at_least": 0.9}
-        ways = [(-weights[:1], scores[:1] - logit(0.9))]
-    else:
-        target = int(random.integers(3))
-        goal, others = {"target": target}, np.arange(3) != target
-        A, b = weights[others] - weights[target], scores[target] - scores[others]
-        ways = [(-A[[r]], -b[[r]]) for r in range(2)] if scores.argmax() == target else [(A, b)]
-    rows = plain["rows"] or (np.zeros((0, 4)), np.zeros(0))
-    steps = np.array([plain["low"], plain["high"]]) - x
-    rest = [plain[name] for name in ("norm", "scale", "whole", "groups", "most", "ball")]
-    expected = min(
-        smallest_in_box(x, steps, *rest, (np.vstack([rows[0], A]), np.r_[rows[1], b]))
-        for A, b in ways
-    )
-    found = LinearAttribution(model).explain(x[None], **goal, **options)
-    assert found.status[0] in (
-        ("infeasible",) if expected == np.inf else ("optimal", "already_met")
-    )
-    assert found.lower_bound[0] == pytest.approx(expected, rel=1e-4, abs=1e-6)
-    if found.success[0]:
-        assert meets(model, x, found.counterfactual, goal)
-        assert_allowed(found.counterfactual[0], x, **plain)
 
 
 @pytest.mark.parametrize(

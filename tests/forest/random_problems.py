@@ -13,6 +13,8 @@ from captum_constrained.projectors import (
     MaxChanged,
 )
 
+from .brute_force import size
+
 
 def random_constraints(random, x, with_rows):
     """Keyword arguments of `explain`, and the same problem for `brute_force.smallest`."""
@@ -70,9 +72,11 @@ def random_goal(random, model, x):
     )
 
 
-def assert_allowed(point, x, low, high, whole, groups, most, ball, rows, **_):
-    change = point - x
-    assert (point >= low).all() and (point <= high).all() and (point[whole] % 1 == 0).all()
-    assert len(set(groups[change != 0])) <= most
-    assert ball is None or np.linalg.norm(change, ball[1]) <= ball[0] + 1e-8
-    assert rows is None or (rows[0] @ change <= rows[1] + 1e-8).all()
+def is_allowed(points, x, low, high, whole, groups, most, ball, rows, **_):
+    """(N,) whether each point meets the plain constraints."""
+    change = points - x
+    fine = ((points >= low) & (points <= high) & (~whole | (points % 1 == 0))).all(1)
+    fine &= size(change, 0, 1, groups) <= most
+    if ball is not None:
+        fine &= np.linalg.norm(change, ball[1], axis=1) <= ball[0] + 1e-8
+    return fine if rows is None else fine & (change @ rows[0].T <= rows[1] + 1e-8).all(1)

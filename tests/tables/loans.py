@@ -10,6 +10,17 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
+from captum_constrained.projectors import (
+    Bounds,
+    Categories,
+    DecreaseOnly,
+    Frozen,
+    Implies,
+    IncreaseOnly,
+    Linear,
+    MaxChanged,
+)
+
 NUMBERS, CATEGORIES = ["Age", "Amount", "Price"], ["Home", "Job"]
 VALUES = {
     "Age": range(20, 28),
@@ -17,6 +28,45 @@ VALUES = {
     "Amount": range(1, 9),
     "Job": ["fixed", "partime", "freelance"],
     "Price": range(1, 9),
+}
+# Named constraints, each with the same condition on (grid, row).
+RULES = {
+    "cap": (Linear("Amount <= 0.8 * Price"), lambda g, r: g.Amount <= 0.8 * g.Price),
+    "change": (
+        Linear("change(Price) <= 2 * change(Age)"),
+        lambda g, r: g.Price - r.Price <= 2 * (g.Age - r.Age),
+    ),
+    "original": (
+        Linear("Amount >= 0.7 * original(Amount)"),
+        lambda g, r: g.Amount >= 0.7 * r.Amount,
+    ),
+    "equality": (
+        Linear("change(Amount + Price) == 0"),
+        lambda g, r: g.Amount + g.Price == r.Amount + r.Price,
+    ),
+    "named": (
+        [Frozen("Job"), IncreaseOnly("Amount"), Bounds({"Age": (22, 25)})],
+        lambda g, r: (g.Job == r.Job) & (g.Amount >= r.Amount) & g.Age.between(22, 25),
+    ),
+    "down": (
+        DecreaseOnly(),
+        lambda g, r: (g.Age <= r.Age) & (g.Amount <= r.Amount) & (g.Price <= r.Price),
+    ),
+    "categories": (
+        Categories({"Home": ["rent", "boat"]}),
+        lambda g, r: g.Home.isin(["rent", "boat"]),
+    ),
+    "one change": (MaxChanged(1), lambda g, r: (g != r).sum(axis=1) <= 1),
+    "implies": (
+        [
+            Implies({"Home": "owner"}, "Age >= 26"),
+            Implies({"Job": ["fixed", "freelance"]}, {"Home": ["owner", "rent"]}),
+        ],
+        lambda g, r: (
+            ((g.Home != "owner") | (g.Age >= 26))
+            & ((g.Job == "partime") | g.Home.isin(["owner", "rent"]))
+        ),
+    ),
 }
 
 

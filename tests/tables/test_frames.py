@@ -17,7 +17,6 @@ from captum_constrained.projectors import (
     Ball,
     Bounds,
     Categories,
-    DecreaseOnly,
     Fill,
     Frozen,
     Implies,
@@ -26,7 +25,7 @@ from captum_constrained.projectors import (
     MaxChanged,
 )
 
-from .loans import assert_optimal, every_row, forest, loans, pipeline, steps
+from .loans import RULES, assert_optimal, every_row, forest, loans, pipeline, steps
 
 TABLE, LABELS = loans()
 GOAL = {"target": "good", "at_least": 0.8}
@@ -43,46 +42,6 @@ def kind(request):
 @pytest.fixture(scope="module")
 def explainer(kind):
     return kind[0](pipeline(kind[1]()).fit(TABLE, LABELS), TABLE)
-
-
-RULES = {
-    "cap": (Linear("Amount <= 0.8 * Price"), lambda g, r: g.Amount <= 0.8 * g.Price),
-    "change": (
-        Linear("change(Price) <= 2 * change(Age)"),
-        lambda g, r: g.Price - r.Price <= 2 * (g.Age - r.Age),
-    ),
-    "original": (
-        Linear("Amount >= 0.7 * original(Amount)"),
-        lambda g, r: g.Amount >= 0.7 * r.Amount,
-    ),
-    "equality": (
-        Linear("change(Amount + Price) == 0"),
-        lambda g, r: g.Amount + g.Price == r.Amount + r.Price,
-    ),
-    "named": (
-        [Frozen("Job"), IncreaseOnly("Amount"), Bounds({"Age": (22, 25)})],
-        lambda g, r: (g.Job == r.Job) & (g.Amount >= r.Amount) & g.Age.between(22, 25),
-    ),
-    "down": (
-        DecreaseOnly(),
-        lambda g, r: (g.Age <= r.Age) & (g.Amount <= r.Amount) & (g.Price <= r.Price),
-    ),
-    "categories": (
-        Categories({"Home": ["rent", "boat"]}),
-        lambda g, r: g.Home.isin(["rent", "boat"]),
-    ),
-    "one change": (MaxChanged(1), lambda g, r: (g != r).sum(axis=1) <= 1),
-    "implies": (
-        [
-            Implies({"Home": "owner"}, "Age >= 26"),
-            Implies({"Job": ["fixed", "freelance"]}, {"Home": ["owner", "rent"]}),
-        ],
-        lambda g, r: (
-            ((g.Home != "owner") | (g.Age >= 26))
-            & ((g.Job == "partime") | g.Home.isin(["owner", "rent"]))
-        ),
-    ),
-}
 
 
 @pytest.mark.parametrize("norm", [0, 1, 2])

@@ -1,0 +1,51 @@
+"""Every explainer with every family of projectors, at every size, on one thread.
+
+    python -m tests.benchmarks.wide [PART ...] [--cap SECONDS] [--only TEXT] [--cpu]
+
+A cell is the time of one call. "> 8 s" means that the call was stopped at the cap, and "(> 8 s)"
+that it was not started, since the smaller batch before it implies as much. A percentage is the
+share of rows that `explain` answered or proved infeasible, where that is not all of them.
+"""
+
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+import argparse
+import time
+import warnings
+
+from tests.benchmarks import wide_commands, wide_media, wide_tables
+from tests.benchmarks.wide_timer import Timer
+
+PARTS = {
+    "start-up": wide_commands.start_up,
+    "tables": wide_tables.families,
+    "large": wide_tables.ten_times,
+    "threads": wide_tables.threads,
+    "images": wide_media.images,
+    "text": wide_media.text,
+    "commands": wide_commands.commands,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--cap", type=float, default=8, help="seconds for a cell (default: 8)")
+    parser.add_argument("--only", default="", help="run the lines whose label holds this text")
+    parser.add_argument("--cpu", action="store_true", help="count the main thread's CPU time")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    warnings.simplefilter("ignore")
+    timer, start = Timer(options.cap, options.only, options.cpu), time.perf_counter()
+    for part in options.parts or PARTS:
+        PARTS[part](timer)
+    print(f"\nAll parts: {time.perf_counter() - start:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""The wide benchmark's cells that need a new process: imports and the two commands."""
+
+import math
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import joblib
+from torchvision.utils import save_image
+
+from tests.benchmarks import wide_media, wide_tables
+
+COMMAND = ("-m", "captum_constrained")
+# What the import adds once its libraries are loaded, which is the case for anyone with a model.
+IMPORT = """
+import time, {libraries}
+start = time.perf_counter()
+{statement}
+print(time.perf_counter() - start)
+"""
+
+
+def python(*arguments, cap, folder=None):
+    """Seconds that a new interpreter takes, which are inf past the cap, and what it printed."""
+    start = time.perf_counter()
+    try:
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=folder, timeout=cap, capture_output=True, text=True
+        )
+    except subprocess.TimeoutExpired:
+        return math.inf, "inf"
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return time.perf_counter() - start, done.stdout
+
+
+def start_up(timer):
+    timer.heading("Start-up, median of 3", "Time")
+    tabular = "captum.attr, pandas, sklearn.ensemble"
+    for label, libraries, statement in (
+        ("import, after captum", "captum.attr", "import captum_constrained"),
+        ("ConstrainedAttribution, after captum", "captum.attr", "ConstrainedAttribution"),
+        ("ForestAttribution, after scikit-learn", tabular, "ForestAttribution"),
+    ):
+        if timer.wants(label):
+            if statement.isidentifier():
+                statement = f"from captum_constrained import {statement}"
+            script = IMPORT.format(libraries=libraries, statement=statement)
+            times = [float(python("-c", script, cap=60)[1]) for _ in range(3)]
+            timer.show(label, timer.written(statistics.median(times)))
+    if timer.wants("--help"):
+        times = [python(*COMMAND, "--help", cap=timer.cap)[0] for _ in range(3)]
+        timer.show("--help", timer.written(statistics.median(times)))
+
+
+def commands(timer):
+    timer.heading("Commands, start-up included", "Time")
+    timer = replace(timer, cap=5 * timer.cap)
+    train, labels, rows = wide_tables.friedman()
+    model = wide_tables.forest(train, labels).model
+    runs = {
+        "image": ["image"],
+        "image, 1,024 pixels": ["image", "large.png"],
+        "explore": ["explore"],
+    }
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        save_image(wide_media.photos(1024)[0], folder / "large.png")
+        joblib.dump(model, folder / "model.joblib")
+        for size in (1, 100, 10_000):
+            rows[:size].assign(label=model.predict(rows[:size])).to_csv(
+                folder / f"{size}.csv", index=False
+            )
+            options = ["--model", "model.joblib", "--label", "label"]
+            runs[f"explore, {size:,} rows"] = ["explore", f"{size}.csv", *options]
+        for label, arguments in runs.items():
+            if timer.wants(label):
+                seconds, _ = python(*COMMAND, *arguments, cap=timer.cap, folder=folder)
+                timer.show(label, timer.written(seconds))

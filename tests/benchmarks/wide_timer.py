@@ -1,0 +1,117 @@
+"""Timing the wide benchmark's cells under a cap, and printing them as they finish."""
+
+import signal
+import statistics
+import threading
+import time
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+import psutil
+
+LABEL, CELL = 38, 15
+REPEAT_BELOW = 0.1  # Seconds; a quicker call is repeated, and the median taken.
+
+
+class OverCap(BaseException):
+    """Like Ctrl-C, it is not an Exception, so nothing on the way out catches it."""
+
+
+@dataclass(frozen=True)
+class Timer:
+    cap: float
+    only: str
+    cpu: bool
+
+    def heading(self, title, *columns):
+        print(f"\n{title:<{LABEL}}" + "".join(f"{column:>{CELL}}" for column in columns))
+
+    def wants(self, label):
+        return self.only in label
+
+    def show(self, label, *cells):
+        print(f"{label:<{LABEL}}" + "".join(f"{cell:>{CELL}}" for cell in cells), flush=True)
+
+    def line(self, label, calls, rows, sizes, memory=False, **options):
+        """Time each of `calls` on the first rows, for each size; then the memory that they took."""
+        if not self.wants(label):
+            return
+        cells = []
+        with _peak_memory() if memory else nullcontext([]) as peak:
+            for call in calls:
+                cells += self._by_size(lambda n, call=call: call(rows[:n], **options), sizes)
+        self.show(label, *cells, *peak)
+
+    def _by_size(self, call, sizes):
+        cells, fixed, per_row = [], 0.0, 0.0
+        for size in sizes:
+            # Large batches can cost less a row, so only a hopeless one is left out.
+            if per_row * size > 2 * self.cap:
+                cells.append(f"(> {self.cap:g} s)")
+                continue
+            seconds, result = self.measure(lambda size=size: call(size))
+            cells.append(self.written(seconds) + _share_decided(result))
+            if size > 1 or seconds == np.inf:
+                per_row = (seconds - fixed) / size
+            else:
+                fixed = seconds
+        return cells
+
+    def measure(self, call):
+        """Seconds, which are inf past the cap, and the call's result."""
+        clock, times = time.thread_time if self.cpu else time.perf_counter, []
+        while len(times) < 7 and (not times or min(times) < REPEAT_BELOW):
+            try:
+                with self._capped():
+                    start = clock()
+                    result = call()
+                    times.append(clock() - start)
+            except OverCap:
+                return np.inf, None
+        return statistics.median(times), result
+
+    def written(self, seconds):
+        if seconds == np.inf:
+            return f"> {self.cap:g} s"
+        return f"{seconds:.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+    @contextmanager
+    def _capped(self):
+        def stop(*_):
+            raise OverCap
+
+        kind = signal.ITIMER_PROF if self.cpu else signal.ITIMER_REAL
+        signal.signal(signal.SIGPROF if self.cpu else signal.SIGALRM, stop)
+        signal.setitimer(kind, self.cap)
+        try:
+            yield
+        finally:
+            signal.setitimer(kind, 0)
+
+
+def _share_decided(result):
+    status = getattr(result, "status", None)
+    if status is None or not (status == "not_found").any():
+        return ""
+    return f" {np.floor(100 * np.mean(status != 'not_found')):.0f}%"
+
+
+@contextmanager
+def _peak_memory():
+    """Yields a list that ends up holding the most that the process grew, sampled every 5 ms."""
+    process, done, result = psutil.Process(), threading.Event(), []
+    seen = [process.memory_info().rss]
+
+    def sample():
+        while not done.wait(0.005):
+            seen.append(process.memory_info().rss)
+
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield result
+    finally:
+        done.set()
+        sampler.join()
+    result.append(f"+{(max(seen) - seen[0]) / 1e6:.0f} MB")
