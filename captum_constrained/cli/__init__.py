@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
+from .explore_options import add_explore_command
 from .image_options import add_image_command
 
 
@@ -14,9 +15,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        from .image import explain_photo
-
-        explain_photo(options)
+        if options.command == "explore":
+            from .explore import explore as run
+        else:
+            from .image import explain_photo as run
+        run(options)
     except (ValueError, OSError) as error:
         print(f"captum-constrained: error: {error}", file=sys.stderr)
         return 1
@@ -33,4 +36,5 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     add_image_command(commands)
+    add_explore_command(commands)
     return parser

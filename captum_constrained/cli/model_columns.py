@@ -1,0 +1,67 @@
+"""The table that a model takes, made from a CSV file's cells."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from ..forest.readers import read_trees
+from ..tables.signals import Signal, trace
+from ..tables.wrappers import unwrap
+from .sheet import Sheet
+
+
+def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
+    parts = unwrap(model)
+    if any(hasattr(step, "build_analyzer") for step in parts.steps):
+        raise ValueError(f"This model reads text. Name its column with --text: {sheet.columns}.")
+    native = _native_categories(parts.estimator)
+    first = next((s for s in parts.steps if hasattr(s, "n_features_in_")), parts.estimator)
+    names = _names(sheet, first, label)
+    signals = trace(parts.steps, [Signal(position) for position in range(len(names))])
+    categories: dict[int, Sequence[Any]] = {
+        **{signals[position].source: known for position, known in native.items()},
+        **{signal.source: signal.levels for signal in signals if signal.levels is not None},
+    }
+    read, rows = {signal.source for signal in signals}, {}
+    for position, name in enumerate(names):
+        cells = sheet.texts(name, "the model")
+        if position in categories:
+            cells = sheet.choices(cells, categories[position]).infer_objects()
+            if place := sheet.first_unknown(cells, categories[position]):
+                print(f"Warning: {place}, a category new to the model.", file=sys.stderr)
+            if native and not parts.steps:
+                cells = cells.astype("category")
+        elif position in read:
+            cells = sheet.numbers(cells)
+        rows[name] = cells
+    return pd.DataFrame(rows)
+
+
+def _native_categories(estimator: Any) -> Mapping[int, Sequence[Any]]:
+    """The categories that a booster reads without an encoder. Refuses other kinds of model."""
+    if hasattr(estimator, "coef_"):
+        return {}
+    try:
+        return read_trees(estimator).levels
+    except TypeError as error:
+        raise ValueError(f"--model must be a tree ensemble or a linear model. {error}") from None
+
+
+def _names(sheet: Sheet, first_step: Any, label: Hashable | None) -> list[str]:
+    """The model's columns. One fitted on an array takes all of the file's but the label."""
+    width = first_step.n_features_in_
+    names = list(getattr(first_step, "feature_names_in_", ()))
+    if names and names != [f"Column_{n}" for n in range(width)]:  # LightGBM's names for an array.
+        return names
+    names = [name for name in sheet.columns if name != label]
+    if len(names) != width:
+        raise ValueError(
+            f"The model has no column names and takes {width} columns, but the file has "
+            f"{len(names)} besides --label: {names}. Keep just the model's columns, in its order."
+        )
+    print(f"The model has no column names, so they are taken in order: {names}.", file=sys.stderr)
+    return names

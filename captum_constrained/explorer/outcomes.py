@@ -1,0 +1,130 @@
+"""What every kind of page says of each row: its classes, its scores and how its search ended."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.containers import as_array
+from ..core.explanation import Explanation
+from ..errors import suggestion
+
+UNKNOWN = -1
+ALREADY_MET = "The goal is already met, so nothing has to change."
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each row's classes, as positions in `classes`.
+
+    Attributes:
+        truth: None without labels; `UNKNOWN` where a row has none.
+        explained: Whether the row was changed with success.
+        is_binary: Whether there are just two classes, of which the second is the positive one.
+    """
+
+    classes: list[Any]
+    names: list[str]
+    predicted: np.ndarray
+    target: np.ndarray
+    truth: np.ndarray | None
+    explained: np.ndarray
+    is_binary: bool
+
+    @staticmethod
+    def of(explanation: Explanation, labels: Any) -> Outcomes:
+        predicted, target = explanation.predicted.tolist(), explanation.target.tolist()
+        truth = None if labels is None else _true_classes(labels, explanation)
+        classes = list(
+            explanation.classes or sorted({*predicted, *target, *(truth or ())} - {None})
+        )
+        positions = {label: position for position, label in enumerate(classes)}
+
+        def placed(values: list[Any]) -> np.ndarray:
+            return np.array([positions.get(value, UNKNOWN) for value in values], int)
+
+        listed = explanation.classes or explanation.class_names
+        return Outcomes(
+            classes,
+            [explanation.class_name(label) for label in classes],
+            placed(predicted),
+            placed(target),
+            None if truth is None else placed(truth),
+            np.isin(explanation.status, ("optimal", "found")),
+            len(classes) == 2 and (len(listed) == 2 if listed else classes == [0, 1]),
+        )
+
+    def for_page(self, explanation: Explanation) -> dict[str, Any]:
+        reasons = np.where(explanation.status == "already_met", ALREADY_MET, explanation.reason)
+        threshold = explanation.decision_threshold
+        return {
+            "names": [str(label) for label in explanation.index],
+            "classes": self.names,
+            "binary": self.is_binary,
+            "predicted": self.predicted,
+            "target": self.target,
+            "truth": self.truth,
+            "explained": self.explained,
+            "before": explanation.confidence_before.astype(float),
+            "after": explanation.confidence.astype(float),
+            "goal": explanation.threshold.astype(float),
+            "status": coded(explanation.status),
+            "reason": coded(reasons),
+            "threshold": None if threshold is None else float(threshold),
+        }
+
+
+def coded(values: Any) -> dict[str, Any]:
+    """A column of few distinct values as their texts, and each row's position among them."""
+    codes, levels = pd.factorize(values)
+    return {"levels": [str(level) for level in levels], "codes": codes}
+
+
+def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.ndarray:
+    """`values` as an (N,) object array."""
+    rows = len(explanation)
+    if isinstance(values, pd.Series | pd.DataFrame) and hasattr(explanation.inputs, "iloc"):
+        index = pd.Index(explanation.index)
+        if (
+            len(values) == rows
+            and not index.equals(values.index)
+            and index.isin(values.index).all()
+        ):
+            raise ValueError(
+                f"{name} has the explanation's row labels in another order. Pass "
+                f"{name}.loc[explanation.index] to match by label, or {name}.to_numpy() by position."
+            )
+    array = np.array(as_array(values) if hasattr(values, "cpu") else values, dtype=object)
+    if array.shape not in ((rows,), (rows, 1)):
+        got = f"shape {array.shape}" if array.ndim else repr(values)
+        raise ValueError(f"{name} must have one value for each of the {rows:,} rows, got {got}.")
+    return array.reshape(rows)
+
+
+def _true_classes(labels: Any, explanation: Explanation) -> list[Any]:
+    """Each label as the model knows it, or None."""
+    names = explanation.class_names or {}
+    if explanation.classes is None and list(names.values()) == ["prediction"]:
+        raise ValueError("labels are classes, and this model predicts a number. Leave them out.")
+    choices = explanation.classes or list(names)
+    known = {name: label for label, name in names.items()} | {label: label for label in choices}
+
+    def recognised(label: Any) -> Any:
+        if label in known:
+            return known[label]
+        if choices:
+            raise ValueError(
+                f"labels has {label!r}, which is not one of the model's classes. "
+                + suggestion(label, choices)
+            )
+        if not isinstance(label, Real | np.bool_) or label < 0 or label % 1:
+            raise ValueError(f"labels has {label!r}. For this model, give class numbers from 0.")
+        return int(label)
+
+    codes, distinct = pd.factorize(one_for_each_row("labels", labels, explanation))
+    classes = [*map(recognised, distinct), None]
+    return [classes[code] for code in codes]

@@ -1,0 +1,61 @@
+// Panel 3: the selected instances, drawn alike so that they can be compared.
+
+import { counted, el, find } from "./dom.js";
+import { VirtualList } from "./list.js";
+import { blend } from "./palette.js";
+import { classTag, scoreChange, verdict } from "./parts.js";
+
+const [DESCRIPTOR_HEIGHT, STRIP_HEIGHT, STRIP_MARGINS] = [98, 18, 24];
+
+export function descriptorsPanel(page) {
+  const { model, store, palette, kind } = page;
+  let shown = null;
+
+  function strip(row) {
+    const width = Math.max(1, list.view.width - STRIP_MARGINS);
+    const canvas = el("canvas.strip", {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(STRIP_HEIGHT * devicePixelRatio),
+    });
+    const [pen, colour] = [canvas.getContext("2d"), palette.ofClass(model.predicted[row])];
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    pen.fillStyle = blend(colour, 0.18);
+    pen.fillRect(0, 0, width, STRIP_HEIGHT);
+    pen.fillStyle = blend(colour, 0.55, "#1b2230");
+    kind.drawStrip(pen, row, width, STRIP_HEIGHT);
+    return canvas;
+  }
+
+  function draw(row) {
+    const scoreTitle = `Score of ${model.classes[model.target[row]]}, before and after the change`;
+    return el(
+      "div.descriptor",
+      { "aria-selected": row === shown, "data-row": row },
+      el(
+        "div.head",
+        {},
+        el("bdi.row-name", {}, `#${model.names[row]}`),
+        classTag(page, model.predicted[row]),
+        model.wrong[row] ? el("span.errors", {}, `✕ ${verdict(model, row)}`) : null,
+        el("span.score", { title: scoreTitle }, scoreChange(model, row)),
+      ),
+      kind.drawStrip ? strip(row) : null,
+      kind.glance(row, store.state),
+    );
+  }
+
+  const list = new VirtualList(find("#descriptors .list"), {
+    height: () => DESCRIPTOR_HEIGHT,
+    draw,
+    pick: (row) => store.set({ shown: row }),
+    move: (row) => store.set({ shown: row }, { minor: true }),
+  });
+
+  return (state, view) => {
+    shown = view.shown;
+    find("#selected-count").textContent = counted(view.rows.length, kind.noun);
+    const subject = JSON.stringify({ ...state, shown: 0, search: 0, sort: 0, reversed: 0 });
+    list.show(view.rows, subject, "Nothing is selected.");
+    list.reveal(view.rows.indexOf(shown));
+  };
+}

@@ -1,0 +1,129 @@
+// Panel 2: the explanations that hold the selected features, with a cell for each instance.
+
+import { counted, el, find, formatCount, refill } from "./dom.js";
+import { VirtualList } from "./list.js";
+import { scoreChange, segment, verdict } from "./parts.js";
+import { NO_PICK, toggled } from "./state.js";
+
+const [HEAD_HEIGHT, REASON_HEIGHT, GROUP_PADDING, CELL_GAP] = [34, 54, 12, 2];
+const MOST_CHIPS = 8;
+
+export function explanationsPanel({ model, store, palette, kind }) {
+  const pitch = kind.cellSize + CELL_GAP;
+  const headHeight = ({ reason }) => (reason === null ? HEAD_HEIGHT : REASON_HEIGHT);
+  const indent = ({ reason }) => (reason === null && kind.emblem ? pitch + 10 : 0);
+  const perLine = (group, width) =>
+    Math.max(1, Math.floor((width - 2 * GROUP_PADDING - indent(group) + CELL_GAP) / pitch));
+  let shown = null;
+
+  function cell(row) {
+    const node = document.createElement("i");
+    node.className = `cell${model.wrong[row] ? " wrong" : ""}`;
+    node.classList.toggle("picked", row === shown || store.state.cells.includes(row));
+    node.dataset.row = row;
+    node.style.backgroundColor = palette.ofRow(row);
+    if (kind.thumbnail) node.append(kind.thumbnail(row));
+    return node;
+  }
+
+  function heading({ terms, reason, rows, errors }) {
+    const { features } = store.state;
+    const selectedFirst = kind.emblem
+      ? terms
+      : [...features, ...terms.filter((id) => !features.includes(id))];
+    const chips = selectedFirst
+      .slice(0, MOST_CHIPS)
+      .map((id) => el(`bdi.chip${features.includes(id) ? ".on" : ""}`, {}, model.features[id]));
+    const title = reason ?? terms.map((id) => model.features[id]).join(", ");
+    return el(
+      "div.head",
+      { title, style: `height:${headHeight({ reason })}px` },
+      reason === null ? el("span.chips", {}, chips) : el("span.reason", {}, reason),
+      reason === null && !kind.emblem ? el("span.size", {}, `size ${terms.length}`) : null,
+      errors ? el("span.errors", { title: "Wrong predictions" }, `✕ ${formatCount(errors)}`) : null,
+      el("b.total", { title: counted(rows.length, kind.noun) }, formatCount(rows.length)),
+    );
+  }
+
+  function draw(group, from, to) {
+    const [head, across] = [headHeight(group), perLine(group, list.view.width)];
+    const first = Math.max(0, Math.floor((from - head) / pitch));
+    const last = Math.max(0, Math.ceil((to - head) / pitch));
+    const place = `top:${head + first * pitch}px;left:${GROUP_PADDING + indent(group)}px`;
+    return el(
+      "div.group",
+      { "aria-selected": group.id === store.state.explanation },
+      heading(group),
+      indent(group) ? kind.emblem(group.rows[0]) : null,
+      el(
+        "div.cells",
+        { style: `${place};width:${across * pitch}px`, "aria-hidden": true },
+        group.rows.slice(first * across, last * across).map(cell),
+      ),
+    );
+  }
+
+  function pick(group, event) {
+    const { cells, explanation } = store.state;
+    const picked = event.target.closest(".cell");
+    if (picked === null) {
+      store.set({ ...NO_PICK, explanation: group.id === explanation ? null : group.id });
+      return;
+    }
+    const row = Number(picked.dataset.row);
+    const keepOthers = event.ctrlKey || event.metaKey || event.shiftKey || `${cells}` === `${row}`;
+    store.set({ ...NO_PICK, cells: keepOthers ? toggled(cells, row) : [row], shown: row });
+  }
+
+  const root = find("#explanations .list");
+  root.style.setProperty("--cell", `${kind.cellSize}px`);
+  root.addEventListener("pointerover", ({ target }) => {
+    const node = target.closest(".cell");
+    if (node === null) return;
+    const row = Number(node.dataset.row);
+    node.title = [
+      `Row ${model.names[row]}: predicted ${model.classes[model.predicted[row]]}`,
+      verdict(model, row),
+      `${model.classes[model.target[row]]} ${scoreChange(model, row)}`,
+    ]
+      .filter(Boolean)
+      .join("\n");
+  });
+  const list = new VirtualList(root, {
+    height: (group, width) =>
+      headHeight(group) + Math.ceil(group.rows.length / perLine(group, width)) * pitch + 9,
+    draw,
+    pick,
+  });
+
+  return (state, view) => {
+    shown = view.shown;
+    const tab = (label, count, unexplained) =>
+      segment(label, formatCount(count), state.unexplained === unexplained, () =>
+        store.set({ ...NO_PICK, unexplained }),
+      );
+    refill(find("#views"), [
+      tab("Explained", view.matching, false),
+      tab("Unexplained", view.unexplained, true),
+    ]);
+    find("#explanations .note").textContent = state.unexplained
+      ? `${counted(view.groups.length, "reason")}, whatever features are selected`
+      : `${counted(view.groups.length, kind.groupNoun)}, the most frequent first`;
+    const subject = [
+      state.features,
+      state.unexplained,
+      state.outcome,
+      state.truth,
+      state.predicted,
+    ];
+    const isNew = list.subject !== subject.join(";");
+    list.show(
+      view.groups,
+      subject.join(";"),
+      state.unexplained ? "Nothing here is unexplained." : "No explanation fits this selection.",
+    );
+    if (isNew && view.shown !== null) {
+      list.reveal(view.groups.findIndex(({ id }) => id === model.groupOf[view.shown]));
+    }
+  };
+}

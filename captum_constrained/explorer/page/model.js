@@ -1,0 +1,151 @@
+// The data, and what a selection means. Nothing here touches the page.
+
+import { levelOf, rowOf } from "./payload.js";
+
+export class Model {
+  constructor(data) {
+    Object.assign(this, data);
+    this.size = data.names.length;
+    this.wrong = Uint8Array.from(data.predicted, (predicted, row) =>
+      this.hasLabel(row) ? predicted !== data.truth[row] : 0,
+    );
+    const isShare = (score) => !(score < 0 || score > 1);
+    this.isProbability = data.before.every(isShare) && data.after.every(isShare);
+    this.sureness = this.#sureness();
+    this.order = Array.from(data.names.keys()).sort(
+      (a, b) =>
+        this.wrong[b] - this.wrong[a] ||
+        data.predicted[b] - data.predicted[a] ||
+        this.sureness[b] - this.sureness[a],
+    );
+    this.#group();
+    this.totals = this.#totals();
+    this.lowerNames = data.features.map((name) => name.toLowerCase());
+    const alphabet = new Intl.Collator("en", { numeric: true });
+    this.usedFeatures = [...new Set(data.terms.values)].sort((a, b) =>
+      alphabet.compare(data.features[a], data.features[b]),
+    );
+  }
+
+  hasLabel(row) {
+    return this.truth !== null && this.truth[row] >= 0;
+  }
+
+  /** How firmly each prediction is held, from 0 for the least to 1 for the most. */
+  #sureness() {
+    const other = (score) => (this.isProbability ? 1 - score : -score);
+    const scores = this.before.map((score, row) =>
+      this.target[row] === this.predicted[row] ? score : other(score),
+    );
+    const finite = scores.filter(Number.isFinite).sort();
+    const [low, high] = [finite[0], finite.at(-1)];
+    return scores.map((score) => (high > low ? Math.min((score - low) / (high - low), 1) || 0 : 1));
+  }
+
+  /** Rows with the same features share a group; so do unexplained rows with the same reason. */
+  #group() {
+    const numbers = new Map();
+    this.groups = [];
+    this.groupOf = Int32Array.from(this.names, (_, row) => {
+      const terms = rowOf(this.terms, row).slice().sort();
+      const reason = this.explained[row] ? null : levelOf(this.reason, row) || "No reason given.";
+      const key = reason ?? terms.join();
+      if (!numbers.has(key)) {
+        numbers.set(key, this.groups.length);
+        this.groups.push({ id: this.groups.length, terms: [...terms], reason });
+      }
+      return numbers.get(key);
+    });
+  }
+
+  #totals() {
+    const totals = { explained: 0, labelled: 0, wrong: 0, predicted: this.classes.map(() => 0) };
+    for (let row = 0; row < this.size; row++) {
+      totals.explained += this.explained[row];
+      totals.labelled += this.hasLabel(row);
+      totals.wrong += this.wrong[row];
+      totals.predicted[this.predicted[row]]++;
+    }
+    return totals;
+  }
+
+  /** Whether a row gets through the filters on its true and predicted class. */
+  passes(row, { outcome, truth, predicted }) {
+    if (outcome === "errors" && !this.wrong[row]) return false;
+    if (outcome === "correct" && (this.wrong[row] || !this.hasLabel(row))) return false;
+    if (truth !== null && this.truth[row] !== truth) return false;
+    return predicted === null || this.predicted[row] === predicted;
+  }
+
+  /** What each panel shows in this state. */
+  select(state) {
+    const filtered = this.order.filter((row) => this.passes(row, state));
+    const explained = filtered.filter((row) => this.explained[row]);
+    const unexplained = filtered.filter((row) => !this.explained[row]);
+    const fits = this.groups.map(({ terms }) => state.features.every((id) => terms.includes(id)));
+    const matching = explained.filter((row) => fits[this.groupOf[row]]);
+    const groups = this.#gather(state.unexplained ? unexplained : matching);
+
+    let rows = [];
+    for (const group of groups) {
+      if (state.explanation !== null && state.explanation !== group.id) continue;
+      for (const row of group.rows) rows.push(row);
+    }
+    if (state.cells.length) rows = rows.filter((row) => state.cells.includes(row));
+    return {
+      features: this.#tally(explained, fits),
+      groups,
+      rows,
+      shown: rows.includes(state.shown) ? state.shown : (rows[0] ?? null),
+      matching: matching.length,
+      unexplained: unexplained.length,
+    };
+  }
+
+  #gather(rows) {
+    const [byId, groups] = [new Array(this.groups.length), []];
+    for (const row of rows) {
+      const id = this.groupOf[row];
+      if (byId[id] === undefined) {
+        const { terms, reason } = this.groups[id];
+        byId[id] = { id, terms, reason, rows: [], errors: 0 };
+        groups.push(byId[id]);
+      }
+      byId[id].rows.push(row);
+      byId[id].errors += this.wrong[row];
+    }
+    return groups.sort(
+      (a, b) => b.rows.length - a.rows.length || a.terms.length - b.terms.length || a.id - b.id,
+    );
+  }
+
+  /** Counts for each feature over `rows`. `together` counts those in groups that `fits` marks. */
+  #tally(rows, fits) {
+    const byId = new Array(this.features.length);
+    for (const row of rows) {
+      const [group, predicted] = [this.groupOf[row], this.predicted[row]];
+      for (const id of this.groups[group].terms) {
+        byId[id] ??= { id, count: 0, errors: 0, together: 0, byClass: {} };
+        const feature = byId[id];
+        feature.count++;
+        feature.errors += this.wrong[row];
+        feature.together += fits[group];
+        feature.byClass[predicted] = (feature.byClass[predicted] ?? 0) + 1;
+      }
+    }
+    return this.usedFeatures.map((id) => byId[id]).filter(Boolean);
+  }
+
+  /** The confusion matrix's cells that have any rows, the largest first. */
+  confusion() {
+    const cells = new Map();
+    for (let row = 0; row < this.size; row++) {
+      if (this.truth !== null && !this.hasLabel(row)) continue;
+      const [truth, predicted] = [this.truth?.[row] ?? null, this.predicted[row]];
+      const key = truth * this.classes.length + predicted;
+      if (!cells.has(key)) cells.set(key, { truth, predicted, count: 0 });
+      cells.get(key).count++;
+    }
+    return [...cells.values()].sort((a, b) => b.count - a.count);
+  }
+}

@@ -1,0 +1,75 @@
+// Panel 4: one instance in full.
+
+import { el, find } from "./dom.js";
+import { boundary, classTag, formatScore, scoreChange, verdict } from "./parts.js";
+import { levelOf } from "./payload.js";
+
+const STATUS_MEANINGS = {
+  optimal: "No smaller change would do: this one is proved smallest.",
+  found: "This change works. A smaller one may exist.",
+};
+
+export function rawPanel(page) {
+  const { model, palette, kind } = page;
+  const root = find("#detail");
+  root.tabIndex = 0; // So that the keyboard can scroll it.
+  let [shown, subject] = [null, null];
+
+  /** The score's move on a line from 0 to 1. */
+  function gauge(row) {
+    const [before, level] = [model.before[row], boundary(model, row)];
+    const after = model.explained[row] ? model.after[row] : before;
+    const at = (score) => `left:${100 * score}%`;
+    const colour = `--colour:${palette.ofClass(model.target[row])}`;
+    const width = `width:${100 * Math.abs(after - before)}%`;
+    const title = level === null ? null : `Threshold ${formatScore(model, row, level)}`;
+    return el(
+      "div.gauge",
+      { style: colour, title },
+      el("i.path", { style: `${at(Math.min(before, after))};${width}` }),
+      level === null ? null : el("i.level", { style: at(level) }),
+      model.explained[row] ? el("i.end", { style: at(after) }) : null,
+      el("i.start", { style: at(before) }),
+    );
+  }
+
+  function facts(row) {
+    const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
+    const outcome = el(`span.${model.wrong[row] ? "errors" : "right"}`, {
+      title: verdict(model, row),
+    });
+    outcome.append(model.wrong[row] ? "✕" : "✓");
+    const scored =
+      model.classes.length > 1 ? `Score of ${model.classes[model.target[row]]}` : "Score";
+    return el(
+      "dl.facts",
+      {},
+      fact("Predicted", classTag(page, model.predicted[row]), model.hasLabel(row) ? outcome : null),
+      model.hasLabel(row) ? fact("True", classTag(page, model.truth[row])) : null,
+      fact(scored, el("span.score", {}, scoreChange(model, row))),
+    );
+  }
+
+  return (state, view) => {
+    const row = view.shown;
+    if (subject === `${row};${state.features}`) return;
+    subject = `${row};${state.features}`;
+    find("#raw-name").textContent = row === null ? "" : `#${model.names[row]}`;
+    root.dataset.empty = row === null ? "Nothing is selected." : "";
+    root.replaceChildren();
+    if (row === null) return;
+    const remarks = [STATUS_MEANINGS[levelOf(model.status, row)], levelOf(model.reason, row)];
+    root.append(
+      el(
+        "div.summary",
+        {},
+        facts(row),
+        model.isProbability ? gauge(row) : null,
+        el("p.status", {}, remarks.filter(Boolean).join(" ")),
+      ),
+      el("div.body", {}, kind.detail(row, state)),
+    );
+    if (row !== shown) root.scrollTop = 0;
+    shown = row;
+  };
+}

@@ -1,0 +1,127 @@
+// How documents, and rows from which features were removed, are shown.
+
+import { el } from "./dom.js";
+import { GREEN } from "./palette.js";
+import { rowOf } from "./payload.js";
+
+const [PLAIN, PRESENT, REMOVED] = [0, 1, 2];
+const [LEAD_IN, GLANCE_LENGTH] = [45, 240];
+const BLOCK_LENGTH = 2000;
+
+export function textKind(model, store) {
+  const used = new Set(model.usedFeatures);
+  const namesOf = (ids) => Array.from(ids, (id) => model.features[id]);
+
+  /** Characters `from` to `to` as nodes. Offsets count code points, as Python's do. */
+  function marked(row, characters, from, to, withFeatures) {
+    const marks = new Uint8Array(to - from);
+    const owners = new Int32Array(to - from).fill(-1);
+    const fill = (array, value, start, end) =>
+      array.fill(value, Math.max(start - from, 0), Math.max(end - from, 0));
+    const [tokens, spans, terms] = ["tokens", "spans", "terms"].map((of) => rowOf(model[of], row));
+    for (let at = 0; withFeatures && at < tokens.length && tokens[at] < to; at += 3) {
+      const [start, end, id] = [tokens[at], tokens[at + 1], tokens[at + 2]];
+      if (end <= from) continue;
+      fill(marks, PRESENT, start, end);
+      // Where a word and a phrase overlap, the explanation's own feature wins.
+      if (!terms.includes(owners[start - from])) fill(owners, id, start, end);
+    }
+    for (let at = 0; at < spans.length; at += 2) fill(marks, REMOVED, spans[at], spans[at + 1]);
+
+    const nodes = [];
+    for (let start = 0, end = 1; start < marks.length; start = end++) {
+      const [mark, owner] = [marks[start], owners[start]];
+      while (end < marks.length && marks[end] === mark && owners[end] === owner) end++;
+      const text = characters.slice(from + start, from + end).join("");
+      nodes.push(mark === PLAIN ? text : word(mark, owner, text));
+    }
+    return nodes;
+  }
+
+  function word(mark, id, text) {
+    const node = document.createElement(mark === REMOVED ? "strong" : "mark");
+    node.textContent = text;
+    if (used.has(id)) node.dataset.feature = id;
+    return node;
+  }
+
+  /** A long document is cut at spaces into blocks, which the browser lays out only when in view. */
+  function blocks(row) {
+    const [characters, parts] = [Array.from(model.texts[row]), []];
+    for (let from = 0, to = 0; from < characters.length; from = to) {
+      const ends = ["\n", " "].map((gap) => characters.indexOf(gap, from + BLOCK_LENGTH) + 1);
+      to = ends.find((end) => end > 0 && end < from + 2 * BLOCK_LENGTH) ?? characters.length;
+      parts.push(el("div", { dir: "auto" }, marked(row, characters, from, to, true)));
+    }
+    return parts;
+  }
+
+  /** Without documents, the names of the features that a row holds. */
+  function listed(row, most) {
+    const terms = rowOf(model.terms, row);
+    const others = rowOf(model.present, row).filter((id) => !terms.includes(id));
+    const ids = [...terms, ...others.subarray(0, most)];
+    const markOf = (place) => (place < terms.length ? REMOVED : PRESENT);
+    return ids.flatMap((id, place) => [word(markOf(place), id, model.features[id]), " "]);
+  }
+
+  function excerpt(row, { features }) {
+    const [tokens, spans] = [rowOf(model.tokens, row), rowOf(model.spans, row)];
+    const starts = spans.filter((_, at) => at % 2 === 0);
+    const selected = tokens.find(
+      (start, at) => at % 3 === 0 && features.includes(tokens[at + 2]) && starts.includes(start),
+    );
+    const centre = selected ?? starts[0] ?? 0;
+    const characters = Array.from(model.texts[row].slice(0, 2 * (centre + GLANCE_LENGTH)));
+    let from = Math.max(0, centre - LEAD_IN);
+    const space = characters.indexOf(" ", from);
+    if (from > 0 && space >= 0 && space < centre) from = space + 1;
+    const to = Math.min(characters.length, from + GLANCE_LENGTH);
+    return [from > 0 ? "… " : null, ...marked(row, characters, from, to, false)];
+  }
+
+  function follow({ target }) {
+    if (target.dataset.feature === undefined || !getSelection().isCollapsed) return;
+    store.toggleFeature(Number(target.dataset.feature), { alone: true });
+  }
+
+  return {
+    noun: model.texts ? "document" : "row",
+    groupNoun: "explanation",
+    featuresTitle: "Features",
+    featureCount: model.features.length,
+    cellSize: 12,
+    legend: [
+      [el("strong", {}, "word"), "removed"],
+      [el("mark", {}, "word"), "other feature"],
+    ],
+    drawStrip(pen, row, width, height) {
+      const step = width / model.features.length;
+      const thin = step > 4 ? step - 1 : Math.max(step, 1);
+      for (const id of rowOf(model.present, row)) {
+        pen.fillRect(Math.floor(id * step), 4, thin, height - 8);
+      }
+      const thick = Math.max(thin, 4);
+      for (const id of rowOf(model.terms, row)) {
+        const left = Math.min(Math.floor(id * step), width - thick);
+        pen.clearRect(left - 1, 0, thick + 2, height);
+        pen.fillStyle = GREEN;
+        pen.fillRect(left, 0, thick, height);
+      }
+    },
+    glance: (row, state) =>
+      el("p.glance", { dir: "auto" }, model.texts ? excerpt(row, state) : listed(row, 40)),
+    detail: (row) =>
+      el(
+        `div.document${model.texts ? "" : ".listed"}`,
+        { onclick: follow },
+        model.texts ? blocks(row) : listed(row, Number.POSITIVE_INFINITY),
+      ),
+    exported: [
+      ["explanation", (row) => namesOf(rowOf(model.terms, row)).join("; ")],
+      model.texts
+        ? ["text", (row) => model.texts[row]]
+        : ["features", (row) => namesOf(rowOf(model.present, row)).join("; ")],
+    ],
+  };
+}

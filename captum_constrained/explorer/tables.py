@@ -1,0 +1,85 @@
+"""The page's content for tables. A feature is a column and the way that it changed."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..core.containers import as_matrix
+from ..core.display import feature_changes, feature_name
+from ..core.explanation import Explanation
+from .bundle import ragged
+from .outcomes import Outcomes, coded
+
+LARGEST_EXACT = 2**53
+
+
+def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any]:
+    frame = _as_frame(explanation.inputs)
+    columns = [feature_name(explanation, column) for column in range(frame.shape[1])]
+    features: dict[str, int] = {}
+    changes: list[list[tuple[int, int, str, str]]] = [[] for _ in range(len(frame))]
+    explained = np.flatnonzero(outcomes.explained)
+    for position, row in zip(explained, _as_arrays(explanation[explained]), strict=True):
+        for column, name, old, new in feature_changes(row):
+            feature = f"{name} {_direction(row.delta[0, column], new, old)}"
+            changes[position].append(
+                (features.setdefault(feature, len(features)), int(column), old, new)
+            )
+    return {
+        "kind": "table",
+        "features": list(features),
+        "terms": ragged([[feature for feature, *_ in row] for row in changes]),
+        "changes": changes,
+        "columns": [
+            {"name": name, **_cells(column)}
+            for name, (_, column) in zip(columns, frame.items(), strict=True)
+        ],
+    }
+
+
+def _direction(delta: float, new: str, old: str) -> str:
+    if not np.isnan(delta):
+        return "↑" if delta > 0 else "↓"
+    return "filled in" if old == "missing" else f"→ {new}"
+
+
+def _as_frame(inputs: Any) -> pd.DataFrame:
+    if isinstance(inputs, tuple):
+        return pd.concat(map(_as_frame, inputs), axis=1)
+    if isinstance(inputs, pd.DataFrame):
+        return inputs
+    return pd.DataFrame(as_matrix(inputs)).infer_objects()
+
+
+def _as_arrays(explanation: Explanation) -> Explanation:
+    """The same explanation in arrays, whose rows are far quicker to take than a DataFrame's."""
+
+    def cells(values: Any) -> np.ndarray:
+        frame = _as_frame(values)
+        if frame.dtypes.nunique() <= 1:
+            return frame.to_numpy()
+        # One by one, so that a float32 stays one and prints with its own few digits.
+        return np.stack([np.fromiter(column.array, object) for _, column in frame.items()], axis=1)
+
+    shortened = explanation.shortened if len(explanation) else None
+    return replace(
+        explanation,
+        inputs=cells(explanation.inputs),
+        counterfactual=cells(explanation.counterfactual),
+        delta=as_matrix(explanation.delta),
+        attribution=as_matrix(explanation.attribution),
+        feature_mask=None,
+        shortened=None if shortened is None else np.asarray(shortened),
+    )
+
+
+def _cells(column: pd.Series) -> dict[str, Any]:
+    kind = column.dtype.kind
+    if kind == "f" or (kind in "iu" and not (column.abs() > LARGEST_EXACT).any()):
+        dtype = np.float32 if column.dtype.type is np.float32 else float
+        return {"numbers": column.to_numpy(dtype, na_value=np.nan)}
+    return coded(column)

@@ -1,0 +1,103 @@
+"""Headless Chromium, and an analyst's hands and eyes on the page."""
+
+import shutil
+from contextlib import contextmanager
+
+import pandas as pd
+
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+# Scrolls a virtual list from top to bottom, and reads each item with the given function.
+READ_LIST = """async (list) => {
+  const [read, found] = [%s, []];
+  for (let top = 0; top === 0 || top < list.scrollHeight; top += list.clientHeight) {
+    list.scrollTop = top;
+    list.dispatchEvent(new Event("scroll"));
+    for (const item of list.querySelectorAll("[data-index]")) {
+      found[item.dataset.index] = read(item, found[item.dataset.index]);
+    }
+  }
+  list.scrollTop = 0;
+  list.dispatchEvent(new Event("scroll"));
+  return found;
+}"""
+COUNT = "(selector) => Number(item.querySelector(selector)?.textContent.replace(/\\D/g, '') ?? 0)"
+READ_FEATURE = f"""(item) => ({{
+  name: item.querySelector(".name").textContent,
+  count: ({COUNT})(".count b"),
+  errors: ({COUNT})(".errors b"),
+  greyed: item.classList.contains("greyed"),
+  title: item.title,
+}})"""
+READ_GROUP = f"""(item, earlier) => {{
+  const rows = (selector, known = []) =>
+    [...new Set([...known, ...[...item.querySelectorAll(selector)].map((c) => +c.dataset.row)])];
+  return {{
+    terms: [...item.querySelectorAll(".chip")].map((chip) => chip.textContent),
+    reason: item.querySelector(".reason")?.textContent,
+    size: ({COUNT})(".size"),
+    total: ({COUNT})(".total"),
+    errors: ({COUNT})(".errors"),
+    rows: rows(".cell", earlier?.rows),
+    crossed: rows(".wrong", earlier?.crossed),
+  }};
+}}"""
+
+
+def chromium_path():
+    return shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("chrome")
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium_path(), args=FLAGS)
+        yield browser
+        browser.close()
+
+
+class Analyst:
+    """Works on a page, or on a notebook's frame."""
+
+    def __init__(self, page):
+        self.page = page
+        page.locator("body[data-ready]").wait_for()
+
+    def text(self, selector):
+        return self.page.locator(selector).text_content()
+
+    def texts(self, selector):
+        return self.page.locator(selector).all_text_contents()
+
+    def _read(self, panel, reader):
+        return self.page.locator(f"#{panel} .list").evaluate(READ_LIST % reader)
+
+    def features(self):
+        columns = ["name", "count", "errors", "greyed", "title"]
+        return pd.DataFrame(self._read("features", READ_FEATURE), columns=columns).set_index("name")
+
+    def explanations(self):
+        return self._read("explanations", READ_GROUP)
+
+    def selected_rows(self):
+        return self._read("descriptors", "(item) => Number(item.dataset.row)")
+
+    def pick_feature(self, name):
+        search = self.page.locator("#search")
+        search.fill(name)
+        self.page.locator("#features .list").get_by_text(name, exact=True).click()
+        search.fill("")
+
+    def press(self, label):
+        self.page.get_by_role("button", name=label).first.click()
+
+    def show(self, row):
+        self.page.evaluate("(row) => { location.hash = `shown=${row}`; }", row)
+        self.page.locator(f'.descriptor[aria-selected="true"][data-row="{row}"]').wait_for()
+
+    def export(self, page=None):
+        with (page or self.page).expect_download() as download:
+            self.press("Export CSV")
+        return pd.read_csv(download.value.path(), keep_default_na=False)
