@@ -8,12 +8,12 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from .digits import Shortener
 from .explanation import Explanation
 from .goal import Scores
+from .outcome import as_numpy
 from .verdict import Verdict, sizes
 
 
@@ -46,14 +46,8 @@ def assemble(
         score: The model's scores for changed versions of the given rows.
         classes: The labels of the score columns, if not their numbers.
     """
-    problem, goal, points = verdict.problem, verdict.goal, verdict.points
-    allowed, status = problem.allowed, verdict.status()
-    distance = problem.distance(allowed, points)
-    lower_bound = torch.where(
-        verdict.success, verdict.attempt.lower_bound.minimum(distance), verdict.attempt.lower_bound
-    )
-    lower_bound = torch.where(verdict.success & verdict.attempt.proved, distance, lower_bound)
-    threshold = torch.full_like(distance, math.nan) if goal.threshold is None else goal.threshold
+    problem, points = verdict.problem, verdict.points
+    allowed = problem.allowed
     feature_mask, changed_ids = _changes(verdict)
 
     delta = points - allowed.origin
@@ -64,33 +58,19 @@ def assemble(
         delta = delta.masked_fill((delta != 0) & ~is_number, math.nan)
     is_table = all(len(shape) <= 1 for shape in allowed.layout.shapes)
 
-    def labels(columns: Tensor) -> np.ndarray:
-        return _array(columns) if classes is None else classes[_array(columns)]
-
     return Explanation(
         inputs=inputs.restore(allowed.origin.clone()),
         counterfactual=inputs.restore(points),
         delta=inputs.like(delta),
         attribution=inputs.like(sizes(verdict, signed)),
-        target=labels(goal.target),
-        predicted=labels(verdict.before.predicted),
-        rising=_array(goal.rising),
-        threshold=_array(threshold),
-        confidence_before=_array(goal.of_target(verdict.before.confidence)),
-        confidence=_array(goal.of_target(verdict.after.confidence)),
-        distance=_array(distance),
-        lower_bound=_array(lower_bound.masked_fill(verdict.infeasible, math.inf)),
-        iterations=_array(verdict.attempt.iterations),
-        success=_array(verdict.success),
-        status=status,
-        forced=_array(problem.forced),
+        **verdict.fields(problem.distance(allowed, points), classes),
+        forced=as_numpy(problem.forced),
         reason=verdict.reasons(),
         index=inputs.index,
         feature_mask=None if feature_mask is None else inputs.like(feature_mask),
         changed_ids=changed_ids,
         shortened=Shortener(verdict, score, np.arange(len(points))) if is_table else None,
         feature_names=allowed.layout.names,
-        classes=None if classes is None else tuple(classes.tolist()),
         class_names=class_names,
         one_hot=tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
     )
@@ -101,16 +81,12 @@ def _changes(verdict: Verdict) -> tuple[Tensor | None, np.ndarray]:
     allowed = verdict.problem.allowed
     groups = allowed.given_groups or allowed.regions
     moved = verdict.points != allowed.origin
-    rows, ids = np.nonzero(_array(groups.any(moved) if groups else moved))
+    rows, ids = np.nonzero(as_numpy(groups.any(moved) if groups else moved))
     feature_mask = None
     if groups:
         feature_mask = groups.of_features(moved.device).expand_as(moved)
         if groups.labels is not None:
-            feature_mask, ids = groups.labels[feature_mask], _array(groups.labels)[ids]
+            feature_mask, ids = groups.labels[feature_mask], as_numpy(groups.labels)[ids]
     ends = np.searchsorted(rows, np.arange(len(moved) + 1)).tolist()
     by_row = (ids[start:end] for start, end in itertools.pairwise(ends))
     return feature_mask, np.fromiter(by_row, dtype=object, count=len(moved))
-
-
-def _array(values: Tensor) -> np.ndarray:
-    return values.cpu().numpy().copy()

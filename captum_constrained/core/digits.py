@@ -87,7 +87,7 @@ class Shortener:
         thresholds = [np.nan] * len(rows) if goal.threshold is None else goal.threshold.tolist()
         stated, typed = (
             map(stated_confidence, goal.of_target(each).tolist(), thresholds, goal.rising.tolist())
-            for each in (verdict.after.confidence[rows], scores.confidence)
+            for each in (verdict.final.confidence[rows], scores.confidence)
         )
         return [
             ok and one == other for ok, one, other in zip(fine.tolist(), stated, typed, strict=True)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..errors import suggestion
 from ..projectors.geometry.layout import Layout
 
 
@@ -135,3 +137,16 @@ class Request:
             return [Goal(target, ~column(scores.decided), None)]
         confidence = column(scores.confidence)
         return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]
+
+
+def label_columns(target: Any, classes: np.ndarray, layout: Layout) -> Tensor:
+    """One label from `classes`, or one for each row, as (N,) columns."""
+    columns = {label: column for column, label in enumerate(classes.tolist())}
+    labels = np.atleast_1d(
+        np.array(target.tolist() if hasattr(target, "tolist") else target, object)
+    )
+    for label in labels:
+        if isinstance(label, np.ndarray) or label not in columns:
+            raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
+    chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
+    return layout.lined_up("target", chosen).expand(layout.rows)

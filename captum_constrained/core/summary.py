@@ -11,7 +11,7 @@ import pandas as pd
 
 from .containers import as_array, as_matrix, image_part
 from .display import feature_name
-from .verdict import STATUSES
+from .outcome import STATUSES
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,24 +1,20 @@
-"""The final check: the one place where success is decided, by the user's own model."""
+"""The final check of flat rows: round them, test every constraint, and ask the user's model."""
 
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import NotMetWarning
 from ..projectors.geometry.emptiness import proved_single
 from .goal import Goal, Request, Scores
 from .loop import Attempt
+from .outcome import Outcome, as_numpy, warn_if_short
 from .problem import Problem
-
-STATUSES = ("optimal", "found", "already_met", "infeasible", "not_found")
 
 UNREACHABLE = "No allowed change reaches the goal."
 NOTHING_MAY_CHANGE = "The constraints leave no other point to move to."
@@ -28,34 +24,15 @@ FORCED = "The input itself breaks a constraint, so part of the change is forced.
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """An attempt as the user's model and the constraints judge it."""
+class Verdict(Outcome):
+    """The outcome of a problem, with the (N, D) points that are returned."""
 
     problem: Problem
-    goal: Goal
-    before: Scores
-    after: Scores
-    attempt: Attempt
     points: Tensor
-    legal: Tensor
-    success: Tensor
 
-    @cached_property
+    @property
     def stuck(self) -> Tensor:
         return self.legal & proved_single(self.problem.allowed)
-
-    @cached_property
-    def infeasible(self) -> Tensor:
-        if self.success.all():
-            return ~self.success
-        proof = self.problem.empty | self.stuck | (self.attempt.lower_bound == math.inf)
-        return proof & ~self.success
-
-    def status(self) -> np.ndarray:
-        already = self.success & (self.points == self.problem.allowed.origin).all(1)
-        cases = [already, self.success & self.attempt.proved, self.success, self.infeasible]
-        names = ["already_met", "optimal", "found", "infeasible"]
-        return np.select([case.cpu().numpy() for case in cases], names, "not_found")
 
     def reasons(self) -> np.ndarray:
         """For each row, why it failed or was forced to move; empty otherwise."""
@@ -88,14 +65,13 @@ def verify(
     # Selecting the origin also restores the sign of an untouched zero.
     points = torch.where(legal[:, None] & (points != allowed.origin), points, allowed.origin)
     legal |= ~problem.forced
-    after = score(points)
-    # The same input must not get two verdicts because it was scored in two batches.
-    same = (points == allowed.origin).all(1, keepdim=True)
-    after = Scores(
-        torch.where(same, before.confidence, after.confidence),
-        torch.where(same, before.decided, after.decided),
-    )
-    return Verdict(problem, goal, before, after, attempt, points, legal, legal & goal.met(after))
+    unchanged = (points == allowed.origin).all(1)
+    claims = attempt.proved, attempt.lower_bound, attempt.iterations
+    verdict = Verdict(goal, before, score(points), legal, unchanged, *claims, problem, points)
+    if verdict.success.all():
+        return verdict
+    hopeless = (problem.empty | verdict.stuck) & ~verdict.success
+    return replace(verdict, lower_bound=attempt.lower_bound.masked_fill(hopeless, math.inf))
 
 
 def verify_no_rows(
@@ -124,14 +100,8 @@ def sizes(verdict: Verdict, signed: bool) -> Tensor:
 
 def attribution(verdicts: list[Verdict], signed: bool) -> Tensor:
     """The mean attribution over directions, with a warning for rows that fell short."""
-    short = ~torch.stack([verdict.success for verdict in verdicts]).all(0)
-    if short.any():
-        row = int(short.nonzero()[0])
-        reason = next(v.reasons()[row] for v in verdicts if not v.success[row])
-        warnings.warn(
-            f"The goal was not met for {int(short.sum())} of {len(short)} rows, whose attribution "
-            f"is that of the best attempt. Row {row}: {reason} explain() gives each row's status.",
-            NotMetWarning,
-            stacklevel=3,
-        )
+    success = as_numpy(torch.stack([verdict.success for verdict in verdicts]))
+    if not success.all():
+        reasons = np.choose(success.argmin(0), [verdict.reasons() for verdict in verdicts])
+        warn_if_short(success.all(0), reasons, stacklevel=3)
     return torch.stack([sizes(verdict, signed) for verdict in verdicts]).mean(0)

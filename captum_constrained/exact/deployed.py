@@ -12,8 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ..core.goal import Scores
-from ..errors import suggestion
+from ..core.goal import Scores, label_columns
 from ..projectors.geometry.layout import Layout
 from ..tables.inputs import TableInputs
 from ..tables.probing import Prober
@@ -112,15 +111,7 @@ class Deployed:
             return None
         if self.classes is None:
             raise ValueError(f"{self.name} predicts a number, so it has no target={target!r}.")
-        columns = {label: column for column, label in enumerate(self.classes.tolist())}
-        labels = np.atleast_1d(
-            np.array(target.tolist() if hasattr(target, "tolist") else target, object)
-        )
-        for label in labels:
-            if isinstance(label, np.ndarray) or label not in columns:
-                raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
-        chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
-        return layout.lined_up("target", chosen).expand(layout.rows)
+        return label_columns(target, self.classes, layout)
 
     def score(
         self, table: TableInputs, changed: pd.DataFrame | np.ndarray, always_predict: bool = False

@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+from sklearn.linear_model import SGDClassifier
 
 from ..core.goal import Goal, Scores
 from ..tables.floats import last_where
@@ -161,6 +164,23 @@ class Head:
 
     def _always(self) -> Condition:
         return _condition([(-1.0, self.outputs, self.outputs, False)], ALL, 0.0)
+
+
+def linear_head(estimator: Any, outputs: int) -> Head:
+    """The last stage of a scikit-learn linear model with this many rows of `coef_`."""
+    name, classes = type(estimator).__name__, len(getattr(estimator, "classes_", [0]))
+    if outputs != (classes if classes > 2 else 1) or (classes > 2 and hasattr(estimator, "kernel")):
+        raise ValueError(f"This {name} does not have one row of coef_ for each class or target.")
+    if not is_classifier(estimator):
+        return Head("value", 1)
+    if not hasattr(estimator, "predict_proba"):
+        return Head("margin", outputs)
+    if outputs == 1:
+        return Head("sigmoid", 1)
+    by_class = (
+        isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
+    )
+    return Head("one_vs_rest" if by_class else "softmax", outputs)
 
 
 def _condition(contrasts: list[tuple[float, int, int, bool]], mode: int, noise: float) -> Condition:

@@ -7,8 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from sklearn.base import is_classifier
-from sklearn.linear_model import SGDClassifier
 from torch import Tensor
 
 from ..core.budget import Budget
@@ -17,7 +15,7 @@ from ..core.loop import Attempt
 from ..exact.call import Call
 from ..exact.deployed import Deployed, as_numbers
 from ..exact.explainer import TableAttribution
-from ..exact.heads import Condition, Head
+from ..exact.heads import Condition, linear_head
 from ..exact.pieces import SolveRow, search_exactly
 from ..exact.reading import RowReader
 from ..exact.row import Answer, RowProblem
@@ -60,7 +58,7 @@ class LinearAttribution(TableAttribution):
             )
         self._weights = np.atleast_2d(as_numbers(estimator.coef_)).copy()
         self._intercept = np.broadcast_to(np.array(estimator.intercept_, float), len(self._weights))
-        self._deployed = Deployed(model, parts, data, _head(estimator, len(self._weights)))
+        self._deployed = Deployed(model, parts, data, linear_head(estimator, len(self._weights)))
         self._read_ahead(data)
 
     def _read(self, table: TableInputs) -> LinearForm:
@@ -68,22 +66,6 @@ class LinearAttribution(TableAttribution):
 
     def _search(self, call: Call, reading: LinearForm, goal: Goal, rows: Tensor) -> Attempt:
         return search_exactly(call, goal, rows, partial(_solver, call, reading, goal))
-
-
-def _head(estimator: Any, outputs: int) -> Head:
-    name, classes = type(estimator).__name__, len(getattr(estimator, "classes_", [0]))
-    if outputs != (classes if classes > 2 else 1) or (classes > 2 and hasattr(estimator, "kernel")):
-        raise ValueError(f"This {name} does not have one row of coef_ for each class or target.")
-    if not is_classifier(estimator):
-        return Head("value", 1)
-    if not hasattr(estimator, "predict_proba"):
-        return Head("margin", outputs)
-    if outputs == 1:
-        return Head("sigmoid", 1)
-    by_class = (
-        isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
-    )
-    return Head("one_vs_rest" if by_class else "softmax", outputs)
 
 
 def _solver(

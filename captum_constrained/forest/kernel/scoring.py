@@ -60,15 +60,22 @@ def judge(state: State, point: np.ndarray) -> int:
     for output in range(len(state.bases)):
         outputs[output] = outputs[output] / run.divisor + state.bases[output]
     run.work += 4 * len(state.roots)
-    margin, total, tied = math.inf, 0.0, False
     for contrast in contrasts[: run.contrasts]:
         contrast.value = outputs[contrast.plus] - outputs[contrast.minus] - contrast.level
+    return standing(contrasts[: run.contrasts], run.mode, run.noise)
+
+
+@inner
+def standing(contrasts: np.ndarray, mode: int, noise: float) -> int:
+    """Whether contrasts with their values set meet the goal; DOUBTFUL within `noise` of it."""
+    margin, total, tied = math.inf, 0.0, False
+    for contrast in contrasts:
         margin = min(margin, contrast.value)
         tied |= contrast.strict and contrast.value == 0
-        total += math.exp(-contrast.value if run.mode == SOFTMAX_UP else contrast.value)
-    if run.mode != ALL:
-        margin = -math.log(total) if run.mode == SOFTMAX_UP else math.log(total)
-    if run.noise > 0 and abs(margin) <= run.noise:
+        total += math.exp(-contrast.value if mode == SOFTMAX_UP else contrast.value)
+    if mode != ALL:
+        margin = -math.log(total) if mode == SOFTMAX_UP else math.log(total)
+    if noise > 0 and abs(margin) <= noise:
         return DOUBTFUL
     return MET if margin >= 0 and not tied else MISSED
 

@@ -1,0 +1,110 @@
+"""The last word on each row, which every explainer leaves to the user's own model."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import NotMetWarning
+from .goal import Goal, Scores
+
+STATUSES = ("optimal", "found", "already_met", "infeasible", "not_found")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The model's scores before and after a change, and what the search claims for it.
+
+    Attributes:
+        after: The scores of exactly the values that are returned.
+        legal: Whether those values obey every constraint.
+        unchanged: Whether they are the input's own.
+        proved: Whether the search proved the change smallest.
+        lower_bound: No allowed change that meets the goal is smaller; inf if there is none.
+    """
+
+    goal: Goal
+    before: Scores
+    after: Scores
+    legal: Tensor
+    unchanged: Tensor
+    proved: Tensor
+    lower_bound: Tensor
+    iterations: Tensor
+
+    @cached_property
+    def final(self) -> Scores:
+        """The same input must not get two verdicts because it was scored in two batches."""
+        same = self.unchanged[:, None]
+        return Scores(
+            torch.where(same, self.before.confidence, self.after.confidence),
+            torch.where(same, self.before.decided, self.after.decided),
+        )
+
+    @cached_property
+    def success(self) -> Tensor:
+        return self.legal & self.goal.met(self.final)
+
+    @property
+    def infeasible(self) -> Tensor:
+        return (self.lower_bound == math.inf) & ~self.success
+
+    def status(self) -> np.ndarray:
+        success = self.success
+        cases = [success & self.unchanged, success & self.proved, success, self.infeasible]
+        names = ["already_met", "optimal", "found", "infeasible"]
+        return np.select([as_numpy(case) for case in cases], names, "not_found")
+
+    def fields(self, distance: Tensor, classes: np.ndarray | None) -> dict[str, Any]:
+        """The parts of an `Explanation` that do not depend on the kind of input.
+
+        Args:
+            classes: The labels of the score columns, if not their numbers.
+        """
+        goal, bound = self.goal, self.lower_bound
+        bound = torch.where(self.success, bound.minimum(distance), bound)
+        threshold = goal.threshold
+        values = {
+            "target": goal.target,
+            "predicted": self.before.predicted,
+            "rising": goal.rising,
+            "threshold": torch.full_like(distance, math.nan) if threshold is None else threshold,
+            "confidence_before": goal.of_target(self.before.confidence),
+            "confidence": goal.of_target(self.final.confidence),
+            "distance": distance,
+            "lower_bound": torch.where(self.success & self.proved, distance, bound),
+            "iterations": self.iterations,
+            "success": self.success,
+        }
+        fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
+        if classes is not None:
+            fields.update({name: classes[fields[name]] for name in ("target", "predicted")})
+            fields["classes"] = tuple(classes.tolist())
+        return {**fields, "status": self.status()}
+
+
+def warn_if_short(
+    success: np.ndarray, reasons: Sequence[str] | np.ndarray, stacklevel: int
+) -> None:
+    """Tell a caller of `attribute`, who sees no status, of the rows that missed their goal."""
+    short = np.flatnonzero(~success)
+    if len(short):
+        warnings.warn(
+            f"The goal was not met for {len(short)} of {len(success)} rows, whose attribution is "
+            f"that of the best attempt. Row {short[0]}: {reasons[short[0]]} explain() gives each "
+            "row's status.",
+            NotMetWarning,
+            stacklevel=stacklevel + 1,
+        )
+
+
+def as_numpy(values: Tensor) -> np.ndarray:
+    return values.cpu().numpy().copy()
