@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -24,9 +24,11 @@ from .inputs import TensorInputs
 from .model import Network, as_extras
 from .outputs import KINDS, NO_GRADIENT, Reading
 from .refine import BoundarySteps
-from .search import MakeStepper, default_batch_size, search
+from .result import RemovalExplanation
+from .search import MakeStepper, Method, default_batch_size, search
 from .slopes import FixedSteps
 from .targets import parse_target
+from .tokens import TokenInputs, are_token_ids, parse_special_tokens
 
 if TYPE_CHECKING:
     from .tables import NetworkTable
@@ -50,6 +52,9 @@ class ConstrainedAttribution(Attribution):
         data: For a model of table rows, a numeric DataFrame like its training input. Constraints
             can then name its columns, and their scale, range, integrality and one-hot blocks are
             learned and respected.
+        special_tokens: For a model of token ids, the ids that are never removed, such as
+            `tokenizer.all_special_ids`. By default the padding and other ids that the model names;
+            a Hugging Face model that names no start or end token keeps its first and last.
 
     Example:
         >>> model = torch.nn.Linear(4, 3)
@@ -68,6 +73,7 @@ class ConstrainedAttribution(Attribution):
         class_dim: int | None = None,
         class_names: Sequence[str] | Mapping[int, str] | None = None,
         data: Any = None,
+        special_tokens: Iterable[int] | None = None,
     ) -> None:
         if not callable(forward_func):
             raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
@@ -79,6 +85,7 @@ class ConstrainedAttribution(Attribution):
         if class_names is not None and not isinstance(class_names, Mapping):
             class_names = dict(enumerate(class_names))
         self.class_names = class_names
+        self.special_tokens = parse_special_tokens(special_tokens)
         self._schema = None
         if data is not None:
             from ..tables.schema import Schema
@@ -104,7 +111,7 @@ class ConstrainedAttribution(Attribution):
         `NotMetWarning`.
         """
         with torch.inference_mode(False), torch.no_grad():
-            given = self._given(inputs)
+            given = self._given(inputs, additional_forward_args)
             if image_part(inputs) is not None and options.get("max_steps") is None:
                 options = {**options, "refine": options.get("refine") or False}
             _, verdicts = self._search(given, target, additional_forward_args, True, **options)
@@ -125,7 +132,8 @@ class ConstrainedAttribution(Attribution):
         """Find the smallest allowed change to each row.
 
         Args:
-            inputs: A float tensor (N, ...), a tuple of them, or a numeric DataFrame.
+            inputs: A float tensor (N, ...), a tuple of them, a numeric DataFrame, or a tensor of
+                token ids, from which the fewest tokens are removed.
             target: A class index, a tuple of indices into a larger output, or one of those per
                 row. None is each row's predicted class.
             abs: If False, attributions keep the sign of the direction that raises confidence.
@@ -136,7 +144,8 @@ class ConstrainedAttribution(Attribution):
             at_most: The confidence to fall to. With neither, the goal is to change the decision.
             constraints: A projector or a list of them. None means `Superpixels(10)` for images
                 and nothing otherwise.
-            norm: 2 or 1 for that norm of change / scale; 0 to count changed groups.
+            norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed groups,
+                as is always done for token ids.
             scale: The unit of each feature, broadcast to the inputs.
             feature_mask: Group ids, as in Captum.
             baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
@@ -151,11 +160,13 @@ class ConstrainedAttribution(Attribution):
             show_progress: Whether to show a progress bar.
         """
         with torch.inference_mode(False), torch.no_grad():
-            given = self._given(inputs)
+            given = self._given(inputs, additional_forward_args)
             score, (verdict,) = self._search(
                 given, target, additional_forward_args, False, **options
             )
-            return assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
+            found = assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
+        is_removal = verdict.problem.allowed.replacement is not None
+        return RemovalExplanation(**vars(found)) if is_removal else found
 
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes to one row, cheapest first, none of whose features include another's.
@@ -163,12 +174,18 @@ class ConstrainedAttribution(Attribution):
         It takes the arguments of `explain`. `norm` is 1 by default, because a network's smallest
         change in the 2-norm moves every feature.
         """
-        given = self._given(row)
+        given = self._given(row, options.get("additional_forward_args"))
         if options.get("constraints") is None:
             options = {**options, "constraints": _usual_constraints(given)}
-        return alternatives(self.explain, given.repeated, n, {"norm": 1, **options})
+        norm = 0 if isinstance(given, TokenInputs) else 1
+        return alternatives(self.explain, given.repeated, n, {"norm": norm, **options})
 
-    def _given(self, inputs: Any) -> Given:
+    def _given(self, inputs: Any, additional_forward_args: Any) -> Given:
+        if self._schema is None and are_token_ids(inputs):
+            extras = as_extras(additional_forward_args)
+            return TokenInputs(inputs, self.forward_func, extras, self.special_tokens)
+        if self.special_tokens is not None:
+            raise ValueError("special_tokens is for integer token ids, which these inputs are not.")
         if self._schema is None and not hasattr(inputs, "iloc"):
             return TensorInputs(inputs)
         from .tables import NetworkTable
@@ -186,7 +203,7 @@ class ConstrainedAttribution(Attribution):
         at_least: Any = None,
         at_most: Any = None,
         constraints: Any = None,
-        norm: int = 2,
+        norm: int | None = None,
         scale: Any = None,
         feature_mask: Any = None,
         baselines: Any = None,
@@ -204,6 +221,8 @@ class ConstrainedAttribution(Attribution):
         refuse_unknown(unknown, self._search)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
+        if norm is None:
+            norm = 0 if isinstance(given, TokenInputs) else 2
         make_stepper = _stepper(method, step_size, refine, norm, budget.max_steps)
         batch_size = default_batch_size(layout)
         if internal_batch_size is not None:
@@ -215,7 +234,7 @@ class ConstrainedAttribution(Attribution):
             self.forward_func,
             Reading(self.output),
             self.class_dim,
-            given.arguments,
+            given.feed,
             layout.rows,
             as_extras(additional_forward_args),
             parse_target(target, layout),
@@ -227,11 +246,18 @@ class ConstrainedAttribution(Attribution):
             feature_mask=feature_mask,
             baselines=baselines,
         )
-        verdicts = search(network, problem, request, make_stepper, budget, batch_size)
+        allowed = problem.allowed
+        chooses = (
+            allowed.replacement is not None and not allowed.is_coupled and method == "boundary"
+        )
+        how = Method(None if chooses else make_stepper, refine is None or refine)
+        verdicts = search(network, problem, request, how, budget, batch_size)
         return (lambda points, rows: network.take(rows).score(points, batch_size)), verdicts
 
 
 def _usual_constraints(given: Given) -> list[Superpixels]:
+    if isinstance(given, TokenInputs):
+        return []
     return [] if image_part(given.layout.pieces(given.origin)) is None else [Superpixels(10)]
 
 

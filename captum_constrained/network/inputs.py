@@ -38,18 +38,20 @@ class TensorInputs:
 
     as_tensors = like
 
-    def arguments(self, points: Tensor) -> tuple[Tensor, ...]:
-        """What the model is called with."""
-        return self.layout.split(points)
+    def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
+        return model(*self.layout.split(points), *extras)
 
     def pose(self, **arguments: Any) -> Problem:
         return pose(self.layout, self.origin, **arguments)
 
     def repeated(self, count: int) -> Any:
         """The only row, that many times over."""
+        self.require_one_row()
+        return self.restore(self.origin.repeat(count, 1))
+
+    def require_one_row(self) -> None:
         if self.layout.rows != 1:
             raise ValueError(f"row must be a batch of one row, got {self.layout.rows}.")
-        return self.restore(self.origin.repeat(count, 1))
 
     def _structured(self, parts: tuple[Tensor, ...]) -> Any:
         parts = tuple(part.contiguous() for part in parts)
@@ -65,7 +67,8 @@ def _check(parts: tuple[Any, ...]) -> None:
         if not part.is_floating_point():
             raise TypeError(
                 f"inputs has dtype {part.dtype}, which has no gradient. Convert it to float, "
-                "explain its embeddings, or pass it in additional_forward_args to hold it fixed."
+                "or pass it in additional_forward_args to hold it fixed. Token ids are explained "
+                "as one tensor of int64 or int32, with any attention mask in those arguments."
             )
         if part.dim() == 0 or part.layout != torch.strided:
             raise ValueError("inputs must be dense, with the batch as the first axis.")

@@ -14,6 +14,9 @@ from .modes import EvaluationMode
 from .outputs import NO_GRADIENT, Reading, unwrap
 from .targets import select
 
+# Given the model, flat points, which of the call's rows they are, and the extra arguments.
+Feed = Callable[[Callable[..., Any], Tensor, Tensor, tuple[Any, ...]], Any]
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -36,12 +39,12 @@ class Pass:
 
 @dataclass(frozen=True)
 class Network:
-    """`forward_func` with its per-row extra arguments and targets; `arguments` makes its inputs."""
+    """`forward_func` with its per-row extra arguments and targets; `feed` calls it on points."""
 
     forward_func: Callable[..., Any]
     reading: Reading
     class_dim: int | None
-    arguments: Callable[[Tensor], tuple[Tensor, ...]]
+    feed: Feed
     count: int
     extras: tuple[Any, ...]
     target: Tensor | None
@@ -65,20 +68,22 @@ class Network:
             outputs, target = select(output, self.target, self.class_dim)
         return Pass(leaf, outputs, target, _last_step(output))
 
+    def outputs(self, points: Tensor) -> Tensor:
+        """(N, classes) outputs, with no graph."""
+        return select(self._call(points), self.target, self.class_dim)[0]
+
     def score(self, points: Tensor, batch_size: int) -> Scores:
         """Confidences of all rows, in batches."""
-        parts = []
+        batches = torch.arange(len(points), device=points.device).split(batch_size)
         with EvaluationMode(self.forward_func) as mode, mode.watching():
-            for rows in torch.arange(len(points), device=points.device).split(batch_size):
-                network = self.take(rows)
-                parts.append(select(network._call(points[rows]), network.target, self.class_dim)[0])
+            parts = [self.take(rows).outputs(points[rows]) for rows in batches]
         return self.reading.scores(torch.cat(parts))
 
     def _call(self, points: Tensor) -> Tensor:
-        rows = torch.arange(self.count) if self.rows is None else self.rows
-        extras = _take_batched(self.extras, rows, self.count)
+        rows = torch.arange(self.count, device=points.device) if self.rows is None else self.rows
+        extras = take_batched(self.extras, rows, self.count)
         # A copy, because a model may work on its input in place.
-        output = unwrap(self.forward_func(*self.arguments(points.clone()), *extras))
+        output = unwrap(self.feed(self.forward_func, points.clone(), rows, extras))
         if output.dim() == 0 or len(output) != len(points):
             if len(points) > 1:
                 raise ValueError(
@@ -96,16 +101,16 @@ def as_extras(additional_forward_args: Any) -> tuple[Any, ...]:
     return () if additional_forward_args is None else (additional_forward_args,)
 
 
-def _take_batched(value: Any, rows: Tensor, count: int) -> Any:
+def take_batched(value: Any, rows: Tensor, count: int) -> Any:
     """Cut down the tensors that have a row for each input; pass everything else through."""
     if isinstance(value, Tensor):
         if value.dim() and len(value) == count:
             return value.detach()[rows.to(value.device)]
         return value.clone() if value.is_inference() else value
     if type(value) in (tuple, list):
-        return type(value)(_take_batched(entry, rows, count) for entry in value)
+        return type(value)(take_batched(entry, rows, count) for entry in value)
     if type(value) is dict:
-        return {key: _take_batched(entry, rows, count) for key, entry in value.items()}
+        return {key: take_batched(entry, rows, count) for key, entry in value.items()}
     return value
 
 

@@ -14,13 +14,20 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 _lock = threading.Lock()
 # How many running calls hold each switched module; the last to leave switches it back.
 _holders: dict[int, int] = {}
+# For each running call that has cuDNN off, whether it was on before the first of them.
+_cudnn_was_on: list[bool] = []
 
 
 class EvaluationMode:
-    """A context in which the modules behind `forward_func` have `training` off."""
+    """A context in which the modules behind `forward_func` have `training` off.
+
+    Attributes:
+        modules: Those modules, as far as they have been seen.
+    """
 
     def __init__(self, forward_func: Any) -> None:
         self._root = getattr(forward_func, "__self__", forward_func)
+        self.modules: list[Module] = []
         self._seen: set[int] = set()
         self._held: list[Module] = []
         self._exit = ExitStack()
@@ -59,13 +66,15 @@ class EvaluationMode:
                 if id(module) in self._seen:
                     continue
                 self._seen.add(id(module))
+                self.modules.append(module)
                 if getattr(module, "training", False) or id(module) in _holders:
                     _holders[id(module)] = _holders.get(id(module), 0) + 1
                     self._held.append(module)
                     module.training = False
                 if isinstance(module, torch.nn.RNNBase) and next(module.parameters()).is_cuda:
                     # cuDNN has no backward pass for a recurrent layer in evaluation mode.
-                    self._exit.enter_context(torch.backends.cudnn.flags(enabled=False))
+                    _switch_cudnn_off()
+                    self._exit.callback(_switch_cudnn_back)
 
     def _release(self) -> None:
         with _lock:
@@ -74,3 +83,16 @@ class EvaluationMode:
                 if _holders[id(module)] == 0:
                     del _holders[id(module)]
                     module.training = True
+
+
+def _switch_cudnn_off() -> None:
+    _cudnn_was_on.append(_cudnn_was_on[0] if _cudnn_was_on else torch.backends.cudnn.enabled)
+    torch.backends.cudnn.enabled = False
+
+
+def _switch_cudnn_back() -> None:
+    """The switch is global, so only the last call to finish may restore it."""
+    with _lock:
+        was_on = _cudnn_was_on.pop()
+        if not _cudnn_was_on:
+            torch.backends.cudnn.enabled = was_on

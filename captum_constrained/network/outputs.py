@@ -15,6 +15,7 @@ from ..projectors.geometry.parts import SINGLE_EPS
 
 KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "score")
 TINY = 1e-300
+TF32_NOISE = 2.0**-11  # By default, CUDA rounds the operands of float32 convolutions to 10 bits.
 NO_GRADIENT = (
     "forward_func has no gradient with respect to its inputs. ConstrainedAttribution needs a "
     "differentiable PyTorch function, without detach(), no_grad() or NumPy. For a tree ensemble "
@@ -36,6 +37,14 @@ def unwrap(returned: Any) -> Tensor:
             f"logits. {NO_GRADIENT}"
         )
     return returned
+
+
+def rounding_noise(outputs: Tensor) -> float:
+    """Relative amount by which the same row's outputs may differ from one batch to another."""
+    eps = torch.finfo(outputs.dtype).eps
+    if outputs.is_cuda and outputs.dtype == torch.float32:
+        return TF32_NOISE
+    return max(eps, 32 * min(eps, SINGLE_EPS), 1e-10)
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ class Reading:
     def level(self, outputs: Tensor, goal: Goal) -> Tensor:
         """(N,) the strength to reach: the goal's, plus room for another batch's rounding."""
         eps = torch.finfo(outputs.dtype).eps
-        noise = max(eps, 32 * min(eps, SINGLE_EPS), 1e-10)
+        noise = rounding_noise(outputs)
         size = self.logits(outputs.detach()).nan_to_num(0, 0, 0).abs()
         if self.kind == "score":
             exact = size.new_zeros(()) if goal.threshold is None else goal.threshold

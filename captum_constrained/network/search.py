@@ -19,13 +19,28 @@ from ..projectors.geometry.emptiness import proved_single
 from ..projectors.geometry.layout import Layout
 from .model import Network
 from .modes import EvaluationMode
+from .removal import fewest_groups, trim
 from .slopes import Opening, open_search
+from .trials import Trials
 
 CPU_BATCH_ELEMENTS = 1_250_000
 GPU_BATCH_ELEMENTS = 10_000_000
 LARGEST_BATCH = 4096
 
 MakeStepper = Callable[[Network, Tensor, Opening], Stepper]
+
+
+@dataclass(frozen=True)
+class Method:
+    """How to search.
+
+    Attributes:
+        make_stepper: Starts the gradient steps; None to choose whole groups instead.
+        refine: Whether choosing groups goes on after its first answer.
+    """
+
+    make_stepper: MakeStepper | None
+    refine: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,7 +59,7 @@ def search(
     network: Network,
     problem: Problem,
     request: Request,
-    make_stepper: MakeStepper,
+    method: Method,
     budget: Budget,
     batch_size: int,
 ) -> list[Verdict]:
@@ -57,7 +72,7 @@ def search(
     budget = budget.for_one_of(request.directions)
     rows = torch.arange(len(origin), device=origin.device)
     batches = rows.split(max(1, batch_size // request.directions))
-    work = partial(_search_piece, network, problem, request, make_stepper, budget, batch_size)
+    work = partial(_search_piece, network, problem, request, method, budget, batch_size)
     pieces = budget.map(work, batches, [len(batch) for batch in batches])
     before = network.reading.scores(torch.cat([piece.outputs for piece in pieces]))
     return [
@@ -76,7 +91,7 @@ def _search_piece(
     network: Network,
     problem: Problem,
     request: Request,
-    make_stepper: MakeStepper,
+    method: Method,
     budget: Budget,
     batch_size: int,
     rows: Tensor,
@@ -90,7 +105,8 @@ def _search_piece(
         outputs = first.outputs.detach()
         before = reading.scores(outputs)
         goals = request.take(rows).goals(before, first.target)
-        opening = open_search(reading, first, goals[0], allowed, distance, budget.max_steps)
+        if method.make_stepper:
+            opening = open_search(reading, first, goals[0], allowed, distance, budget.max_steps)
         del first
 
         # Lane i is row i % N in direction i // N.
@@ -102,7 +118,15 @@ def _search_piece(
         attempt = Attempt.unchanged(allowed.origin[row_of])
         for lanes in where_true(wanted).split(batch_size) if wanted.any() else ():
             own = row_of[lanes]
-            stepper = make_stepper(network.take(own), level[lanes], opening.take(own))
+            own_network, stepped = network.take(own), None
             arguments = allowed.take(own), goal.take(lanes), distance.take(own), budget
-            attempt.put(lanes, perturb_and_project(stepper, *arguments))
+            if method.make_stepper:
+                stepper = method.make_stepper(own_network, level[lanes], opening.take(own))
+                stepped = perturb_and_project(stepper, *arguments)
+            if stepped and allowed.replacement is None:
+                attempt.put(lanes, stepped)
+                continue
+            trials = Trials(own_network, outputs[own], *arguments, batch_size)
+            found = trim(trials, stepped) if stepped else fewest_groups(trials, method.refine)
+            attempt.put(lanes, found)
     return _Piece(outputs, goals, attempt.split(len(rows)))

@@ -38,9 +38,8 @@ class NetworkTable(TableInputs):
         weights = model.parameters() if isinstance(model, torch.nn.Module) else iter(())
         self._like = rows if isinstance(rows, Tensor) else next(weights, torch.empty(0))
 
-    def arguments(self, points: Tensor) -> tuple[Tensor, ...]:
-        """What the model is called with."""
-        return (points[:, self.used].to(self._like.device, self._like.dtype),)
+    def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
+        return model(points[:, self.used].to(self._like.device, self._like.dtype), *extras)
 
     def pose(self, **arguments: Any) -> Problem:
         return pose_table(self, **arguments)

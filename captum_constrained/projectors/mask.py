@@ -10,8 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import whole_number
+from ..errors import one_of, whole_number
 from .base import BuiltIn, OnFeatures, brief
+from .fills import FILLS
 from .geometry.allowed import AllowedSet
 from .geometry.batch import as_tensor
 from .geometry.groups import Groups
@@ -123,9 +124,8 @@ class Superpixels(_Counted):
         if allowed.given_groups:
             allowed.limits.append(Limit(allowed.given_groups, most))
             return
-        groups, exempt = _image_groups("Superpixels", allowed, self.segment)
+        groups, exempt = _cut_into_regions(allowed, self.segment)
         allowed.limits.append(Limit(groups, most, exempt))
-        allowed.regions = groups if exempt is None else _with_single_features(groups)
 
 
 @register_projector("removal")
@@ -136,25 +136,55 @@ class Removal(BuiltIn):
     constraint, else single features.
 
     Args:
-        baseline: A number or an array that broadcasts to the inputs. By default the call's
-            `baselines`, or zero.
+        baseline: A number, or an array that broadcasts to the inputs; "mean", each group's mean
+            colour; or "blur". With those two, an image that has no other groups is cut into
+            superpixels. By default the call's `baselines`, or zero.
     """
 
     baseline: Any
 
     def __init__(self, baseline: Any = None) -> None:
+        if isinstance(baseline, str):
+            one_of("baseline", baseline, FILLS)
         super().__init__(baseline=baseline)
 
     def restrict(self, allowed: AllowedSet) -> None:
-        if allowed.replacement is not None:
+        if allowed.make_replacement is not None:
             raise ValueError("constraints holds two Removal projectors. Keep one.")
         if self.baseline is not None and allowed.baselines is not None:
             raise ValueError(f"Both {self!r} and baselines say what to fill with. Keep one.")
         allowed.layout.require_order("Removal")
-        fill = allowed.baselines
-        if fill is None:
+        allowed.make_replacement = self._fill
+
+    def _fill(self, allowed: AllowedSet) -> Tensor:
+        if allowed.baselines is not None:
+            return allowed.baselines
+        if not isinstance(self.baseline, str):
             fill = allowed.layout.spread("baseline", 0 if self.baseline is None else self.baseline)
-        allowed.replacement = allowed.layout.rounded(fill)
+            if not fill.isfinite().all():
+                raise ValueError(f"The baseline of {self!r} must be finite.")
+            return fill
+        has_images = any(len(shape) == 3 for shape in allowed.layout.shapes)
+        if has_images and not (allowed.given_groups or allowed.regions):
+            _cut_into_regions(allowed, Superpixels().segment)
+        if self.baseline == "blur" and not has_images:
+            raise ValueError(
+                f"{self!r} needs images shaped (N, C, H, W). Give a number to fill with."
+            )
+        if self.baseline == "mean" and allowed.groups.ids is None:
+            raise ValueError(
+                f"{self!r} needs superpixels or a feature_mask: a single pixel or feature is its "
+                "own mean. Or give a number to fill with."
+            )
+        return FILLS[self.baseline](allowed)
+
+
+def _cut_into_regions(
+    allowed: AllowedSet, cut: Callable[[Tensor], Tensor]
+) -> tuple[Groups, Tensor | None]:
+    groups, exempt = _image_groups("Superpixels", allowed, cut)
+    allowed.regions = groups if exempt is None else _with_single_features(groups)
+    return groups, exempt
 
 
 def _is_fraction(k: Any) -> bool:

@@ -1,5 +1,6 @@
 """Small seeded models."""
 
+import pytest
 import torch
 from torch import nn
 
@@ -34,3 +35,17 @@ def rows(count=5, width=6, dtype=torch.float64):
 def images(count=2, channels=3, side=24):
     coarse = torch.rand(count, channels, 5, 5, generator=torch.Generator().manual_seed(4))
     return nn.functional.interpolate(coarse, side, mode="bilinear")
+
+
+def tiny_bert():
+    """An untrained DistilBERT, and texts for it: 1 starts each, 2 ends it, and 0 pads."""
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    config = transformers.DistilBertConfig(
+        vocab_size=30, dim=16, n_layers=1, n_heads=2, hidden_dim=16, initializer_range=0.5
+    )
+    model = transformers.DistilBertForSequenceClassification(config)
+    ids, ends = torch.randint(3, 30, (8, 9)), torch.tensor([8, 8, 7, 7, 6, 6, 5, 8])
+    attention = (torch.arange(9) <= ends[:, None]).long()
+    ids[:, 0], ids[range(8), ends] = 1, 2
+    return model, ids * attention, attention

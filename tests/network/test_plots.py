@@ -50,7 +50,7 @@ def test_plot_options_are_obeyed_or_refused(options, message):
     found = ConstrainedAttribution(linear([[1.0, 2.0]])).explain(torch.ones(1, 2).double())
     with pytest.raises((TypeError, ValueError), match=message):
         found.plot(**options)
-    with pytest.raises(TypeError, match="no option 'colour'.*'top', 'shape'"):
+    with pytest.raises(TypeError, match=r"no option 'colour'.*'top', 'shape'"):
         found.summary().plot(colour="red")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -33,6 +34,7 @@ class AllowedSet:
         most_changed: Limit on the number of changed `groups`, until `settle` adds it to `limits`.
         limits: Limits on the number of changed groups.
         replacement: If set, each group either stays or takes these values whole.
+        make_replacement: Works `replacement` out, once `settle` knows the groups.
         rows: Linear rows.
         balls: 1- and 2-norm balls.
         convex: Convex sets given by functions.
@@ -57,6 +59,7 @@ class AllowedSet:
     most_changed: Tensor | None = None
     limits: list[Limit] = field(default_factory=list)
     replacement: Tensor | None = None
+    make_replacement: Callable[[AllowedSet], Tensor] | None = None
     rows: Rows | None = None
     balls: list[NormBall] = field(default_factory=list)
     convex: list[ConvexRegion] = field(default_factory=list)
@@ -127,6 +130,9 @@ class AllowedSet:
                 legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
                 self.choices[column] = Choices(choices.values, choices.open & legal)
         self._settle_gaps()
+        if self.make_replacement is not None:
+            self.replacement = self.layout.rounded(self.make_replacement(self))
+            self.make_replacement = None
         if self.most_changed is not None:
             self.limits.append(Limit(self.given_groups or self.columns(), self.most_changed))
             self.most_changed = None

@@ -1,0 +1,236 @@
+"""The fewest groups to hide: gradients shortlist them, and forward passes decide.
+
+Groups are hidden until the goal is met, and then whatever is not needed is put back. All lanes
+move together, as masks over their groups, and a lane's choices depend on nothing but its own.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..core.loop import Attempt
+from ..projectors.geometry.batch import where_true
+from .trials import Trials
+
+SHORTLIST = 4
+FADES = (0.5, 0.2)
+MEMORY = 0.5
+WORTHY = 0.4
+PLANNED_ROUNDS = 12
+PATIENCE = 3
+LEAST_TESTED, MOST_TESTED = 2, 32
+
+
+@dataclass
+class Sets:
+    """One set of hidden groups for each lane.
+
+    Attributes:
+        hidden: (N, G) mask.
+        margin: (N,) the margin with those hidden.
+        worth: (N, G) how much each member added to the margin, when that was last measured.
+    """
+
+    hidden: Tensor
+    margin: Tensor
+    worth: Tensor
+
+    def copy(self) -> Sets:
+        return Sets(self.hidden.clone(), self.margin.clone(), self.worth.clone())
+
+    def adopt(self, lanes: Tensor, other: Sets) -> None:
+        """Take the other's sets where the (N,) mask is true."""
+        self.hidden = torch.where(lanes[:, None], other.hidden, self.hidden)
+        self.worth = torch.where(lanes[:, None], other.worth, self.worth)
+        self.margin = torch.where(lanes, other.margin, self.margin)
+
+
+def fewest_groups(trials: Trials, refine: bool) -> Attempt:
+    """The cheapest set found that meets the goal, or else the allowed one that came closest."""
+    costs = trials.costs()
+    start = Sets(trials.forced.clone(), trials.unchanged_margin.clone(), torch.zeros_like(costs))
+    forced = where_true(trials.forced.any(1))
+    start.margin[forced] = trials.margins(forced, start.hidden[forced])
+    best = start.copy()
+    # Counting comes first whatever the norm, because it is likeliest to stay within a limit.
+    runs = [(FADES[0], torch.ones_like(costs))] + [(fade, costs) for fade in FADES[1:] if refine]
+    for fade, prices in runs:
+        sets = start.copy()
+        _grow(trials, sets, best, fade, prices, costs)
+        _put_back(trials, sets, costs)
+        _keep_better(trials, best, sets, costs, sets.margin >= 0)
+    return trials.attempt(best.hidden)
+
+
+def trim(trials: Trials, attempt: Attempt) -> Attempt:
+    """Another search's answer, without the groups that it does not need."""
+    hidden, costs = trials.hidden_in(attempt.points), trials.costs()
+    sets = Sets(hidden, trials.margins(trials.lanes, hidden), torch.zeros_like(costs))
+    _put_back(trials, sets, costs)
+    trials.steps += attempt.iterations
+    return trials.attempt(sets.hidden)
+
+
+def _grow(
+    trials: Trials, sets: Sets, best: Sets, fade: float, prices: Tensor, costs: Tensor
+) -> None:
+    """Hide more groups until the goal is met, or the set can no longer beat the `best`.
+
+    Until some set has met the goal, `best` follows the allowed one that comes closest.
+    """
+    promise = torch.zeros_like(prices)
+    stalled, record = torch.zeros_like(trials.most), sets.margin.clone()
+    # Putting back may bring a set that is somewhat over the limit within it.
+    ceiling = trials.most + trials.most // 4 + 1
+    for number in range(int(trials.steps_left.max())):
+        unused = trials.optional & ~sets.hidden
+        going = (sets.margin < 0) & unused.any(1) & (sets.hidden.sum(1) < ceiling)
+        going &= (trials.steps_left > 0) & (stalled <= PATIENCE)
+        spent = (costs * sets.hidden).sum(1) + costs.masked_fill(~unused, math.inf).amin(1)
+        going &= (best.margin < 0) | (spent < (costs * best.hidden).sum(1))
+        lanes = where_true(going)
+        if len(lanes) == 0:
+            break
+        faded = torch.where(unused, fade, sets.hidden.double())[lanes]
+        memory = MEMORY if number else 0.0
+        promise[lanes] = trials.slopes(lanes, faded).lerp(promise[lanes], memory)
+        _hide_more(trials, sets, lanes, promise, prices, stalled)
+        stalled = torch.where(sets.margin > record, 0, stalled + 1)
+        record = record.maximum(sets.margin)
+        _keep_better(trials, best, sets, costs, going & (sets.margin < 0))
+
+
+def _hide_more(
+    trials: Trials, sets: Sets, lanes: Tensor, promise: Tensor, prices: Tensor, stalled: Tensor
+) -> None:
+    """Try each block of the shortlist alone, then hide the best, or several if they add up."""
+    hidden, margin, prices = sets.hidden[lanes], sets.margin[lanes, None], prices[lanes]
+    blocks = _shortlist(trials, sets, lanes, promise[lanes], prices, stalled[lanes])
+    is_block, sizes = blocks.any(2), blocks.sum(2).clamp(min=1)
+    alone = _score(trials, lanes, hidden[:, None] | blocks, is_block)
+    gains = (alone - margin).nan_to_num(0.0, 1e30, -1e30)
+    per_group = ((gains / sizes)[..., None] * blocks).sum(1)
+    promise[lanes] = torch.where(blocks.any(1), per_group, promise[lanes])
+
+    # A gain counts only as far as the goal, so that the cheapest block to get there wins.
+    rates = gains.minimum(-margin) / (blocks * prices[:, None]).sum(2) * (1 + 1e-9 * gains.tanh())
+    rates, order = rates.masked_fill(~is_block, -math.inf).sort(dim=1, descending=True, stable=True)
+    blocks = blocks.take_along_dim(order[..., None], 1)
+    gains, alone = gains.gather(1, order), alone.gather(1, order)
+    still_short = margin + gains.cumsum(1) - gains < 0
+    room = (trials.most[lanes] - hidden.sum(1))[:, None]
+    fits = (blocks.sum(2).cumsum(1) <= room) | (room <= 0)
+    taken = (rates >= WORTHY * rates[:, :1]) & (gains > 0) & still_short & fits
+    taken[:, 0] = True
+    added = (blocks & taken[..., None]).any(1)
+    several = taken.sum(1, keepdim=True) > 1
+    together = _score(trials, lanes, (hidden | added)[:, None], several)[:, 0]
+    adds_up = together > alone[:, 0]
+    added = torch.where(adds_up[:, None], added, blocks[:, 0])
+    sets.hidden[lanes] = hidden | added
+    sets.margin[lanes] = torch.where(adds_up, together, alone[:, 0])
+    sets.worth[lanes] = torch.where(added, per_group, sets.worth[lanes])
+
+
+def _shortlist(
+    trials: Trials, sets: Sets, lanes: Tensor, promise: Tensor, prices: Tensor, stalled: Tensor
+) -> Tensor:
+    """(M, SHORTLIST, G) blocks of the most promising groups; single ones unless many are needed."""
+    hidden = sets.hidden[lanes]
+    unused, count = trials.optional[lanes] & ~hidden, hidden.sum(1)
+    rates = (promise / prices).nan_to_num(0.0).masked_fill(~unused, -math.inf)
+    order = rates.argsort(dim=1, descending=True, stable=True)
+    hopes = (promise * unused).gather(1, order)
+    needed = ((hopes.cumsum(1) < -sets.margin[lanes, None]) & (hopes > 0)).sum(1) + 1
+    room = (trials.most[lanes] - count).clamp(min=1)
+    rounds = (trials.steps_left[lanes] + 1).clamp(max=PLANNED_ROUNDS)
+    # Off a plateau, each fruitless round doubles the block.
+    size = (needed.minimum(room) // rounds).maximum(count // PLANNED_ROUNDS).clamp(min=1)
+    size = (size << stalled).minimum(room)
+    block_of = order.argsort(1) // size[:, None]
+    numbers = torch.arange(SHORTLIST, device=lanes.device)
+    return (block_of[:, None] == numbers[:, None]) & unused[:, None]
+
+
+def _put_back(trials: Trials, sets: Sets, costs: Tensor) -> None:
+    """Put members back until each one that is left has been shown to be needed in that very set."""
+    needed, tests = torch.zeros_like(sets.hidden), torch.zeros_like(sets.hidden, dtype=torch.long)
+    while True:
+        doubtful = sets.hidden & trials.optional & ~needed
+        lanes = where_true((sets.margin >= 0) & doubtful.any(1) & trials.in_time)
+        if len(lanes) == 0:
+            return
+        hidden, doubtful = sets.hidden[lanes], doubtful[lanes]
+        # In turn, least useful first: a member's test has to be repeated after any other goes.
+        order = (sets.worth / costs)[lanes].nan_to_num(0.0).argsort(dim=1, stable=True)
+        turn = tests[lanes].masked_fill(~doubtful, torch.iinfo(torch.long).max).gather(1, order)
+        order = order.gather(1, turn.argsort(dim=1, stable=True))
+        width = (hidden.sum(1) // 4).clamp(LEAST_TESTED, MOST_TESTED).minimum(doubtful.sum(1))
+        members = order[:, : int(width.max())]
+        is_tested = torch.arange(members.shape[1], device=lanes.device) < width[:, None]
+        singles = members[..., None] == torch.arange(hidden.shape[1], device=lanes.device)
+        singles &= is_tested[..., None]
+        without = _score_smaller(trials, lanes, hidden, singles, is_tested)
+        tested, losses = singles.any(1), (sets.margin[lanes, None] - without).nan_to_num(0.0)
+        measured = sets.worth[lanes].scatter(1, members, losses)
+        sets.worth[lanes] = torch.where(tested, measured, sets.worth[lanes])
+        tests[lanes] += tested
+        shrunk = _put_back_spare(trials, sets, lanes, singles, without)
+        needed[lanes] = (needed[lanes] | tested) & ~shrunk[:, None]
+
+
+def _put_back_spare(
+    trials: Trials, sets: Sets, lanes: Tensor, singles: Tensor, without: Tensor
+) -> Tensor:
+    """Of the members that can each go alone, put back as many as can go together."""
+    hidden = sets.hidden[lanes]
+    without, order = without.sort(dim=1, descending=True, stable=True)
+    spare = without >= 0
+    runs = singles.take_along_dim(order[..., None], 1).cummax(1).values
+    longer = spare.clone()
+    longer[:, 0] = False
+    margins = _score_smaller(trials, lanes, hidden, runs, longer)
+    margins[:, 0] = without[:, 0]
+    lengths = torch.arange(1, spare.shape[1] + 1, device=lanes.device)
+    longest = ((margins >= 0) * lengths).argmax(1, keepdim=True)
+    shrunk = spare[:, 0]
+    going = runs.take_along_dim(longest[..., None], 1)[:, 0] & shrunk[:, None]
+    sets.hidden[lanes] = hidden & ~going
+    sets.margin[lanes] = torch.where(shrunk, margins.gather(1, longest)[:, 0], sets.margin[lanes])
+    return shrunk
+
+
+def _score_smaller(
+    trials: Trials, lanes: Tensor, hidden: Tensor, dropped: Tensor, wanted: Tensor
+) -> Tensor:
+    """As `_score`, for `hidden` without each of `dropped`, where that breaks no constraint."""
+    candidates = hidden[:, None] & ~dropped
+    if trials.is_coupled:
+        place, slot = wanted.nonzero(as_tuple=True)
+        wanted = wanted.index_put(
+            (place, slot), trials.is_allowed(lanes[place], candidates[place, slot])
+        )
+    return _score(trials, lanes, candidates, wanted)
+
+
+def _score(trials: Trials, lanes: Tensor, candidates: Tensor, wanted: Tensor) -> Tensor:
+    """(M, K) margins of (M, K, G) sets where they are `wanted`, and minus infinity elsewhere."""
+    place, slot = wanted.nonzero(as_tuple=True)
+    margins = torch.full_like(wanted, -math.inf, dtype=torch.float64)
+    margins[place, slot] = trials.margins(lanes[place], candidates[place, slot])
+    return margins
+
+
+def _keep_better(trials: Trials, best: Sets, sets: Sets, costs: Tensor, offered: Tensor) -> None:
+    """Replace `best` by the offered sets that are allowed, and cheaper or closer to the goal."""
+    cheaper = (costs * sets.hidden).sum(1) < (costs * best.hidden).sum(1)
+    better = torch.where(best.margin >= 0, cheaper & (sets.margin >= 0), sets.margin > best.margin)
+    lanes = where_true(offered & better)
+    allowed = torch.zeros_like(better).index_put(
+        (lanes,), trials.is_allowed(lanes, sets.hidden[lanes])
+    )
+    best.adopt(allowed, sets)
