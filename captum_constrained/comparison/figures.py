@@ -1,0 +1,60 @@
+"""Figures of a comparison."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..core.containers import as_array
+from ..plots.canvas import UP, literal, new_figure
+from ..plots.images import MOST_ROWS, displayable, show, show_lit
+
+if TYPE_CHECKING:
+    from .result import Comparison
+
+TITLES = {
+    "seconds": "Seconds an image\n(lower is better)",
+    "confidence_left": "Confidence left once hidden\n(lower is better)",
+    "in_box": "Share inside the boxes\n(higher is better)",
+    "agreement": "Agreement of two runs\n(higher is better)",
+}
+
+
+def plot_side_by_side(comparison: Comparison, positions: list[int], mean: Any, std: Any) -> Figure:
+    shown, names = positions[:MOST_ROWS], list(comparison.chosen)
+    figure = new_figure(2.3 * (1 + len(names)), 2.8 * len(shown))
+    grid = figure.subplots(len(shown), 1 + len(names), squeeze=False)
+    for row, (first, *panels) in zip(shown, grid, strict=True):
+        picture = displayable(as_array(comparison.images[row]), mean, std)
+        confidence = f"class {comparison.target[row]} {comparison.confidence[row]:.1%}"
+        show(first, picture, f"Original\n{confidence}")
+        for name, axes in zip(names, panels, strict=True):
+            left = comparison.rows.confidence_left[name, row] * comparison.confidence[row]
+            lit = as_array(comparison.chosen[name][row])
+            show_lit(axes, picture, lit, f"{name}\n{left:.1%} without these")
+    if len(positions) > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {len(positions):,} images")
+    return figure
+
+
+def plot_measures(rows: pd.DataFrame) -> Figure:
+    measures = [measure for measure in TITLES if measure in rows]
+    methods = rows.groupby("method", sort=False)
+    figure = new_figure(1.6 + 2.5 * len(measures), 1.2 + 0.45 * len(methods))
+    panels = figure.subplots(1, len(measures), sharey=True)
+    for measure, axes in zip(measures, panels, strict=True):
+        for place, (_, values) in enumerate(methods[measure]):
+            axes.barh(place, values.mean(), color=UP, alpha=0.45)
+            spread = np.linspace(-0.25, 0.25, len(values) + 2)[1:-1]
+            axes.plot(values, place + spread, ".", color="0.2", markersize=3)
+            label = f"{values.mean():.3g}" if measure == "seconds" else f"{values.mean():.0%}"
+            axes.text(1.02, place, label, transform=axes.get_yaxis_transform(), va="center")
+        axes.set_title(TITLES[measure], fontsize=10)
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_xscale("log")
+    panels[0].set_yticks(range(len(methods)), [literal(name) for name, _ in methods])
+    panels[0].invert_yaxis()
+    return figure

@@ -1,0 +1,96 @@
+"""The result of `compare`."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from ..errors import refuse_unknown
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LOWER_IS_BETTER = {"seconds": True, "confidence_left": True, "in_box": False, "agreement": False}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Several methods' explanations of the same images, and how each of them measures up.
+
+    Attributes:
+        images: (N, C, H, W) what was explained.
+        target: (N,) the class explained in each image.
+        confidence: (N,) the model's confidence in it.
+        regions: (N, H, W) superpixel ids.
+        heat: For each method, its (N, H, W) attribution, summed over channels.
+        chosen: For each method, the (N, H, W) mask of its top regions.
+        rows: The measures, with a line for each method and image; see `table`.
+    """
+
+    images: Tensor
+    target: np.ndarray
+    confidence: np.ndarray
+    regions: Tensor
+    heat: dict[str, Tensor]
+    chosen: dict[str, Tensor]
+    rows: pd.DataFrame
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Each method's mean over the images.
+
+        The columns are `seconds`, `forward_passes` and `gradients` for one image; the number of
+        top `regions`; `confidence_left`, the share of confidence that remains with those hidden;
+        `in_box`, the share of their area inside the boxes; and `agreement`, the intersection over
+        union of two runs' top regions.
+        """
+        return self.rows.groupby("method", sort=False).mean()
+
+    @property
+    def best(self) -> dict[str, list[str]]:
+        """For each measure, the methods that did best."""
+        table = self.table
+        scores = {
+            measure: table[measure] * (-1 if lower else 1)
+            for measure, lower in LOWER_IS_BETTER.items()
+            if measure in table
+        }
+        return {name: list(each.index[each == each.max()]) for name, each in scores.items()}
+
+    def plot(
+        self, row: int | None = None, *, mean: Any = None, std: Any = None, **unknown: Any
+    ) -> Figure:
+        """Draw each image beside each method's top regions, for up to 8 images or for one `row`.
+
+        `mean` and `std` are those that the images were normalised with, if not ImageNet's.
+        """
+        from .figures import plot_side_by_side
+
+        refuse_unknown(unknown, self.plot)
+        positions = list(range(len(self.images)))
+        return plot_side_by_side(self, positions if row is None else [positions[row]], mean, std)
+
+    def plot_measures(self) -> Figure:
+        """Draw `table` as bars, with a dot for each image."""
+        from .figures import plot_measures
+
+        return plot_measures(self.rows)
+
+    def _verdicts(self) -> list[str]:
+        return [f"best {measure}: {', '.join(names)}" for measure, names in self.best.items()]
+
+    def __repr__(self) -> str:
+        return "\n".join([self.table.to_string(float_format=_short), *self._verdicts()])
+
+    def _repr_html_(self) -> str:
+        verdicts = "<br>".join(map(html.escape, self._verdicts()))
+        return f"{self.table.to_html(float_format=_short)}<p>{verdicts}</p>"
+
+
+def _short(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

@@ -1,0 +1,179 @@
+"""Running each method on each image, and measuring the results."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn import Module
+from tqdm.auto import tqdm
+
+from ..core.containers import is_image
+from ..errors import one_of, refuse_unknown, whole_number
+from ..network.inputs import TensorInputs
+from ..network.model import Network
+from ..network.modes import EvaluationMode
+from ..network.outputs import KINDS, Reading
+from ..network.search import default_batch_size
+from ..network.targets import parse_target
+from ..projectors import Removal, Superpixels
+from .meter import Function, metered, seeded
+from .methods import Case, Run, Setting, prepare
+from .regions import as_heat, box_masks, top_regions
+from .result import Comparison
+
+
+def compare(
+    model: Callable[..., Any],
+    inputs: Tensor,
+    target: Any = None,
+    methods: Any = None,
+    *,
+    boxes: Any = None,
+    top: int = 10,
+    fill: Any = "mean",
+    feature_mask: Any = None,
+    output: str = "logits",
+    repeat: bool = True,
+    seed: int = 0,
+    internal_batch_size: int | None = None,
+    show_progress: bool = False,
+    **unknown: Any,
+) -> Comparison:
+    """Explain images by several methods, on the same superpixels, and measure each.
+
+    Args:
+        model: A PyTorch classifier of images.
+        inputs: (N, C, H, W) images, on the model's device.
+        target: A class index, or one for each image. None is each image's predicted class.
+        methods: A list to run beside `ConstrainedAttribution`, or a dict by name of all that are
+            to run. An entry is a Captum attribution or its class, a function of
+            `(image, target, feature_mask)`, or one of the five defaults: "Constrained", "Removal",
+            "LIME", "Saliency" and "Integrated Gradients". A pair `(entry, {...})` adds options.
+        boxes: Where the objects are. For each image, one or more (left, top, right, bottom) in
+            pixels, or a boolean (H, W) mask.
+        top: How many of each method's regions are measured.
+        fill: What hides a region, as for `Removal`. It is also the methods' `baselines`.
+        feature_mask: Region ids, in place of SLIC's superpixels.
+        output: What the model returns, as for `ConstrainedAttribution`; not "score".
+        repeat: Whether to run everything again with another seed, to measure agreement.
+        seed: Seeds the methods that sample. The global generators are left as they were.
+        internal_batch_size: The most rows in a forward pass, for methods that take such a limit.
+        show_progress: Whether to show a progress bar.
+
+    Example:
+        >>> model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 4))
+        >>> compare(model, torch.rand(1, 3, 32, 32), methods=["Saliency"]).table.index.tolist()
+        ['Constrained', 'Saliency']
+    """
+    refuse_unknown(unknown, compare)
+    one_of("output", output, [kind for kind in KINDS if kind != "score"])
+    top, seed = whole_number("top", top, minimum=1), whole_number("seed", seed, minimum=0)
+    if not callable(model):
+        raise TypeError(f"model must be a PyTorch module or function, got {type(model).__name__}.")
+    if not isinstance(inputs, Tensor) or not is_image(inputs) or len(inputs) == 0:
+        found = getattr(inputs, "shape", type(inputs).__name__)
+        raise ValueError(f"inputs must be a tensor of one or more (C, H, W) images, got {found}.")
+    # TorchScript modules take no hooks.
+    is_plain = isinstance(model, Module) and not isinstance(model, torch.jit.ScriptModule)
+    module = model if isinstance(model, Module) and is_plain else Function(model)
+    with EvaluationMode(model) as mode:
+        given = TensorInputs(inputs)
+        batch_size = default_batch_size(given.layout)
+        if internal_batch_size is not None:
+            batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        runs = prepare(methods, Setting(module, output, top, batch_size))
+        images = given.restore(given.origin)
+        inside = None if boxes is None else box_masks(boxes, images)
+        regions, fills = _regions_and_fills(given, images, feature_mask, fill)
+        targets = parse_target(target, given.layout)
+        network = Network(model, Reading(output), None, given.feed, len(images), (), targets)
+        with mode.watching():
+            classes, before = _targets(network, given.origin, batch_size)
+
+        heats: dict[str, list[Tensor]] = {name: [] for name in runs}
+        masks: dict[str, list[Tensor]] = {name: [] for name in runs}
+        measures = {}
+        jobs = [(name, row) for name in runs for row in range(len(images))]
+        seeds = range(seed, seed + 1 + bool(repeat))
+        for name, row in tqdm(jobs, desc="Comparing", disable=not show_progress):
+            case = Case(images[row, None], classes[row], regions[row, None, None], fills[row, None])
+            heat, mask, measured = _measure(name, runs[name], case, module, top, seeds)
+            hidden = torch.where(mask, case.fill, case.image).flatten(1)
+            scores = replace(network, target=None).score(hidden, 1)
+            measured["confidence_left"] = float(scores.confidence[0, case.target] / before[row])
+            if inside is not None:
+                measured["in_box"] = float(inside[row][mask].double().mean())
+            if repeat:
+                measured["agreement"] = measured.pop("agreement")
+            measures[name, row] = measured
+            heats[name].append(heat)
+            masks[name].append(mask)
+    return Comparison(
+        images=images,
+        target=torch.tensor(classes).numpy(),
+        confidence=before.cpu().numpy(),
+        regions=regions,
+        heat={name: torch.stack(each) for name, each in heats.items()},
+        chosen={name: torch.stack(each) for name, each in masks.items()},
+        rows=pd.DataFrame.from_dict(measures, orient="index").rename_axis(["method", "image"]),
+    )
+
+
+def _regions_and_fills(
+    given: TensorInputs, images: Tensor, feature_mask: Any, fill: Any
+) -> tuple[Tensor, Tensor]:
+    """(N, H, W) ids that count from 0 in each image, and the images with every region hidden."""
+    allowed = given.pose(
+        constraints=Removal(fill),
+        norm=0,
+        scale=None,
+        feature_mask=Superpixels().segment(images) if feature_mask is None else feature_mask,
+        baselines=None,
+    ).allowed
+    assert allowed.replacement is not None
+    ids = allowed.groups.of_features(images.device).expand_as(given.origin).reshape(images.shape)
+    if (ids != ids[:, :1]).any():
+        raise ValueError("feature_mask must give all channels of a pixel the same id.")
+    regions = torch.stack([each.unique(return_inverse=True)[1] for each in ids[:, 0]])
+    return regions, given.restore(allowed.replacement.expand_as(given.origin))
+
+
+def _targets(network: Network, origin: Tensor, batch_size: int) -> tuple[list[int], Tensor]:
+    """Each image's class, and the confidence in it."""
+    if network.target is not None and network.target.shape[1] != 1:
+        raise ValueError("target must be a class index, or a list with one for each image.")
+    first = network.take(torch.arange(1, device=origin.device)).forward(origin[:1])
+    network.reading.check(first.outputs, first.last_step)
+    scores = network.score(origin, batch_size)
+    classes = scores.predicted if network.target is None else network.target[:, 0]
+    classes = classes % scores.confidence.shape[1]
+    return classes.tolist(), scores.confidence.gather(1, classes[:, None])[:, 0]
+
+
+def _measure(
+    name: str, run: Run, case: Case, model: Module, top: int, seeds: range
+) -> tuple[Tensor, Tensor, dict[str, float]]:
+    """The first run's heat and top regions, and the measures that need no further pass."""
+    device, regions = case.image.device, case.regions[0, 0]
+    heats, costs = [], []
+    for seed in seeds:
+        with seeded(seed, device), torch.enable_grad(), metered(model, case.image) as cost:
+            attribution = run(case)
+        heats.append(as_heat(name, attribution, case.image))
+        costs.append(cost)
+    chosen = [top_regions(heat, regions, top) for heat in heats]
+    # The faster run, because the first may pay for loading code.
+    measured = {**asdict(costs[0]), "seconds": min(cost.seconds for cost in costs)}
+    if not costs[0].forward_passes:  # It reached the model by a way that cannot be watched.
+        measured |= {"forward_passes": math.nan, "gradients": math.nan}
+    measured["regions"] = len(chosen[0])
+    if len(chosen) > 1:
+        first, second = (set(each.tolist()) for each in chosen)
+        measured["agreement"] = len(first & second) / len(first | second) if first | second else 1
+    return heats[0], torch.isin(regions, chosen[0]), measured
