@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from .features import FEATURE, LISTED, WHOLE, open_ranges
-from .row import Answer, RowProblem
+from .row import Answer, RowProblem, copied
 
 # A filled gap costs the same whatever its value; this slight pull keeps it near a typical one.
 FILL_PULL = {0: 3e-5, 1: 1e-9, 2: 3e-5}
@@ -22,13 +21,16 @@ class Levels:
         problem: The restated problem.
         constant: Cost that the restated problem leaves out.
         paid: Groups that count as changed from the start.
+        owners: The category of each switch. The switches follow the row's own features.
     """
 
     def __init__(self, row: RowProblem) -> None:
         self._row, self.problem, self.constant = row, row, 0.0
         self.paid = np.zeros(len(row.features), bool)
-        self._owners, self._codes = np.zeros(0, int), np.zeros(0)
-        features = row.features.copy()
+        self.owners, self._codes = np.zeros(0, int), np.zeros(0)
+        if not np.count_nonzero(row.features["is_category"]):  # A gap to fill counts as one.
+            return
+        features = copied(row.features)
         is_gap = np.isnan(features["origin"])
         is_level = features["is_category"] & (features["kind"] == LISTED) & ~is_gap
         flat = is_gap | is_level
@@ -46,7 +48,7 @@ class Levels:
             features[field][where] = features["point"][where]
         self.problem = replace(
             row,
-            features=np.concatenate([features, switches]).astype(FEATURE),
+            features=np.frombuffer(bytearray(features.tobytes() + switches.tobytes()), FEATURE),
             rows=matrix,
             row_bounds=bounds,
             row_columns=np.arange(matrix.shape[1]),
@@ -72,40 +74,21 @@ class Levels:
             owners += [column] * helpful.sum()
             codes += listed[helpful].tolist()
             slopes.append((effects - start)[:, helpful])
-        self._owners, self._codes = np.array(owners, int), np.array(codes)
+        self.owners, self._codes = np.array(owners, int), np.array(codes)
         # At most one switch of each category is on.
-        members = np.unique(self._owners)[:, None] == self._owners
+        members = np.unique(self.owners)[:, None] == self.owners
         one_each = np.hstack([np.zeros((len(members), len(features))), members])
         matrix = np.vstack([np.hstack([matrix, *slopes]), one_each])
         return matrix, np.concatenate([bounds, np.ones(len(members))])
 
     def _switches(self, features: np.ndarray, forced: np.ndarray) -> np.ndarray:
         """A category that has to change anyway has paid for that, so its switches are free."""
-        switches = features[self._owners]
+        switches = features[self.owners]
         switches["origin"] = switches["anchor"] = switches["low"] = 0
         switches["high"], switches["kind"], switches["is_category"] = 1, WHOLE, False
-        switches["weight"][forced[self._owners]] = FILL_PULL[self._row.norm]
-        switches["unit"][forced[self._owners]] = 1
+        switches["weight"][forced[self.owners]] = FILL_PULL[self._row.norm]
+        switches["unit"][forced[self.owners]] = 1
         return switches
-
-    def undominated(self, slopes: np.ndarray, features: np.ndarray) -> np.ndarray:
-        """`slopes`, with only the best switch of each category left able to help."""
-        if len(self._owners) == 0:
-            return slopes
-        first = len(slopes) - len(self._owners)
-        switches = features[first:]
-        decided = np.zeros(first, bool)
-        decided[self._owners[switches["low"] > 0]] = True
-        usable = (switches["low"] < switches["high"]) & ~decided[self._owners]
-        order = np.lexsort((np.where(usable, slopes[first:], np.inf), self._owners))
-        best = np.zeros(len(order), bool)
-        best[order] = self._starts
-        return np.concatenate([slopes[:first], slopes[first:] * (best & usable)])
-
-    @cached_property
-    def _starts(self) -> np.ndarray:
-        """Which switches come first in their category."""
-        return np.diff(self._owners, prepend=-1) != 0
 
     def changed_groups(self, point: np.ndarray) -> int:
         features = self.problem.features
@@ -119,7 +102,7 @@ class Levels:
             return replace(answer, bound=answer.bound + self.constant)
         width = len(self._row.features)
         point, on = answer.point[:width].copy(), answer.point[width:] > 0.5
-        point[self._owners[on]] = self._codes[on]
+        point[self.owners[on]] = self._codes[on]
         cost = self._row.cost(point)
         bound = cost if answer.is_proved else max(0.0, answer.bound + self.constant - 1e-6)
         return Answer(point, cost, bound if math.isfinite(bound) else cost, answer.steps)

@@ -15,6 +15,7 @@ from .compiled import Record, kernel
 from .features import SINGLE, at_least, at_most, cost_of, nearest_legal
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
+SECANT_STEPS = 8
 
 
 @kernel
@@ -42,22 +43,42 @@ def solve_one_row(
     if _respond(*given, math.inf, enough)[0] < excess * (1 - 1e-12):
         return enough, math.inf, NO_SPLIT, 0, 0.0
     short_drop = _respond(*given, 0.0, short)[0]
-    low, high, price, bound = 0.0, math.inf, 1.0, 0.0
-    for _ in range(200):
+    low, high, bound, last_price, last_drop = 0.0, math.inf, 0.0, 0.0, short_drop
+    price = _unbounded_price(features, slopes, far, excess) if norm == 2 else 1.0
+    for attempt in range(200):
         drop, cost = _respond(*given, price, trial)
         # Far above the answer's price this difference is all rounding error.
         if price * excess < 1e6 * cost:
             bound = max(bound, cost + price * (excess - drop))
+        if abs(drop - excess) <= 1e-13 * excess:
+            return trial, max(bound, cost), NO_SPLIT, 0, 0.0
         if drop >= excess * (1 - 1e-12):
             high, enough, trial = price, trial, enough
         else:
             low, short, trial, short_drop = price, trial, short, drop
         if high <= low * (1 + 1e-13):
             break
+        # In the 2-norm the drop is piecewise linear in the price, but for jumps.
+        secant = price + (excess - drop) * (price - last_price) / (drop - last_drop)
+        last_price, last_drop = price, drop
         price = low * 1e3 if high == math.inf else math.sqrt(low * high) if low else high / 1e3
+        if norm == 2 and attempt < SECANT_STEPS and low < secant < high:
+            price = secant
     kind, column, value = _split(features, slopes, short, enough, excess - short_drop, paid, room)
     _give_back(features, slopes, short, enough, excess)
     return enough, bound, kind, column, value
+
+
+@kernel
+def _unbounded_price(
+    features: np.ndarray, slopes: np.ndarray, far: np.ndarray, excess: float
+) -> float:
+    """The answer's price in the 2-norm, if no feature that can move meets a bound."""
+    rate = 0.0
+    for column, feature in enumerate(features):
+        if far[column] != feature.point:
+            rate += (slopes[column] / feature.weight) ** 2 / 2
+    return excess / rate if 0 < excess / rate < math.inf else 1.0
 
 
 @kernel

@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 
-from .features import SINGLE, legalise, open_ranges
+from .features import SINGLE, legalise
 from .levels import Levels
-from .one_row import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE, solve_one_row
+from .nodes import offer, split_off, visit
+from .one_row import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
 from .relaxation import relax
-from .row import Answer, RowProblem
+from .row import Answer, RowProblem, copied
 
-CLOSE_ENOUGH = 1e-7
-RELAXATION_STEPS = 4  # A library solve takes about as long as this many compiled ones.
+RELAXATION_STEPS = 4  # A library solve is charged as this many compiled ones.
 
 Split = tuple[int, int, float]
-
-
-@dataclass(frozen=True)
-class _Node:
-    """A box, the groups counted as changed in it, and a bound on its cost."""
-
-    features: np.ndarray
-    paid: np.ndarray
-    bound: float
+NONE: Split = (NO_SPLIT, 0, 0.0)
 
 
 def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float) -> Answer:
@@ -58,23 +50,38 @@ def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float
 
 
 class _Search:
+    """A node is a box, the groups counted as changed in it, and a bound on its cost."""
+
     def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
-        self._levels, self._row, self._limit = levels, row, limit
-        self._matrix = row.dense_rows()
-        self._best: np.ndarray | None = None
-        self._cost, self._undecided, self._steps = math.inf, math.inf, 0
+        self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
+        self._rules, self._best = row.rules(), np.empty(len(row.features))
+        self._costs = np.array([math.inf, limit])
+        self._incumbent = self._rules, row.features, row.norm, self._best, self._costs
 
     def run(self, max_steps: int, deadline: float) -> Answer:
-        stack = [_Node(self._row.features.copy(), self._levels.paid.copy(), 0.0)]
+        row, costs, undecided = self._row, self._costs, math.inf
         self._max_steps, self._deadline = max_steps, deadline
+        given = *self._incumbent, row.choices, self._levels.owners, row.most
+        stack = [(copied(row.features), self._levels.paid.copy(), 0.0)]
         while stack and (self._steps == 0 or self._has_budget()):
-            node = stack.pop()
-            if self._is_worthwhile(node.bound):
-                self._steps += 1
-                stack += self._expand(node)
-        open_bounds = [node.bound for node in stack] + [self._undecided]
-        bound = min((b for b in open_bounds if self._is_worthwhile(b)), default=math.inf)
-        return Answer(self._best, self._cost, min(bound, self._cost, self._limit), self._steps)
+            features, paid, inherited = stack.pop()
+            if inherited >= costs[1]:
+                continue
+            self._steps += 1
+            bound, room, *split = visit(*given, features, paid)
+            bound = max(bound, inherited)
+            if split[0] == NO_SPLIT and bound < costs[1]:
+                relaxed, split[:] = self._by_relaxation(features, paid, room)
+                bound = max(bound, relaxed)
+            if bound >= costs[1]:
+                continue
+            if split[0] == NO_SPLIT:
+                undecided = min(undecided, bound)
+            else:  # The half that changes more is searched first.
+                stack += [(features, paid, bound), (*split_off(features, paid, *split), bound)]
+        cost, bound = float(costs[0]), min([undecided, *(node[2] for node in stack)])
+        bound = bound if bound < costs[1] else min(cost, self._limit)
+        return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)
 
     def _has_budget(self) -> bool:
         return self._steps < self._max_steps and perf_counter() < self._deadline
@@ -84,107 +91,27 @@ class _Search:
         self._steps += RELAXATION_STEPS
         return allowed
 
-    def _is_worthwhile(self, bound: float) -> bool:
-        return bound < min(self._limit, self._cost * (1 - CLOSE_ENOUGH))
-
-    def _expand(self, node: _Node) -> list[_Node]:
-        row, features, paid = self._row, node.features, node.paid
-        if not open_ranges(features, row.choices, row.norm):
-            return []
-        cheapest = features["point"].copy()
-        paid[features["group"][cheapest != features["origin"]]] = True
-        room, spent = row.most - int(paid.sum()), float(features["cost"].sum())
-        if room < 0 or not self._is_worthwhile(spent) or self._offer(cheapest):
-            return []
-        if _misses_a_ball(row, features):
-            return []
-        if room == 0:
-            fixed = ~paid[features["group"]]
-            features["low"][fixed] = features["high"][fixed] = cheapest[fixed]
-        bound, split = self._by_single_rows(features, paid, room, spent)
-        bound = max(bound, node.bound)
-        if split is None and self._is_worthwhile(bound):
-            relaxed, split = self._by_relaxation(features, paid, room)
-            bound = max(bound, relaxed)
-        if not self._is_worthwhile(bound):
-            return []
-        if split is None:
-            self._undecided = min(self._undecided, bound)
-            return []
-        return _halves(replace(node, bound=bound), split)
-
-    def _by_single_rows(
-        self, features: np.ndarray, paid: np.ndarray, room: int, spent: float
-    ) -> tuple[float, Split | None]:
-        """Bound by each broken row alone. One whose answer obeys the others gives the split."""
-        row, bound = self._row, spent
-        excesses = self._matrix @ features["point"] - row.row_bounds
-        for position in np.flatnonzero(excesses > 0):
-            slopes = self._levels.undominated(self._matrix[position], features)
-            point, added, *split = solve_one_row(
-                features, row.choices, slopes, excesses[position], row.norm, paid, room
-            )
-            bound = max(bound, spent + added)
-            if not self._is_worthwhile(bound):
-                break
-            if self._offer(legalise(features, row.choices, point, -slopes)):
-                return (math.inf, None) if split[0] == NO_SPLIT else (bound, tuple(split))
-        return bound, None
-
     def _by_relaxation(
         self, features: np.ndarray, paid: np.ndarray, room: int
-    ) -> tuple[float, Split | None]:
-        row = self._row
-        point, bound = relax(row, features, self._may_solve)
+    ) -> tuple[float, Split]:
+        row, (matrix, bounds, *_) = self._row, self._rules
+        point, bound = relax(row, features, self._may_solve, self._costs[1])
         if point is None:
-            return bound, None
+            return bound, NONE
         legal = legalise(features, row.choices, point, np.zeros(len(point)))
-        sizes = np.abs(point - features["origin"]) * features["weight"] * ~paid[features["group"]]
-        if len(np.unique(features["group"][sizes > 0])) > room:
-            return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
+        if room < len(features):
+            groups = features["group"]
+            sizes = np.abs(point - features["origin"]) * features["weight"] * ~paid[groups]
+            if len(set(groups[sizes > 0].tolist())) > room:
+                return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
         gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
-        obeys = self._offer(legal)
-        if (gaps <= 1e-9).all():
-            # Rounding to float32 may have broken a row; then round in the direction that mends it.
-            toward = np.sign(-self._matrix[self._matrix @ legal > row.row_bounds].sum(0))
-            whole = np.where(gaps > 0, legal, point)
-            if obeys or self._offer(legalise(features, row.choices, whole, toward)):
-                return math.inf, None
-        if not gaps.any():
-            return bound, None
+        obeys, widest = offer(*self._incumbent, legal), gaps.max()
+        if widest <= 1e-9:
+            if not obeys:  # Rounding to float32 may have broken a row: round so as to mend it.
+                toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
+                mended = legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+                obeys = offer(*self._incumbent, mended)
+            if obeys or widest == 0:
+                return math.inf if obeys else bound, NONE
         column = int((gaps * features["weight"]).argmax())
         return bound, (SPLIT_VALUE, column, float(point[column]))
-
-    def _offer(self, point: np.ndarray) -> bool:
-        """Whether `point` obeys the rows and balls; if so it may become the incumbent."""
-        if not self._row.obeys(point):
-            return False
-        cost = self._row.cost(point)
-        if cost < min(self._cost, self._limit):
-            self._best, self._cost = point, cost
-        return True
-
-
-def _misses_a_ball(row: RowProblem, features: np.ndarray) -> bool:
-    return any(
-        np.linalg.norm(center.clip(features["low"], features["high"]) - center, norm)
-        > radius * (1 + 1e-10)
-        for center, (radius, norm) in zip(row.centers, row.radii, strict=True)
-    )
-
-
-def _halves(node: _Node, split: Split) -> list[_Node]:
-    """The two children of a node, with the one that changes more to be searched first."""
-    kind, column, value = split
-    still, moved = node, _Node(node.features.copy(), node.paid.copy(), node.bound)
-    feature = node.features[column]
-    if kind == SPLIT_GROUP:
-        members = node.features["group"] == feature["group"]
-        for side in ("low", "high"):
-            still.features[side][members] = node.features["origin"][members]
-        moved.paid[feature["group"]] = True
-    else:
-        below, above = (still, moved) if feature["point"] <= value else (moved, still)
-        below.features["high"][column] = value
-        above.features["low"][column] = np.nextafter(value, math.inf)
-    return [still, moved]

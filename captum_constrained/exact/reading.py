@@ -195,6 +195,9 @@ class RowReader:
     def _vet(self, row: int, point: np.ndarray, problem: RowProblem) -> np.ndarray | None:
         rows = torch.tensor([row])
         allowed, values = self._allowed.take(rows), self.to_inputs(row, point)
+        points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
+        if allowed.contains(points):
+            return point
         held = problem.features["is_category"] | (problem.features["origin"] == GAP)
         held[self._in_blocks] = True
         sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
@@ -208,9 +211,6 @@ class RowReader:
                 allowed,
                 rows=Rows(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(allowed.rows),
             )
-        points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
-        if allowed.contains(points):
-            return point
         if proved_empty(allowed):
             return None
         if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:

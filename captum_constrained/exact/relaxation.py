@@ -6,37 +6,36 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-import torch
 
-from ..projectors.geometry.parts import Rows
-from ..projectors.geometry.polyhedron import project_polyhedron
 from .row import RowProblem
+from .solvers import Steps, least_norm
 
 CUT_ROUNDS = 300
 BALL_GAP = 1e-8
-DENSE_FEATURES = 100
-SOLVED, INFEASIBLE = 0, 2  # scipy.optimize.linprog's status codes
 
 
 def relax(
-    row: RowProblem, features: np.ndarray, may_solve: Callable[[], bool]
+    row: RowProblem, features: np.ndarray, may_solve: Callable[[], bool], limit: float
 ) -> tuple[np.ndarray | None, float]:
     """A point and a bound on the cost. No point means a failure, or with inf that none exists.
 
     `may_solve` is asked before each call of a solver, and says whether there is budget for it.
+    Once the bound reaches `limit`, no point is needed.
     """
     matrix, bounds = row.dense_rows(), row.row_bounds
-    cheapest, inset, bound = features["point"], 0.0, 0.0
+    limits, inset, bound = bounds, 0.0, 0.0
     for _ in range(CUT_ROUNDS):
-        if not may_solve():
+        if bound >= limit or not may_solve():
             break
-        limits = bounds - inset * np.abs(bounds - matrix @ cheapest) * (
-            np.arange(len(bounds)) >= len(row.rows)
-        )
+        if inset:
+            is_cut = np.arange(len(bounds)) >= len(row.rows)
+            limits = bounds - inset * np.abs(bounds - matrix @ features["point"]) * is_cut
         point, empty = _solve(row, features, matrix, limits)
         if point is None:
             return None, math.inf if empty and not inset else bound
         bound = bound if inset else row.cost(point)
+        if len(row.radii) == 0:
+            return point, bound
         offsets = point - row.centers
         lengths = np.array(
             [np.linalg.norm(o, n) for o, n in zip(offsets, row.radii[:, 1], strict=True)]
@@ -50,7 +49,8 @@ def relax(
             row.radii[:, 1:] == 2, offsets / lengths[:, None].clip(1e-300), np.sign(offsets)
         )
         matrix = np.vstack([matrix, normals[outside]])
-        bounds = np.r_[bounds, ((normals * row.centers).sum(1) + row.radii[:, 0])[outside]]
+        reach = (normals * row.centers).sum(1) + row.radii[:, 0]
+        limits = bounds = np.concatenate([bounds, reach[outside]])
     return None, bound
 
 
@@ -58,67 +58,32 @@ def _solve(
     row: RowProblem, features: np.ndarray, matrix: np.ndarray, bounds: np.ndarray
 ) -> tuple[np.ndarray | None, bool]:
     """One QP or LP in scaled steps from the origin: the point, or whether there is none."""
-    point = np.clip(features["origin"], features["low"], features["high"])
-    free = matrix.any(0) & (features["low"] < features["high"])
-    if not free.any():
+    origin, lowest, highest = features["origin"], features["low"], features["high"]
+    point = np.minimum(np.maximum(origin, lowest), highest)
+    free = np.flatnonzero(matrix.any(0) & (lowest < highest))
+    if len(free) == 0:
         return (point, False) if (matrix @ point <= bounds).all() else (None, True)
-    origin, prices, units = (features[field][free] for field in ("origin", "weight", "unit"))
+    origin, lowest, highest = origin[free], lowest[free], highest[free]
+    prices, units = features["weight"][free], features["unit"][free]
     weight = np.divide(1, units, out=prices.copy(), where=units > 0)
-    low, high = ((features[side][free] - origin) * weight for side in ("low", "high"))
-    room = bounds - matrix[:, ~free] @ point[~free] - matrix[:, free] @ origin
-    room += 1e-14 * (np.abs(matrix) @ np.abs(point))
-    scaled = matrix[:, free] / weight
-    lengths = np.linalg.norm(scaled, axis=1)
-    if (room[lengths == 0] < 0).any():
-        return None, True
-    used = lengths > 0
-    scaled, room = scaled[used] / lengths[used, None], room[used] / lengths[used]
+    scaled, start = matrix[:, free] / weight, (point[free] - origin) * weight
+    shortfall = matrix @ point - bounds - 1e-14 * (np.abs(matrix) @ np.abs(point))
+    lengths = np.sqrt(np.square(scaled).sum(1))
+    if not lengths.all():
+        used = lengths > 0
+        if (shortfall[~used] > 0).any():
+            return None, True
+        scaled, shortfall, lengths = scaled[used], shortfall[used], lengths[used]
+    scaled, shortfall = scaled / lengths[:, None], shortfall / lengths
     # Solvers' tolerances are absolute, so the step is measured in units of the largest shortfall.
-    unit = max(float((scaled @ np.clip(0, low, high) - room).max()), 0.0)
+    unit = shortfall.max(initial=0.0)
     if unit == 0:
         return point, False
-    problem = scaled, room / unit, low / unit, high / unit, prices / weight
-    steps = _quadratic(*problem) if row.norm == 2 else None
+    low, high = ((side - origin) * (weight / unit) for side in (lowest, highest))
+    problem = Steps(scaled, (scaled @ start - shortfall) / unit, low, high, prices / weight)
+    steps, is_empty = least_norm(problem, row.norm)
     if steps is None:
-        steps, empty = _linear(*problem)
-        if steps is None or row.norm == 2:
-            return None, empty
+        return None, is_empty
     steps[np.abs(steps) < 1e-12] = 0
-    point[free] = np.clip(
-        origin + unit * steps / weight, features["low"][free], features["high"][free]
-    )
+    point[free] = np.minimum(np.maximum(origin + unit * steps / weight, lowest), highest)
     return point, False
-
-
-def _quadratic(
-    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray, prices: np.ndarray
-) -> np.ndarray | None:
-    A, b, lower, upper, scale = (
-        torch.from_numpy(part)[None] for part in (matrix, room, low, high, 1 / prices)
-    )
-    solver = "quadprog" if len(low) <= DENSE_FEATURES else None
-    rows = Rows(A, b, torch.zeros(len(room), dtype=torch.bool), solver)
-    steps, multipliers = project_polyhedron(torch.zeros_like(lower), scale, (lower, upper), rows)
-    residual, tolerance = rows.residual(steps), 1e-12 * (100 + steps.abs().max()) * scale.max()
-    optimal = torch.where(multipliers > 1e-9, residual.abs(), residual) <= tolerance
-    return steps[0].numpy() if optimal.all() else None
-
-
-def _linear(
-    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray, prices: np.ndarray
-) -> tuple[np.ndarray | None, bool]:
-    """Least 1-norm, with each step split into a rise and a fall."""
-    from scipy.optimize import linprog
-
-    sides = np.c_[np.r_[low, -high], np.r_[high, -low]].clip(min=0)
-    result = linprog(
-        np.tile(prices, 2),
-        np.c_[matrix, -matrix],
-        room,
-        bounds=sides,
-        options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
-    )
-    if result.status == SOLVED:
-        return result.x[: len(low)] - result.x[len(low) :], False
-    # The solver drops coefficients below 1e-9, so with such ones its "infeasible" is no proof.
-    return None, result.status == INFEASIBLE and not (np.abs(matrix[matrix != 0]) < 1e-9).any()

@@ -7,7 +7,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-ROUNDING = 5e-13
+from .nodes import Rules, obeys, point_cost
+
+
+def copied(records: np.ndarray) -> np.ndarray:
+    """A copy made as bytes, since NumPy copies records slowly, field by field."""
+    return np.frombuffer(bytearray(records.tobytes()), records.dtype)
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,13 @@ class RowProblem:
     tables: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     def within(self, low: np.ndarray, high: np.ndarray) -> RowProblem:
-        features = self.features.copy()
+        features = copied(self.features)
         features["low"], features["high"] = low, high
         return replace(self, features=features)
 
     def dense_rows(self) -> np.ndarray:
+        if len(self.row_columns) == len(self.features):
+            return self.rows.copy()
         matrix = np.zeros((len(self.rows), len(self.features)))
         matrix[:, self.row_columns] = self.rows
         return matrix
@@ -55,24 +62,16 @@ class RowProblem:
             effects += amounts[:, np.searchsorted(known, codes)]
         return effects
 
+    def rules(self) -> Rules:
+        """The rows and balls, as new arrays: a kernel is compiled afresh for a read-only view."""
+        return self.dense_rows(), self.row_bounds.copy(), self.centers.copy(), self.radii.copy()
+
     def obeys(self, point: np.ndarray) -> bool:
         """Whether `point` meets the rows and the balls, to rounding error."""
-        if len(self.rows) == len(self.radii) == 0:
-            return True
-        values = point[self.row_columns]
-        sizes = np.maximum(np.abs(values), np.abs(self.features["anchor"][self.row_columns]))
-        slack = ROUNDING * (np.abs(self.rows) @ sizes + np.abs(self.row_bounds))
-        if (self.rows @ values > self.row_bounds + slack).any():
-            return False
-        balls = zip(self.centers, self.radii, strict=True)
-        return all(np.linalg.norm(point - c, norm) <= r * (1 + 1e-10) for c, (r, norm) in balls)
+        return len(self.rows) == len(self.radii) == 0 or obeys(self.rules(), self.features, point)
 
     def cost(self, point: np.ndarray) -> float:
-        change = point - self.features["origin"]
-        if self.norm == 0:
-            return float(len(np.unique(self.features["group"][change != 0])))
-        steps = np.where(self.features["is_category"], change != 0, np.abs(change))
-        return float(((steps * self.features["weight"]) ** self.norm).sum())
+        return point_cost(self.features, point, self.norm)
 
 
 @dataclass(frozen=True)

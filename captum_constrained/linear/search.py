@@ -5,19 +5,22 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from time import perf_counter
 
 import numpy as np
-from scipy.special import expit, log_expit, logsumexp, softmax
+from scipy.special import expit, log_expit
 
 from ..core.budget import Budget
 from ..exact.features import GAP, SINGLE
-from ..exact.heads import ALL, SOFTMAX_UP, Condition, Head
+from ..exact.heads import ALL, CONTRAST, SOFTMAX_UP, Condition, Head
 from ..exact.program import solve_program
 from ..exact.row import Answer, RowProblem
+from ..projectors.geometry.parts import SINGLE_EPS
 from .form import LinearForm
 
 TANGENT_ROUNDS = 100
+RIVALS_FOLLOWED = 5
 SAME_COST = 1e-4
 LOG_ODDS_GAP = 1e-7
 
@@ -44,23 +47,48 @@ class LinearSearch:
         self._steps, self._most_steps = 0, budget.max_steps
         self._deadline = budget.deadline()
         features = row.features
-        self._gaps = features["origin"] == GAP
-        self._start = np.where(
-            np.isnan(features["origin"]), features["typical"], features["origin"]
-        )
-        single = (features["kind"] == SINGLE).any()
-        self._eps = 4 * float(np.finfo(np.float32).eps) if single else 1e-11
+        origin, kinds = features["origin"], features["kind"].tolist()
+        self._start = np.where(np.isnan(origin), features["typical"], origin)
+        self._eps = 4 * SINGLE_EPS if SINGLE in kinds else 1e-11
+        self._is_smooth = row.norm > 0 and row.most >= len(kinds) and max(kinds) <= SINGLE
+        self._rows, self._columns = row.dense_rows(), np.arange(len(kinds))
+        # A gap that stays adds a constant in place of its slope's term.
+        self._slopes, self._base, gaps = form.slopes, form.base, origin == GAP
+        if np.count_nonzero(gaps):
+            self._slopes, self._base = form.slopes * ~gaps, form.base + form.at_gaps[:, gaps].sum(1)
+        self._sizes = np.abs(self._slopes) @ np.abs(self._start) + np.abs(form.base)
 
     def answer(self, conditions: Sequence[Condition]) -> Answer:
-        best, bound = Answer(None, math.inf, math.inf), math.inf
-        for condition in conditions:
+        best, bound, floors = Answer(None, math.inf, math.inf), math.inf, [0.0] * len(conditions)
+        if len(conditions) > 1:  # Then each is one contrast.
+            cuts = self._cuts(
+                np.frombuffer(b"".join(c.contrasts.data for c in conditions), CONTRAST)
+            )
+            floors = self._floors(cuts, -self._safety(cuts, conditions[0].noise)).tolist()
+        for floor, condition in sorted(zip(floors, conditions, strict=True), key=itemgetter(0)):
+            if floor >= best.cost:
+                break
             found = self._meet(condition, best.cost)
-            best, bound = min(best, found, key=_cost), min(bound, found.bound)
+            best, bound = min(best, found, key=_cost), min(bound, max(floor, found.bound))
         return Answer(best.point, best.cost, min(bound, best.cost), self._steps)
 
+    def _cuts(self, contrasts: np.ndarray) -> Cuts:
+        outputs = np.eye(self._head.outputs + 1, self._head.outputs)
+        return outputs[contrasts["plus"]] - outputs[contrasts["minus"]], contrasts["level"]
+
+    def _floors(self, cuts: Cuts, safety: np.ndarray | float) -> np.ndarray:
+        """For each cut, a cost that meeting it cannot be below: its own with no constraints."""
+        features, norm = self._row.features, self._row.norm
+        if norm == 0 or np.isnan(features["origin"]).any():
+            return np.zeros(len(cuts[1]))
+        is_flat, weight = features["is_category"], features["weight"]
+        rates = np.linalg.norm(cuts[0] @ self._slopes / weight, math.inf if norm == 1 else 2, 1)
+        shortfall = np.maximum(safety - self._margins(cuts, self._start), 0)
+        by_numbers = shortfall / np.maximum(rates, 1e-100)
+        return np.minimum(by_numbers, weight[is_flat].min(initial=1e100)) ** norm
+
     def _meet(self, condition: Condition, limit: float) -> Answer:
-        contrasts, outputs = condition.contrasts, np.eye(self._head.outputs + 1)[:, :-1]
-        cuts = outputs[contrasts["plus"]] - outputs[contrasts["minus"]], contrasts["level"]
+        cuts = self._cuts(condition.contrasts)
         if condition.mode == ALL:
             return self._meet_rows(cuts, condition.noise, limit)
         safety = float(self._safety(cuts, condition.noise).max()) + LOG_ODDS_GAP
@@ -74,10 +102,7 @@ class LinearSearch:
     def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
         """Aim past the goal by the model's rounding, unless landing just on it is cheaper."""
         row, safety = self._row, self._safety(cuts, noise)
-        is_smooth = (
-            row.norm and row.most >= len(row.features) and (row.features["kind"] <= SINGLE).all()
-        )
-        safe = self._solve(cuts, safety, limit) if is_smooth else None
+        safe = self._solve(cuts, safety, limit) if self._is_smooth else None
         if safe is not None and safe.point is not None:
             return self._vetted(safe, cuts, safety)
         exact = self._solve(cuts, -1e-3 * safety, limit)
@@ -97,36 +122,50 @@ class LinearSearch:
 
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
         """A softmax is high enough on a convex set, which its tangent planes close in on."""
-        bound = 0.0
+        bound, rivals, nearest = 0.0, cuts, None
         for _ in range(TANGENT_ROUNDS * len(cuts[1])):
             found = self._solve(cuts, 2 * safety, math.inf)
             if found.point is None:  # Only the goal itself, without the safety, proves anything.
-                return Answer(
-                    None, math.inf, max(bound, self._solve(cuts, -safety, math.inf).bound)
-                )
+                bound = max(bound, self._solve(cuts, -safety, math.inf).bound)
+                break
             bound = max(bound, found.bound)
             found = self._vetted(found, cuts, 2 * safety)
             if found.point is None:
                 break
-            margin, tangent = self._tangent(condition, found.point)
+            nearest, (margin, tangent) = found.point, self._tangent(condition, found.point)
             if margin >= safety:
                 return replace(found, bound=min(bound, found.cost))
-            cuts = np.vstack([cuts[0], tangent[0]]), np.r_[cuts[1], tangent[1]]
-        return Answer(None, math.inf, bound)
+            cuts = np.vstack([cuts[0], tangent[0]]), np.concatenate([cuts[1], tangent[1]])
+        if nearest is None or bound == math.inf:
+            return Answer(None, math.inf, bound)
+        # Out of steps. Holding each rival to the share that it has now is enough, if not the least.
+        margins = self._margins(rivals, nearest)
+        enough = rivals[0], rivals[1] + margins + np.logaddexp.reduce(-margins)
+        found = self._vetted(self._solve(enough, 2 * safety, math.inf, spare=True), enough, safety)
+        return replace(found, bound=min(bound, found.cost))
 
     def _by_inner_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
-        """A softmax is low enough past any one tangent: follow them from each rival in turn."""
-        rivals = [(cuts[0][[rival]], cuts[1][[rival]]) for rival in range(len(cuts[1]))]
+        """A softmax is low enough past any one tangent: follow them from the nearest rivals."""
         # Some rival must supply its share of the fall.
-        share = math.log(len(rivals)) + safety
-        bound = min(self._solve(rival, -share, math.inf).bound for rival in rivals)
+        share, bound = math.log(len(cuts[1])) + safety, math.inf
+        rivals = [(cuts[0][[rival]], cuts[1][[rival]]) for rival in range(len(cuts[1]))]
+        floors = self._floors(cuts, -share)
+        for rival in floors.argsort(kind="stable"):
+            if floors[rival] < bound:
+                bound = min(bound, self._solve(rivals[rival], -share, bound).bound)
         best = Answer(None, math.inf, bound)
-        for tangent in [self._tangent(condition, self._start)[1], *rivals]:
+        if bound == math.inf:
+            return best
+        starts = [(self._solve(rival, 2 * safety, math.inf), rival) for rival in rivals]
+        starts.sort(key=lambda start: start[0].cost)
+        own = self._tangent(condition, self._start)[1]
+        for found, tangent in [
+            (self._solve(own, 2 * safety, math.inf), own),
+            *starts[:RIVALS_FOLLOWED],
+        ]:
             previous = math.inf
             for _ in range(TANGENT_ROUNDS):
-                found = self._vetted(
-                    self._solve(tangent, 2 * safety, math.inf), tangent, 2 * safety
-                )
+                found = self._vetted(found, tangent, 2 * safety)
                 if found.point is None:
                     break
                 margin, tangent = self._tangent(condition, found.point)
@@ -134,50 +173,57 @@ class LinearSearch:
                     best = min(best, found, key=_cost)
                     if abs(found.cost - previous) <= 1e-7 * found.cost:
                         break
-                previous = found.cost
+                previous, found = found.cost, self._solve(tangent, 2 * safety, math.inf)
         return replace(best, bound=min(bound, best.cost))
 
     def _tangent(self, condition: Condition, point: np.ndarray) -> tuple[float, Cuts]:
         """The goal's margin in log-odds at `point`, and the condition that its tangent is zero."""
         rising, contrast = condition.mode == SOFTMAX_UP, condition.contrasts[0]
         target, sign = (contrast["plus"], 1) if rising else (contrast["minus"], -1)
-        outputs = self._form.at(point[None])[0]
+        outputs = self._outputs(point)
         squashed = self._head.link == "one_vs_rest"
         logits, slopes = (log_expit(outputs), expit(-outputs)) if squashed else (outputs, 1.0)
-        others = np.where(np.arange(len(outputs)) == target, -np.inf, logits)
-        margin = sign * (logits[target] - logsumexp(others)) - contrast["level"]
-        gradient = sign * ((np.arange(len(outputs)) == target) - softmax(others)) * slopes
+        others = logits.copy()
+        others[target] = -math.inf
+        total = np.logaddexp.reduce(others)
+        margin, gradient = (
+            sign * (logits[target] - total) - contrast["level"],
+            -np.exp(others - total),
+        )
+        gradient[target] = 1
+        gradient *= sign * slopes
         return margin, (gradient[None], np.array([gradient @ outputs - margin]))
 
     def _margins(self, cuts: Cuts, point: np.ndarray) -> np.ndarray:
-        return cuts[0] @ self._form.at(point[None])[0] - cuts[1]
+        return cuts[0] @ self._outputs(point) - cuts[1]
+
+    def _outputs(self, point: np.ndarray) -> np.ndarray:
+        if self._form.tables:
+            return self._form.at(point[None])[0]
+        return self._base + self._slopes @ point
 
     def _safety(self, cuts: Cuts, noise: float) -> np.ndarray:
-        form = self._form
-        sizes = np.abs(form.slopes) @ np.where(self._gaps, 0, np.abs(self._start)) + np.abs(
-            form.base
-        )
-        return noise + self._eps * (np.abs(cuts[0]) @ sizes + np.abs(cuts[1]) + 1)
+        return noise + self._eps * (np.abs(cuts[0]) @ self._sizes + np.abs(cuts[1]) + 1)
 
     def _with_cuts(self, cuts: Cuts, safety: np.ndarray | float) -> RowProblem:
-        (weights, levels), form, row = cuts, self._form, self._row
-        constant = form.base + form.at_gaps[:, self._gaps].sum(1)
-        earlier = len(row.rows)
-        return replace(
-            row,
-            rows=np.vstack([row.dense_rows(), -weights @ form.slopes * ~self._gaps]),
-            row_bounds=np.concatenate([row.row_bounds, weights @ constant - levels - safety]),
-            row_columns=np.arange(len(row.features)),
-            tables={
-                column: (codes, np.vstack([np.zeros((earlier, len(codes))), -weights @ amounts]))
-                for column, (codes, amounts) in form.tables.items()
-            },
+        (weights, levels), row = cuts, self._row
+        padded = np.concatenate([np.zeros((len(row.rows), weights.shape[1])), -weights])
+        return RowProblem(
+            *(row.features, row.choices, row.norm, row.most),
+            np.concatenate([self._rows, -weights @ self._slopes]),
+            np.concatenate([row.row_bounds, weights @ self._base - levels - safety]),
+            *(self._columns, row.centers, row.radii, row.vet),
+            {at: (codes, padded @ amounts) for at, (codes, amounts) in self._form.tables.items()},
         )
 
-    def _solve(self, cuts: Cuts, safety: np.ndarray | float, limit: float) -> Answer:
-        if self._steps and (self._steps >= 2 * self._most_steps or perf_counter() > self._deadline):
+    def _solve(
+        self, cuts: Cuts, safety: np.ndarray | float, limit: float, spare: bool = False
+    ) -> Answer:
+        """With `spare`, a few steps are allowed even after the budget has been spent."""
+        is_spent = self._steps >= 2 * self._most_steps or perf_counter() > self._deadline
+        if self._steps and is_spent and not spare:
             return Answer(None, math.inf, 0.0)
-        share = max(1, self._most_steps - self._steps // 2)
+        share = max(1, self._most_steps - self._steps // 2, spare * self._most_steps // 20)
         answer = solve_program(self._with_cuts(cuts, safety), limit, share, self._deadline)
         self._steps += answer.steps
         return answer
