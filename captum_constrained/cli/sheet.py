@@ -67,7 +67,7 @@ class Sheet:
                 )
                 raise ValueError(
                     f"{self._at(row, cells)} has {cell!r}, where the model needs a number. "
-                    f"{mark if other in cell else 'Write'} it without units or thousands separators."
+                    f"{mark if other in cell else 'Write'} it with no unit or thousands separator."
                 )
         return numbers
 

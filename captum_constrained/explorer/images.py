@@ -15,13 +15,14 @@ from scipy import ndimage
 from ..core.containers import as_array, as_matrix, image_part
 from ..core.explanation import Explanation
 from ..plots.canvas import DOWN, UP
-from ..plots.images import DIMMED, SIGNED, displayable, image_shape
+from ..plots.images import SIGNED, displayable, image_shape
 from .bundle import ragged
 from .outcomes import UNKNOWN, Outcomes
 
 LARGEST_SIDE = 256
 LARGEST_LOSSLESS = 64
 LIT_SHARE = 0.15
+DIMMED = 0.42  # Lighter than in the plots, so that a thumbnail can still be recognised.
 OUTLINE = to_rgb("#F0E442")
 ADDED, REMOVED = np.array(to_rgb(UP)), np.array(to_rgb(DOWN))
 
@@ -119,9 +120,9 @@ def _heat(plane: np.ndarray, channels: int) -> np.ndarray:
 def _tinted(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
     sizes = np.abs(_relative(plane))[..., None]
     is_everywhere = (plane != 0).mean() > 0.5
-    opacity = sizes if is_everywhere else np.where(sizes > 0, 0.7 + 0.3 * sizes, 0)
+    opacity = sizes if is_everywhere else np.where(sizes > 0, 0.4 + 0.6 * sizes, 0)
     colours = (1.3 * np.where(plane[..., None] > 0, ADDED, REMOVED)).clip(max=1)
-    return opacity * colours + (1 - opacity) * 0.7 * picture
+    return opacity * colours + (1 - opacity) * 0.8 * picture
 
 
 def _spotlit(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
@@ -129,7 +130,7 @@ def _spotlit(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
     if lit.mean() > 0.5:
         smooth = ndimage.gaussian_filter(plane, max(plane.shape) / 50)
         lit = smooth >= np.quantile(smooth, 1 - LIT_SHARE)
-    shaded = np.where(lit[..., None], picture, DIMMED * picture + 0.08)
+    shaded = np.where(lit[..., None], picture, DIMMED * picture + 0.05)
     if max(plane.shape) > LARGEST_LOSSLESS:
         grown = ndimage.binary_dilation(lit, iterations=math.ceil(max(plane.shape) / 150))
         shaded[grown & ~lit] = OUTLINE

@@ -96,7 +96,7 @@ def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.nda
         ):
             raise ValueError(
                 f"{name} has the explanation's row labels in another order. Pass "
-                f"{name}.loc[explanation.index] to match by label, or {name}.to_numpy() by position."
+                f"{name}.loc[explanation.index] to match by label, or {name}.values by position."
             )
     array = np.array(as_array(values) if hasattr(values, "cpu") else values, dtype=object)
     if array.shape not in ((rows,), (rows, 1)):

@@ -20,18 +20,19 @@ LARGEST_EXACT = 2**53
 def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any]:
     frame = _as_frame(explanation.inputs)
     columns = [feature_name(explanation, column) for column in range(frame.shape[1])]
-    features: dict[str, int] = {}
+    features: dict[tuple[int, str], int] = {}
     changes: list[list[tuple[int, int, str, str]]] = [[] for _ in range(len(frame))]
     explained = np.flatnonzero(outcomes.explained)
     for position, row in zip(explained, _as_arrays(explanation[explained]), strict=True):
-        for column, name, old, new in feature_changes(row):
-            feature = f"{name} {_direction(row.delta[0, column], new, old)}"
+        for column, _, old, new in feature_changes(row):
+            feature = column, _direction(row.delta[0, column], new, old)
             changes[position].append(
                 (features.setdefault(feature, len(features)), int(column), old, new)
             )
     return {
         "kind": "table",
-        "features": list(features),
+        "features": [f"{columns[column]} {direction}" for column, direction in features],
+        "directions": [direction for _, direction in features],
         "terms": ragged([[feature for feature, *_ in row] for row in changes]),
         "changes": changes,
         "columns": [

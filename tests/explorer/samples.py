@@ -18,7 +18,7 @@ Our {staff} was friendly and knew the menu well.|I love the {place} on a {day} e
 We would recommend the {dish} to anyone.|Easily the best {dish} in the {area}.
 Great {drink}, and the {staff} made us feel at home.|Everything tasted fresh, above all the {dish}.
 The {place} is cosy and the {drink} is {good}.|It has become our favourite spot in the {area}."""
-BLAME = """The {dish} was {bad}, and so was the {drink}.|Our {staff} was rude when we asked about it.
+BLAME = """The {dish} was {bad}, and so was the {drink}.|Our {staff} was rude when we asked.
 We waited forty minutes for the {dish}.|The {place} was noisy and the table was dirty.
 The {dish} was not great, to put it kindly.|Frankly overpriced for such {bad} {dish}.
 Oh great, they lost our booking again.|The {staff} ignored us and the {drink} never came."""

@@ -27,7 +27,8 @@ export function descriptorsPanel(page) {
   }
 
   function draw(row) {
-    const scoreTitle = `Score of ${model.classes[model.target[row]]}, before and after the change`;
+    const target = model.classes[model.target[row]];
+    const scoreTitle = `Score of ${target}, before and after the change`;
     return el(
       "div.descriptor",
       { "aria-selected": row === shown, "data-row": row },
@@ -37,6 +38,7 @@ export function descriptorsPanel(page) {
         el("bdi.row-name", {}, `#${model.names[row]}`),
         classTag(page, model.predicted[row]),
         model.wrong[row] ? el("span.errors", {}, `✕ ${verdict(model, row)}`) : null,
+        model.target[row] === model.predicted[row] ? null : el("bdi.target", {}, `${target}:`),
         el("span.score", { title: scoreTitle }, scoreChange(model, row)),
       ),
       kind.drawStrip ? strip(row) : null,

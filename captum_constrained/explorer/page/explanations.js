@@ -1,20 +1,37 @@
 // Panel 2: the explanations that hold the selected features, with a cell for each instance.
 
+import { chipLiner } from "./chips.js";
 import { counted, el, find, formatCount, refill } from "./dom.js";
 import { VirtualList } from "./list.js";
-import { scoreChange, segment, verdict } from "./parts.js";
+import { featureName, scoreChange, segment, verdict } from "./parts.js";
 import { NO_PICK, toggled } from "./state.js";
 
-const [HEAD_HEIGHT, REASON_HEIGHT, GROUP_PADDING, CELL_GAP] = [34, 54, 12, 2];
-const MOST_CHIPS = 8;
+const [LINE_HEIGHT, REASON_HEIGHT, GROUP_PADDING, CELL_GAP] = [23, 52, 12, 2];
+const [COUNTS_WIDTH, ERRORS_WIDTH] = [90, 34];
+const FOLDED_LINES = 2;
 
 export function explanationsPanel({ model, store, palette, kind }) {
   const pitch = kind.cellSize + CELL_GAP;
-  const headHeight = ({ reason }) => (reason === null ? HEAD_HEIGHT : REASON_HEIGHT);
+  const intoLines = chipLiner(model);
+  const linesOf = ({ terms, errors }) =>
+    intoLines(terms, list.view.width - COUNTS_WIDTH - (errors ? ERRORS_WIDTH : 0));
+  const headHeight = (group) =>
+    group.reason === null ? 10 + LINE_HEIGHT * linesOf(group).length : REASON_HEIGHT;
   const indent = ({ reason }) => (reason === null && kind.emblem ? pitch + 10 : 0);
   const perLine = (group, width) =>
     Math.max(1, Math.floor((width - 2 * GROUP_PADDING - indent(group) + CELL_GAP) / pitch));
   let shown = null;
+
+  /** How many of a group's cells to draw. Thumbnails are large, so they unfold when picked. */
+  function cellCount({ id, rows }, across) {
+    const isOpen = !kind.thumbnail || id === store.state.explanation || list.items.length === 1;
+    return isOpen || rows.length <= FOLDED_LINES * across ? rows.length : FOLDED_LINES * across - 1;
+  }
+
+  function height(group, width) {
+    const across = perLine(group, width);
+    return headHeight(group) + Math.ceil(cellCount(group, across) / across) * pitch + 9;
+  }
 
   function cell(row) {
     const node = document.createElement("i");
@@ -26,19 +43,23 @@ export function explanationsPanel({ model, store, palette, kind }) {
     return node;
   }
 
-  function heading({ terms, reason, rows, errors }) {
+  function chips(group) {
     const { features } = store.state;
-    const selectedFirst = kind.emblem
-      ? terms
-      : [...features, ...terms.filter((id) => !features.includes(id))];
-    const chips = selectedFirst
-      .slice(0, MOST_CHIPS)
-      .map((id) => el(`bdi.chip${features.includes(id) ? ".on" : ""}`, {}, model.features[id]));
+    const chip = (id) =>
+      el(`span.chip${features.includes(id) ? ".on" : ""}`, {}, featureName(model, id));
+    const lines = linesOf(group).map((line) => el("div", {}, line.map(chip)));
+    const hidden = group.terms.length - linesOf(group).flat().length;
+    if (hidden) lines.at(-1).append(el("span.size", {}, `+${formatCount(hidden)}`));
+    return el("div.chips", {}, lines);
+  }
+
+  function heading(group) {
+    const { terms, reason, rows, errors } = group;
     const title = reason ?? terms.map((id) => model.features[id]).join(", ");
     return el(
       "div.head",
-      { title, style: `height:${headHeight({ reason })}px` },
-      reason === null ? el("span.chips", {}, chips) : el("span.reason", {}, reason),
+      { title, style: `height:${headHeight(group)}px` },
+      reason === null ? chips(group) : el("span.reason", {}, reason),
       reason === null && !kind.emblem ? el("span.size", {}, `size ${terms.length}`) : null,
       errors ? el("span.errors", { title: "Wrong predictions" }, `✕ ${formatCount(errors)}`) : null,
       el("b.total", { title: counted(rows.length, kind.noun) }, formatCount(rows.length)),
@@ -49,6 +70,8 @@ export function explanationsPanel({ model, store, palette, kind }) {
     const [head, across] = [headHeight(group), perLine(group, list.view.width)];
     const first = Math.max(0, Math.floor((from - head) / pitch));
     const last = Math.max(0, Math.ceil((to - head) / pitch));
+    const count = cellCount(group, across);
+    const folded = group.rows.length - count;
     const place = `top:${head + first * pitch}px;left:${GROUP_PADDING + indent(group)}px`;
     return el(
       "div.group",
@@ -58,7 +81,8 @@ export function explanationsPanel({ model, store, palette, kind }) {
       el(
         "div.cells",
         { style: `${place};width:${across * pitch}px`, "aria-hidden": true },
-        group.rows.slice(first * across, last * across).map(cell),
+        group.rows.slice(first * across, Math.min(last * across, count)).map(cell),
+        folded ? el("span.more", { title: "Show all" }, `+${formatCount(folded)}`) : null,
       ),
     );
   }
@@ -90,8 +114,7 @@ export function explanationsPanel({ model, store, palette, kind }) {
       .join("\n");
   });
   const list = new VirtualList(root, {
-    height: (group, width) =>
-      headHeight(group) + Math.ceil(group.rows.length / perLine(group, width)) * pitch + 9,
+    height,
     draw,
     pick,
   });

@@ -2,7 +2,7 @@
 
 import { counted, el, find, formatCount, percent, refill } from "./dom.js";
 import { VirtualList } from "./list.js";
-import { swatch } from "./parts.js";
+import { featureName, swatch } from "./parts.js";
 
 const FEATURE_HEIGHT = 28;
 
@@ -51,7 +51,7 @@ export function featuresPanel({ model, store, palette, kind }) {
       `div.feature.feature-grid${together ? "" : ".greyed"}`,
       { "aria-selected": store.state.features.includes(id), title: lines.join("\n") },
       swatch(palette.ofFeature(feature)),
-      el("bdi.name", {}, model.features[id]),
+      featureName(model, id),
       model.truth && bar(feature, "errors"),
       bar(feature, "count"),
     );
@@ -60,7 +60,7 @@ export function featuresPanel({ model, store, palette, kind }) {
   function sorter([key, label, meaning]) {
     const { sort, reversed } = store.state;
     const onclick = () => store.set({ sort: key, reversed: sort === key && !reversed });
-    const arrow = sort !== key ? "" : reversed === (key === "name") ? " ▾" : " ▴";
+    const arrow = sort !== key ? "" : reversed === (key === "name") ? "▾" : "▴";
     const title = `Sort by ${meaning}`;
     return el(
       `button.by-${key}`,

@@ -32,7 +32,8 @@ export function imagesKind(model) {
 
   function extent(row) {
     const pixels = model.changedPixels[row];
-    return pixels ? `${counted(pixels, "pixel")} (${percent(pixels, height * width)})` : "";
+    const text = `${percent(pixels, height * width)} of pixels`;
+    return pixels ? el("span", { title: `${counted(pixels, "pixel")} changed` }, text) : null;
   }
 
   return {
@@ -57,11 +58,11 @@ export function imagesKind(model) {
         "div.glance.film",
         {},
         filesOf(row).map(([bytes, title]) => picture(bytes, title)),
-        el("span", {}, extent(row)),
+        extent(row),
       ),
     detail(row) {
       const files = filesOf(row);
-      if (model.explained[row]) files.push([meanOf(row), "The group's mean change"]);
+      if (model.explained[row]) files.push([meanOf(row), "Group's mean"]);
       const figures = files.map(([bytes, title]) =>
         el("figure", {}, picture(bytes, title), el("figcaption", {}, title)),
       );

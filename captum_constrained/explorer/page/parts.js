@@ -6,6 +6,13 @@ export function swatch(background) {
   return el("i.dot", { style: `background:${background}` });
 }
 
+/** A feature's name. If a column's name is cut short, the direction of its change still shows. */
+export function featureName({ features, directions }, id) {
+  if (!directions) return el("bdi.name", {}, features[id]);
+  const column = el("bdi", {}, features[id].slice(0, -directions[id].length - 1));
+  return el("span.name.split", {}, column, el("span", {}, ` ${directions[id]}`));
+}
+
 export function classTag({ model, palette }, label) {
   return el("span.class", {}, swatch(palette.ofClass(label)), el("bdi", {}, model.classes[label]));
 }
@@ -27,7 +34,7 @@ export function boundary(model, row) {
 
 /** A score with the fewest digits that keep it on its own side of the boundary. */
 export function formatScore(model, row, score) {
-  const level = boundary(model, row) ?? 0.5;
+  const level = boundary(model, row) ?? (model.binary && model.isProbability ? 0.5 : 0);
   let digits = 2;
   const side = (value) => (Math.abs(value - level) < 1e-9 ? 0 : Math.sign(value - level));
   while (digits < 6 && side(Number(score.toFixed(digits))) !== side(score)) digits++;

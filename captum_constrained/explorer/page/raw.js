@@ -5,7 +5,7 @@ import { boundary, classTag, formatScore, scoreChange, verdict } from "./parts.j
 import { levelOf } from "./payload.js";
 
 const STATUS_MEANINGS = {
-  optimal: "No smaller change would do: this one is proved smallest.",
+  optimal: "Proved to be the smallest change.",
   found: "This change works. A smaller one may exist.",
 };
 

@@ -26,7 +26,9 @@ function legend(page) {
   const classes = palette.coloured.map((predicted) => {
     const onclick = () => store.filter({ predicted });
     const title = "Show only these predictions";
-    return el("button", { type: "button", title, onclick }, classTag(page, predicted));
+    const role = model.binary && predicted === 1 && !/^positive$/i.test(model.classes[1]);
+    const button = el("button", { type: "button", title, onclick }, classTag(page, predicted));
+    return el("span", {}, button, role ? " (positive)" : null);
   });
   return [
     entry("Predicted", classes),

@@ -1,0 +1,136 @@
+"""The explorer with 20,000 documents: time until it is usable, and from each click to its paint.
+
+    python -m tests.benchmarks.explorer
+
+The 10,000 Yelp reviews are each used twice, the second time joined to half of another, so that
+their explanations differ. Times are Chromium's own: the Event Timing API's for clicks, which
+rounds to 8 ms and reports nothing under 16 ms. The page is loaded afresh for every round.
+"""
+
+import argparse
+import tempfile
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from captum_constrained import Explorer, RemovalAttribution
+from tests import real_text
+from tests.explorer.browser import chromium
+from tests.shared import DATA
+
+WATCH = """
+window.durations = [];
+new PerformanceObserver((seen) => {
+  for (const event of seen.getEntries()) if (event.interactionId) durations.push(event.duration);
+}).observe({ type: "event", durationThreshold: 16 });
+window.painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+window.usable = new Promise((done) => {
+  new MutationObserver(() => painted().then(() => done(performance.now())))
+    .observe(document, { subtree: true, attributeFilter: ["data-ready"] });
+});
+"""
+SETTLE = """async () => {
+  for (let frame = 0; frame < 12; frame++) await painted();
+  return Math.max(16, ...durations.splice(0));
+}"""
+# In order: each step starts from the selection that the earlier ones left.
+CLICKS = [
+    ("sort by ratio", ".by-ratio"),
+    ("sort by name", ".by-name"),
+    ("sort by errors", ".by-errors"),
+    ("sort by count", ".by-count"),
+    ("pick the largest explanation", ".group .head"),
+    ("let go of it", ".group .head"),
+    ("pick a cell", ".cells .cell >> nth=3"),
+    ("clear", "#query .link"),
+    ("pick a descriptor", ".descriptor >> nth=2"),
+    ("pick a word in a document", ".document strong"),
+    ("remove a chip", "#query .chip"),
+    ("pick the commonest feature", ".feature"),
+    ("add a second feature", '.feature[aria-selected="false"]:not(.greyed)'),
+    ("pick a grey feature", ".feature.greyed"),
+    ("clear", "#query .link"),
+    ("correct", "#outcomes button >> nth=1"),
+    ("errors", "#outcomes button >> nth=2"),
+    ("false positives", "#outcomes button >> nth=3"),
+    ("false negatives", "#outcomes button >> nth=4"),
+    ("a class in the legend", "#legend button"),
+    ("open statistics", "#open-statistics"),
+    ("a confusion cell", ".matrix button >> nth=3"),
+    ("all", "#outcomes button"),
+    ("unexplained", "#views button >> nth=1"),
+    ("explained", "#views button"),
+    ("open help", "#open-help"),
+    ("close help", "#help .close"),
+]
+KEYS = [
+    ("type in the search box", "#search", "e"),
+    ("empty it", "#search", "Backspace"),
+    ("end of the features", "#features .list", "End"),
+    ("end of the explanations", "#explanations .list", "End"),
+    ("end of the descriptors", "#descriptors .list", "End"),
+]
+
+
+def documents(count):
+    table = pd.read_csv(DATA / "text/yelp_reviews.csv.gz")
+    texts = table.text.tolist()
+    others = np.roll(table.text.to_numpy(), 1)
+    texts += [f"{a} {b[: len(b) // 2]}" for a, b in zip(texts, others, strict=True)]
+    return texts[:count], np.tile(table.stars > 3, 2)[:count].astype(int)
+
+
+def write_page(path, count, model):
+    texts, labels = documents(count)
+    found = RemovalAttribution(getattr(real_text, model)()).explain(texts, max_size=5, n_jobs=-1)
+    start = time.perf_counter()
+    Explorer(found, labels).save(path)
+    print(f"{len(found):,} documents, {found.success.sum():,} explained")
+    print(
+        f"page written in {time.perf_counter() - start:.1f} s, {path.stat().st_size / 1e6:.1f} MB"
+    )
+
+
+def one_round(browser, path, times):
+    page = browser.new_page(viewport={"width": 1920, "height": 1080})
+    page.add_init_script(WATCH)
+    page.goto(path.as_uri())
+    usable = page.evaluate("usable")
+    for name, selector in CLICKS:
+        page.locator(selector).first.click()
+        times[name].append(page.evaluate(SETTLE))
+    for name, selector, key in KEYS:
+        page.locator(selector).press(key)
+        times[name].append(page.evaluate(SETTLE))
+    with page.expect_download():
+        page.locator("#export").click()
+    times["export everything"].append(page.evaluate(SETTLE))
+    page.close()
+    return usable
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--documents", type=int, default=20_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--model", choices=["forest", "logistic"], default="logistic")
+    parser.add_argument("--page", type=Path, help="keep the page here; reuse it if it exists")
+    options = parser.parse_args()
+    times = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = (options.page or Path(scratch, "page.html")).resolve()
+        if not path.exists():
+            write_page(path, options.documents, options.model)
+        with chromium() as browser:
+            usable = [one_round(browser, path, times) for _ in range(options.rounds)]
+    table = pd.DataFrame({name: (np.median(ms), max(ms)) for name, ms in times.items()}).T
+    print(table.set_axis(["median ms", "worst ms"], axis=1).astype(int).to_string())
+    print(f"usable after {np.median(usable):.0f} ms (worst {max(usable):.0f}; target 2,000)")
+    print(f"worst click to paint {table[1].max():.0f} ms ({table[1].idxmax()}; target 100)")
+
+
+if __name__ == "__main__":
+    main()

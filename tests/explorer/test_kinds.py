@@ -1,0 +1,154 @@
+"""Tables, images, many classes, and the other things that an explainer can return."""
+
+import base64
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+
+import captum_constrained as cc
+from captum_constrained import Explorer
+from captum_constrained.projectors import MaxChanged, Removal
+
+from . import samples
+from .counts import check_explanations, check_features, instances
+
+
+def picture(locator):
+    data = base64.b64decode(locator.get_attribute("src").partition(",")[2])
+    return np.asarray(Image.open(io.BytesIO(data)), float)
+
+
+def test_a_table_of_three_classes_with_categories_and_gaps(explore):
+    iris = load_iris(as_frame=True)
+    labels = iris.target_names[iris.target]
+    rows = iris.data.iloc[:, :2].set_axis(["length", "width"], axis=1).astype({"width": "float32"})
+    rows["petal"] = pd.cut(iris.data.iloc[:, 2], 3, labels=["small", "medium", "large"]).astype(str)
+    rows.loc[::9, "length"] = np.nan
+    encode = make_column_transformer((OneHotEncoder(), ["petal"]), remainder=SimpleImputer())
+    model = make_pipeline(encode, RandomForestClassifier(5, max_depth=3, random_state=0))
+    found = cc.ForestAttribution(model.fit(rows, labels), data=rows).explain(rows, norm=1)
+    after, terms = found.counterfactual, [[] for _ in labels]
+    for row, own in enumerate(terms):
+        own += [f"{name} ↑" for name in ("length", "width") if after[name][row] > rows[name][row]]
+        own += [f"{name} ↓" for name in ("length", "width") if after[name][row] < rows[name][row]]
+        own += [f"petal → {after.petal[row]}"] * (after.petal[row] != rows.petal[row])
+    analyst, table = explore(Explorer(found, labels)), instances(found, labels, terms)
+    check_features(analyst, table)
+    check_explanations(analyst, table)
+
+    row = int(next(row for row in table.index if row % 9 == 0))
+    analyst.show(row)
+    cells = np.reshape(analyst.texts(".row tbody :is(th, td)"), (3, 3))
+    shown = pd.DataFrame(cells[:, 1:], cells[:, 0], ["before", "after"])
+    assert shown.before[list(rows)].tolist() == ["missing", f"{rows.width[row]:g}", rows.petal[row]]
+    changed = shown.assign(length=np.nan, width=np.float32(shown.after.width)).iloc[:1]
+    assert (
+        model.predict(changed.assign(petal=shown.after.petal)[list(rows)]) != found.predicted[row]
+    )
+
+    analyst.press("Statistics")
+    analyst.page.locator(".matrix button").nth(5).click()
+    wanted = table.query("truth == 'versicolor' and predicted == 'virginica'")
+    assert len(wanted) and set(analyst.selected_rows()) == set(wanted.index)
+
+
+def test_flat_images_are_grouped_by_class_with_their_mean_change(explore):
+    found, labels = samples.digits()
+    analyst, table = explore(Explorer(found, labels, shape=(8, 8))), instances(found, labels)
+    counts = table.groupby(["truth", "predicted"]).size()
+    assert {tuple(group["terms"]): group["total"] for group in analyst.explanations()} == {
+        (f"true class {truth}", f"predicted class {predicted}"): count
+        for (truth, predicted), count in counts.items()
+    }
+    analyst.page.locator(".more").first.click()
+    rows = analyst.explanations()[0]["rows"]
+    assert len(rows) == counts.max() and rows == analyst.selected_rows()
+
+    original, lit, _, after, mean = map(picture, analyst.page.locator(".pictures img").all())
+    np.testing.assert_allclose(
+        original[..., 0].ravel() / 255 * 16, found.inputs[rows[0]], atol=0.04
+    )
+    changed = found.counterfactual[rows[0]]
+    np.testing.assert_allclose(after[..., 0].ravel() / 255 * 16, changed, atol=0.04)
+    assert (np.sign(lit[..., 2] - lit[..., 0]).ravel() == np.sign(found.delta[rows[0]])).all()
+    blueness = (mean[..., 2] - mean[..., 0]).ravel()
+    assert np.corrcoef(blueness, found.delta[rows].mean(0))[0, 1] > 0.95
+
+
+def test_the_regions_of_colour_images_are_lit(explore):
+    found, labels = samples.photos()
+    analyst = explore(Explorer(found, labels, raw=[f"{n}.jpg" for n in range(6)]))
+    assert [group["total"] for group in analyst.explanations()] == [3, 2, 1]
+    analyst.press("False negatives")
+    assert analyst.selected_rows() == [2] and analyst.text(".caption") == "2.jpg"
+    original, lit, *_ = map(picture, analyst.page.locator(".pictures img").all())
+    moved = found.delta[2].any(0).numpy()
+    assert np.median(lit[moved]) > 0.8 * np.median(original[moved])
+    assert np.median(lit[~moved]) < 0.6 * np.median(original[~moved])
+    assert analyst.export().changed_pixels.tolist() == [moved.sum()]
+
+
+def test_a_network_with_many_classes_and_two_inputs(explore):
+    torch.manual_seed(0)
+    layer, inputs = torch.nn.Linear(7, 40), (3 * torch.randn(60, 3), 3 * torch.randn(60, 2, 2))
+    method = cc.ConstrainedAttribution(lambda a, b: layer(torch.cat([a, b.flatten(1)], 1)))
+    found, labels = method.explain(inputs, constraints=MaxChanged(2)), torch.arange(60) % 40
+    analyst = explore(Explorer(found, labels))
+    assert len(analyst.texts(".row tbody th")) == 7
+    analyst.press("Statistics")
+    counts = pd.crosstab(labels.numpy(), found.predicted).to_numpy()
+    assert (
+        analyst.page.locator(".pair").first.get_attribute("aria-setsize") == f"{(counts > 0).sum()}"
+    )
+
+
+def test_token_ids(explore):
+    sevens = torch.nn.Embedding.from_pretrained((torch.arange(9) == 7).float()[:, None])
+
+    def network(ids):
+        return torch.cat([torch.full((len(ids), 1), 0.5), sevens(ids).sum(1)], 1)
+
+    ids = torch.tensor([[3, 7, 5], [7, 2, 7]])
+    found = cc.ConstrainedAttribution(network).explain(ids, constraints=Removal(0), norm=0)
+    analyst = explore(Explorer(found, [1, 0]))
+    analyst.show(0)
+    assert analyst.texts(".changed :is(th, td)") == ["x[1]", "7", "0"]
+
+
+def test_a_regressor_and_rows_that_need_no_change(explore):
+    line = LinearRegression().fit([[0, 0], [1, 0], [0, 1]], [0, 3, 4])
+    found = cc.LinearAttribution(line).explain([[0.0, 0.0], [9.0, 9.0]], at_least=25)
+    analyst = explore(Explorer(found))
+    assert analyst.text("#detail .score") == "0.00 → 25.00"
+    analyst.press("Unexplained")
+    (group,) = analyst.explanations()
+    assert group["rows"] == [1] and "already met" in group["reason"]
+    with pytest.raises(ValueError, match="predicts a number"):
+        Explorer(found, [0, 1])
+
+
+@pytest.mark.parametrize("sample", [samples.reviews, samples.digits, samples.photos])
+def test_no_rows(explore, sample):
+    analyst = explore(Explorer(sample()[0][:0], []))
+    assert analyst.text("#headline").startswith("0 ") and analyst.features().empty
+    assert analyst.page.locator("#export").is_disabled()
+    analyst.press("Statistics")
+    assert "NaN" not in analyst.text("#statistics")
+
+
+def test_unknown_labels_are_neither_right_nor_wrong(explore):
+    found, labels = samples.reviews()
+    analyst = explore(Explorer(found, [*labels[:100], *[None] * 100, *[np.nan] * 100]))
+    right = (found.predicted == labels)[:100].sum()
+    assert analyst.texts("#outcomes .count")[:3] == ["300", f"{right}", f"{100 - right}"]
