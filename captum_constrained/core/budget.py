@@ -11,22 +11,33 @@ from typing import Any, TypeVar
 
 from ..errors import non_negative, whole_number
 
+LONG_RUN = 3  # Seconds.
+
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class Budget:
-    """Steps and seconds for each row, and the workers to spread rows over."""
+    """Steps and seconds for each row, and the workers to spread rows over.
+
+    With `show_progress` None, a bar appears once a run is long, unless it would go to a file.
+    """
 
     max_steps: int
     time_limit: float | None = None
     n_jobs: int | None = None
-    show_progress: bool = False
+    show_progress: bool | None = False
 
     @classmethod
     def parse(
-        cls, max_steps: Any, time_limit: Any, n_jobs: Any, show_progress: bool, *, default: int
+        cls,
+        max_steps: Any,
+        time_limit: Any,
+        n_jobs: Any,
+        show_progress: bool | None,
+        *,
+        default: int,
     ) -> Budget:
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be a count of workers, or -1 for all, got {n_jobs!r}.")
@@ -68,12 +79,12 @@ class Budget:
 
             workers = Parallel(self.n_jobs, prefer="threads", return_as="generator")
             results = workers(delayed(work)(piece) for piece in pieces)
-        if not self.show_progress:
+        if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
             return list(results)
         from tqdm.auto import tqdm
 
-        finished = []
-        with tqdm(total=sum(sizes), desc="Explaining", unit="row") as bar:
+        finished, when = [], {} if self.show_progress else {"delay": LONG_RUN, "disable": None}
+        with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
             for result, size in zip(results, sizes, strict=True):
                 finished.append(result)
                 bar.update(size)

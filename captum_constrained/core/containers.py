@@ -1,4 +1,4 @@
-"""Row access that works alike on tensors, tuples of tensors, arrays and DataFrames."""
+"""Row access that works alike on tensors, tuples of tensors, arrays, frames and lists."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ def take_rows(values: Any, rows: np.ndarray) -> Any:
         return None
     if isinstance(values, tuple):
         return tuple(take_rows(part, rows) for part in values)
+    if isinstance(values, list):
+        return [values[row] for row in rows.tolist()]
+    if is_sparse(values):
+        return values.tocsr()[rows].asformat(values.format)
     if isinstance(values, Tensor):
         return values[torch.as_tensor(rows, device=values.device)]
     return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
@@ -26,6 +30,12 @@ def join_rows(parts: list[Any]) -> Any:
         return None
     if isinstance(first, tuple):
         return tuple(join_rows(list(each)) for each in zip(*parts, strict=True))
+    if isinstance(first, list):
+        return [row for part in parts for row in part]
+    if is_sparse(first):
+        from scipy import sparse
+
+        return sparse.vstack(parts, first.format)
     if hasattr(first, "iloc"):
         import pandas as pd
 
@@ -33,12 +43,18 @@ def join_rows(parts: list[Any]) -> Any:
     return torch.cat(parts) if isinstance(first, Tensor) else np.concatenate(parts)
 
 
+def is_sparse(values: Any) -> bool:
+    return hasattr(values, "tocsr")
+
+
 def as_array(values: Any) -> np.ndarray:
+    if is_sparse(values):
+        return values.toarray()
     if not isinstance(values, Tensor):
         return np.asarray(values)
     if not values.is_floating_point():
         return values.cpu().numpy()
-    return values.to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
+    return values.detach().to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
 
 
 def as_matrix(values: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
 MOST_ROWS = 20
 MOST_CHANGES = 8
 MOST_SHORTENED = 15
+LONGEST_NAME = 60
+# Keeps a notebook from reading dollar signs as mathematics.
+NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 
 
 def as_text(explanation: Explanation) -> str:
@@ -34,9 +38,24 @@ def as_html(explanation: Explanation) -> str:
         )
 
     head = line(("row", "change", "confidence", "status", ""), "th")
-    body = "".join(line(cells, "td") for cells in _lines(explanation))
+    body = "".join(
+        line(cells, "td") + _document(explanation, row)
+        for row, cells in enumerate(_lines(explanation))
+    )
     note = "".join(f"<p>{text}</p>" for text in _remainder(explanation))
-    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+    return f"<table {NO_MATHS}><thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+
+
+def _document(explanation: Explanation, row: int) -> str:
+    """A table line with the row's text, if it is one, in which the removed parts are marked."""
+    if explanation.spans is None:
+        return ""
+    text = getattr(explanation.inputs, "iloc", explanation.inputs)[row]
+    cuts = [0, *explanation.spans[row].ravel().tolist(), len(text)]
+    parts = [html.escape(text[start:end]) for start, end in pairwise(cuts)]
+    parts[1::2] = [f"<mark><del>{part}</del></mark>" for part in parts[1::2]]
+    style = 'style="text-align:left;white-space:pre-wrap"'
+    return f"<tr><td></td><td colspan=4 {style}>{''.join(parts)}</td></tr>"
 
 
 def _remainder(explanation: Explanation) -> list[str]:
@@ -82,14 +101,29 @@ def describe_change(row: Explanation) -> str:
     count = len(row.changed_ids[0])
     if count == 0:
         return "no change"
+    if row.present is not None:
+        names = removed_names(row) if row.spans is None else [*map(_quoted, removed_names(row))]
+        return f"remove {_listed(names)}"
     if row.shortened is None:
         region = "region" if image_part(row.inputs) is not None else "group"
         unit = "value" if row.feature_mask is None else region
         return f"{count:,} {unit}{'s' * (count != 1)} changed, distance {row.distance[0]:.3g}"
-    changes = feature_changes(row)
-    listed = [f"{name} {before} -> {after}" for _, name, before, after in changes[:MOST_CHANGES]]
+    return _listed(
+        [f"{name} {before} -> {after}" for _, name, before, after in feature_changes(row)]
+    )
+
+
+def removed_names(row: Explanation) -> list[str]:
+    return [feature_name(row, feature) for feature in row.changed_ids[0].tolist()]
+
+
+def _listed(changes: list[str]) -> str:
     hidden = len(changes) - MOST_CHANGES
-    return ", ".join(listed) + (f" and {hidden:,} more" if hidden > 0 else "")
+    return ", ".join(changes[:MOST_CHANGES]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def _quoted(name: str) -> str:
+    return '"' + (name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "...") + '"'
 
 
 def feature_changes(row: Explanation) -> list[tuple[int, str, str, str]]:

@@ -30,6 +30,10 @@ class Scores:
         classes = torch.arange(confidence.shape[1], device=confidence.device)
         return cls(confidence, classes == winner[:, None])
 
+    @classmethod
+    def joined(cls, parts: list[Scores]) -> Scores:
+        return cls(torch.cat([p.confidence for p in parts]), torch.cat([p.decided for p in parts]))
+
     @property
     def predicted(self) -> Tensor:
         """(N,) the most confident of the decided classes, or of all if none is decided."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from .containers import as_array, as_matrix, image_part
+from .containers import as_array, as_matrix, image_part, is_sparse
 from .display import feature_name
 from .outcome import STATUSES
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .explanation import Explanation
 
 MOST_LISTED = 15
+MOST_REASONS = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,6 +28,7 @@ class Summary:
 
     Attributes:
         counts: Number of rows with each status.
+        reasons: Number of rows that failed for each reason.
         features: For each feature that changed, most frequent first: in how many rows it
             `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or
             a filled gap counts as changed only. Empty for images.
@@ -35,6 +37,7 @@ class Summary:
     """
 
     counts: pd.Series
+    reasons: pd.Series
     features: pd.DataFrame
     mean_change: np.ndarray
     is_image: bool
@@ -51,7 +54,10 @@ class Summary:
 
     def _headline(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
-        return f"{self.counts.sum():,} rows" + (f": {counts}" if counts else "")
+        reasons = [f"{n:,}: {reason}" for reason, n in self.reasons.head(MOST_REASONS).items()]
+        return "\n".join(
+            [f"{self.counts.sum():,} rows" + (f": {counts}" if counts else ""), *reasons]
+        )
 
     def __repr__(self) -> str:
         table = self.features.head(MOST_LISTED)
@@ -59,29 +65,32 @@ class Summary:
 
     def _repr_html_(self) -> str:
         table = self.features.head(MOST_LISTED)
-        return f"<p>{html.escape(self._headline())}</p>" + ("" if table.empty else table.to_html())
+        lines = html.escape(self._headline()).replace("\n", "<br>")
+        return f"<p>{lines}</p>" + ("" if table.empty else table.to_html())
 
 
 def summarise(explanation: Explanation) -> Summary:
     counts = pd.Series({name: int((explanation.status == name).sum()) for name in STATUSES})
-    moved = np.isin(explanation.status, ("optimal", "found"))
+    reasons = pd.Series(explanation.reason[~explanation.success]).value_counts()
+    moved = np.flatnonzero(np.isin(explanation.status, ("optimal", "found")))
     image = image_part(explanation.inputs)
     delta = explanation.delta
     if isinstance(delta, tuple):
         delta = as_matrix(delta) if image is None else delta[image]
-    delta = as_array(delta)[moved]
-    mean_change = np.nansum(delta, 0) / max(len(delta), 1)
-    flat = as_matrix(delta)[:, : None if image is None else 0]
-    columns = np.flatnonzero(flat.any(0)).tolist()
-    flat = flat[:, columns]
-    features = pd.DataFrame(
-        {
-            "changed": (flat != 0).sum(0),
-            "increased": (flat > 0).sum(0),
-            "decreased": (flat < 0).sum(0),
-            "mean_change": pd.DataFrame(np.where(flat == 0, np.nan, flat)).mean().to_numpy(),
-        },
-        index=[feature_name(explanation, column) for column in columns],
+    if is_sparse(delta):
+        entries = delta.tocsr()[moved].tocoo()
+        columns, changes, total = entries.col, entries.data, np.asarray(entries.sum(0)).ravel()
+    else:
+        delta = as_array(delta)[moved]
+        flat = as_matrix(delta)[:, : None if image is None else 0]
+        columns, changes, total = flat.nonzero()[1], flat[flat != 0], np.nansum(delta, 0)
+    entries = pd.DataFrame({"rose": changes > 0, "fell": changes < 0, "by": changes.astype(float)})
+    features = entries.groupby(columns).agg(
+        changed=("by", "size"),
+        increased=("rose", "sum"),
+        decreased=("fell", "sum"),
+        mean_change=("by", "mean"),
     )
+    features.index = [feature_name(explanation, column) for column in features.index]
     features = features.sort_values("changed", ascending=False, kind="stable")
-    return Summary(counts, features, mean_change, image is not None)
+    return Summary(counts, reasons, features, total / max(len(moved), 1), image is not None)

@@ -21,7 +21,7 @@ class Workspace:
         width, trees, outputs = ensemble.width, len(ensemble.roots), len(ensemble.bases) + 1
         self.ensemble = ensemble
         self.features = np.zeros(width, FEATURE)
-        self.best = np.zeros(width)
+        self.best, self.outputs = np.zeros(width), np.zeros(outputs)
         self._contrasts = np.zeros(outputs, CONTRAST)
         self._run = np.zeros(1, layout.RUN)
         self.run = self._run[0]
@@ -36,7 +36,8 @@ class Workspace:
             "contrasts": self._contrasts,
             "in_group": np.zeros(width, np.int32),
             "marks": np.zeros(width, bool),
-            **{name: np.zeros(outputs) for name in ("mix", "outputs")},
+            "outputs": self.outputs,
+            "mix": np.zeros(outputs),
             **{name: np.zeros(trees) for name in ("floors", "current")},
             "conditions": np.empty(16384, layout.CONDITION),
             "leaves": np.empty(8192, layout.LEAF),

@@ -1,0 +1,251 @@
+"""The explainer that removes words or features."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from ..core.budget import Budget
+from ..core.explanation import Explanation
+from ..core.goal import Request, Scores, label_columns
+from ..core.outcome import warn_if_short
+from ..errors import one_of, refuse_unknown, whole_number
+from ..projectors.geometry.layout import Layout
+from .beam import Beam
+from .greedy import greedy
+from .guided import guided
+from .hugging_face import TextPipeline, is_pipeline
+from .oracle import BATCH_ROWS, Oracle, runs
+from .piece import Call, MakeSearch
+from .result import assemble
+from .rows import DenseRows, SparseRows
+from .scoring import Scorer
+from .texts import Texts, is_text
+from .units import Units
+from .whitebox import WhiteBox
+from .words import WordFinder
+
+PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
+PIECES_PER_WORKER = 8
+METHODS = [None, "exact", "beam", "greedy", "gradient"]
+
+
+class RemovalAttribution:
+    """Explains any classifier by the fewest words or features whose removal changes its decision.
+
+    The calls take `method`. By default it is the first of these that the model allows:
+
+    - "exact" proves the set smallest, for a tree ensemble or a linear model, bare or behind a
+      vectorizer of single words. A step is about 1,000 units of work; `max_steps` is 30,000.
+    - "gradient" shortlists by gradient, for a Hugging Face pipeline.
+    - "beam" takes the greedy path and then tries its neighbours, on any model.
+    - "greedy" is Rivelo's algorithm as published.
+
+    For the last three, `max_steps` counts candidates scored for each row: by default 5,000, and 20
+    more for each unit in the row.
+
+    Args:
+        model: A fitted classifier or Pipeline, a Hugging Face text-classification pipeline, or a
+            function that gives a batch (N,) scores of the second class, or (N, classes) scores.
+        threshold: With two classes, the second is decided when its score reaches this. By default
+            the model's own decision is used; for a function, the top score, or a score above 0.5.
+
+    Example:
+        >>> def score(texts):
+        ...     return [0.3 + 0.3 * text.count("good") for text in texts]
+        >>> RemovalAttribution(score).explain(["a good, good dog"])
+        row 0: remove "good"; class 1 0.90 -> 0.30 (optimal)
+    """
+
+    def __init__(self, model: Any, threshold: float | None = None) -> None:
+        self.model, self.threshold = model, threshold
+        self._box = WhiteBox(model, threshold)
+        self._pipeline = TextPipeline(model) if is_pipeline(model) else None
+        self._scorer = Scorer.of(self._pipeline or model, threshold, self._box.doubt)
+        self._words = WordFinder(self._box.vectorizer)
+
+    def explain(
+        self, inputs: Any, target: Any = None, *, abs: bool = True, **options: Any
+    ) -> Explanation:
+        """Find the smallest set to remove from each row.
+
+        Args:
+            inputs: Strings in a list, array or Series; or (N, features) rows in a sparse matrix,
+                array, DataFrame or tensor, from which a feature is removed by making it zero.
+            target: A class label, or one per row. None is each row's predicted class.
+            abs: If False, attributions keep the sign of the direction that raises confidence.
+
+        Keyword Args:
+            max_size: The most units in an explanation: 5 by default, or None for no limit.
+            at_least: The confidence to rise to: a number, or one per row.
+            at_most: The confidence to fall to. With neither, the goal is to change the decision.
+            unit: For text: "word" (the default; all its occurrences), "occurrence" or "sentence".
+            mask: For text: a string to put in place of what is removed. By default nothing is.
+            protect: Words, or for rows column names or indices, that must stay.
+            feature_names: For rows: a name for each column.
+            method: See the class.
+            compact: With `method="greedy"`, False leaves out the step that puts features back.
+            random_state: The seed with which "greedy" crosses plateaus.
+            max_steps: The work allowed for each row; see the class.
+            time_limit: Seconds for each row and search.
+            internal_batch_size: The most rows that the model is given at once; 4,096 by default.
+            n_jobs: Workers to share rows among; -1 for one on each core.
+            show_progress: Whether to show a progress bar. By default, a long run shows one in a
+                terminal or a notebook.
+        """
+        call = self._call(inputs, target, **options)
+        pieces = _pieces(call)
+        parts = call.budget.map(call.explain, pieces, [len(piece) for piece in pieces])
+        after = Scores.joined([scores for _, scores in parts]) if parts else call.before
+        return assemble(call, [each for findings, _ in parts for each in findings], after, not abs)
+
+    def attribute(
+        self, inputs: Any, target: Any = None, *, abs: bool = True, **options: Any
+    ) -> Tensor:
+        """What `explain` removes, as a tensor: the size of each removed value, and zero elsewhere.
+
+        It takes the arguments of `explain`. Sparse rows give a sparse tensor, and so do texts, with
+        a column for each character. Rows that miss their goal cause a `NotMetWarning`.
+        """
+        found = self.explain(inputs, target, abs=abs, **options)
+        warn_if_short(found.success, found.reason, stacklevel=2)
+        values = found.attribution if found.spans is None else _by_character(found, abs)
+        if not sparse.issparse(values):
+            return values if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
+        values = values.tocoo()
+        places = torch.from_numpy(np.stack([values.row, values.col]))
+        return torch.sparse_coo_tensor(
+            places, values.data, values.shape, check_invariants=True
+        ).coalesce()
+
+    def _call(
+        self,
+        inputs: Any,
+        target: Any,
+        /,
+        *,
+        max_size: int | None = 5,
+        at_least: Any = None,
+        at_most: Any = None,
+        unit: str | None = None,
+        mask: str | None = None,
+        protect: Any = None,
+        feature_names: Any = None,
+        method: str | None = None,
+        compact: bool = True,
+        random_state: int = 0,
+        max_steps: int | None = None,
+        time_limit: float | None = None,
+        internal_batch_size: int = BATCH_ROWS,
+        n_jobs: int | None = None,
+        show_progress: bool | None = None,
+        **unknown: Any,
+    ) -> Call:
+        refuse_unknown(unknown, self._call)
+        one_of("method", method, METHODS)
+        if not compact and method != "greedy":
+            raise ValueError('compact=False belongs to method="greedy".')
+        max_size = None if max_size is None else whole_number("max_size", max_size, minimum=1)
+        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=1)
+        batch_size = BATCH_ROWS if internal_batch_size is None else internal_batch_size
+        batch_size = whole_number("internal_batch_size", batch_size, minimum=1)
+        seed = whole_number("random_state", random_state, minimum=0)
+        units, scorer = self._units(inputs, unit, mask, protect, feature_names), self._scorer
+        reading = self._reading(units, method)
+        make_search = self._black_box_search(units, method, seed, compact)
+
+        layout = Layout(len(units), ((units.width,),), (torch.float64,), torch.device("cpu"))
+        is_probability = hasattr(self._pipeline or self.model, "predict_proba")
+        request = Request.parse(
+            at_least, at_most, layout, attributing=False, probability=is_probability
+        )
+        before = Oracle(units, scorer, batch_size).of_inputs()
+        classes = (
+            np.arange(before.confidence.shape[1]) if scorer.classes is None else scorer.classes
+        )
+        (goal,) = request.goals(
+            before, None if target is None else label_columns(target, classes, layout)
+        )
+        return Call(
+            units,
+            scorer,
+            self._box,
+            reading,
+            make_search,
+            before,
+            goal,
+            max_size,
+            compact,
+            budget,
+            max_steps,
+            batch_size,
+        )
+
+    def _units(self, inputs: Any, unit: Any, mask: Any, protect: Any, names: Any) -> Units:
+        if is_text(inputs):
+            if names is not None:
+                raise ValueError("feature_names names the columns of rows, but inputs is text.")
+            return Texts(inputs, self._words, unit or "word", "" if mask is None else mask, protect)
+        if self._box.vectorizer is not None or self._pipeline is not None:
+            raise TypeError(
+                f"This model reads text, so inputs must be strings, got {type(inputs).__name__}."
+            )
+        if unit is not None or mask is not None:
+            raise ValueError("unit and mask belong to text, but inputs holds rows of numbers.")
+        if names is None and not hasattr(inputs, "columns"):
+            names = getattr(self.model, "feature_names_in_", None)
+        return (SparseRows if sparse.issparse(inputs) else DenseRows)(inputs, names, protect)
+
+    def _reading(self, units: Units, method: str | None) -> Any:
+        if method not in (None, "exact"):
+            return None
+        reading: Any = "Its words cannot each be removed from a vectorizer's output by themselves."
+        if not isinstance(units, Texts) or units.is_bag.any() or len(units) == 0:
+            reading = self._box.reading(not isinstance(units, DenseRows))
+        if method == "exact" and isinstance(reading, str):
+            raise ValueError(
+                f'method="exact" does not suit this model. {reading} Leave method out.'
+            )
+        return None if isinstance(reading, str) else reading
+
+    def _black_box_search(
+        self, units: Units, method: str | None, seed: int, compact: bool
+    ) -> MakeSearch:
+        pipeline = self._pipeline
+        if method == "greedy":
+            return lambda row, goal, trials, start: greedy(trials, seed, compact)
+        has_gradients = pipeline is not None and pipeline.has_gradients
+        if method == "gradient" and not has_gradients:
+            raise ValueError(
+                'method="gradient" needs a Hugging Face pipeline with a fast tokenizer.'
+            )
+        if has_gradients and method != "beam":
+            return lambda row, goal, trials, start: guided(trials, pipeline.guide(units, row, goal))
+        return lambda row, goal, trials, start: Beam(trials, start).search()
+
+
+def _pieces(call: Call) -> list[np.ndarray]:
+    """Rows that are searched together: as many as memory allows, or fewer to share them out."""
+    budget, count = call.budget, len(call.units)
+    most = count
+    if budget.n_jobs not in (None, 1) or budget.show_progress:
+        most = math.ceil(count / (PIECES_PER_WORKER * budget.workers))
+    total = PIECE_UNITS if call.reading is None else EXACT_PIECE_UNITS
+    total //= 1 + call.before.confidence.shape[1] // 50
+    return [np.arange(count)[part] for part in runs(np.diff(call.units.starts), total, most)]
+
+
+def _by_character(found: Explanation, unsigned: bool) -> sparse.coo_array:
+    assert found.spans is not None
+    cells = [
+        (row, at) for row, spans in enumerate(found.spans) for span in spans for at in range(*span)
+    ]
+    rows, columns = np.array(cells, np.intp).reshape(-1, 2).T
+    values = np.where(found.rising[rows] & (not unsigned), -1.0, 1.0)
+    shape = len(found), max(map(len, found.inputs), default=0)
+    return sparse.coo_array((values, (rows, columns)), shape=shape)

@@ -1,0 +1,76 @@
+"""From findings and the model's last word to an `Explanation`."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import torch
+
+from ..core.explanation import Explanation
+from ..core.goal import Scores
+from ..core.outcome import Outcome
+from .piece import Call
+from .trials import Finding
+from .units import by_row
+
+EMPTY = "There is nothing to remove."
+PROTECTED = "All that could be removed is protected."
+UNCHANGEABLE = "Nothing can be removed to change this."
+GAVE_UP = "The search ended short of the goal."
+TOO_LONG = "Only a set larger than max_size was found."
+
+
+def assemble(call: Call, findings: list[Finding], after: Scores, signed: bool) -> Explanation:
+    units, scorer, removals = call.units, call.scorer, [finding.removed for finding in findings]
+    sizes = torch.tensor([len(removed) for removed in removals], dtype=torch.float64)
+    bounds = torch.tensor([finding.bound for finding in findings], dtype=torch.float64)
+    steps = torch.tensor([finding.steps for finding in findings], dtype=torch.long)
+    owners, places = units.located(removals)
+    legal = sizes <= (call.max_size or math.inf)
+    legal[owners[~units.removable[places]]] = False
+    outcome = Outcome(
+        call.goal, call.before, after, legal, sizes == 0, bounds >= sizes, bounds, steps
+    )
+
+    fields = units.fields(removals)
+    delta = fields.pop("delta")
+    # With a sign, it is that of the direction that raises confidence, as in the other explainers.
+    attribution = delta.multiply(call.goal.sign.numpy()[:, None]).tocsr() if signed else abs(delta)
+    count = after.confidence.shape[1]
+    threshold = scorer.threshold
+    if threshold is None and count == 2 and scorer.doubt < math.inf:
+        threshold = 0.0 if scorer.is_margin else 0.5 if _sum_to_one(call.before) else None
+    return Explanation(
+        **fields,
+        **outcome.fields(sizes, np.arange(count) if scorer.classes is None else scorer.classes),
+        delta=units.like(delta),
+        attribution=units.like(attribution),
+        forced=np.zeros(len(units), bool),
+        reason=_reasons(call, findings, outcome),
+        index=units.index,
+        feature_mask=None,
+        changed_ids=by_row(units.features[places], np.searchsorted(owners, range(len(units) + 1))),
+        shortened=None,
+        feature_names=units.names,
+        decision_threshold=threshold,
+    )
+
+
+def _sum_to_one(scores: Scores) -> bool:
+    return bool(((scores.confidence.sum(1) - 1).abs() < 1e-4).all())
+
+
+def _reasons(call: Call, findings: list[Finding], outcome: Outcome) -> np.ndarray:
+    units, most = call.units, call.max_size or math.inf
+    free = np.bincount(units.owners[units.removable], minlength=len(units))
+    infeasible, plural = outcome.infeasible.numpy(), "s" * (most != 1)
+    cases = {
+        "": outcome.success.numpy(),
+        EMPTY: np.bincount(units.owners[units.is_present], minlength=len(units)) == 0,
+        PROTECTED: free == 0,
+        UNCHANGEABLE: infeasible & (free <= most),
+        f"No removal of up to {most} {units.noun}{plural} changes this.": infeasible,
+        TOO_LONG: np.array([finding.too_long > 0 for finding in findings], bool),
+    }
+    return np.select(list(cases.values()), list(cases), GAVE_UP).astype(object)

@@ -1,0 +1,153 @@
+"""The user's classifier or function, as one kind of thing that scores batches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..core.containers import as_array
+from ..core.goal import Goal, Scores
+
+# Log-odds go on as a straight line beyond this distance from 0 and 1.
+EDGE = 1e-12
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """How to ask a model, and read its decision.
+
+    Attributes:
+        respond: Gives (N,) scores of the second class, or (N, classes).
+        classes: The labels, if the model has any.
+        is_margin: Whether (N,) scores are centred on zero rather than probabilities.
+        threshold: The second class is decided when its score reaches this.
+        predict: The model's own decision, which is asked for when the top two scores are within
+            `doubt` of each other.
+    """
+
+    respond: Callable[[Any], Any]
+    classes: np.ndarray | None = None
+    is_margin: bool = False
+    threshold: float | None = None
+    predict: Callable[[Any], Any] | None = None
+    doubt: float = -math.inf
+
+    @classmethod
+    def of(cls, model: Any, threshold: Any, doubt: float = math.inf) -> Scorer:
+        scorer = cls._of_model(model, doubt)
+        if threshold is None:
+            return scorer
+        if isinstance(threshold, bool) or not isinstance(threshold, Real):
+            raise TypeError(f"threshold must be a number, got {threshold!r}.")
+        level = float(threshold)
+        if not math.isfinite(level):
+            raise ValueError(f"threshold must be finite, got {threshold!r}.")
+        if hasattr(model, "predict_proba") and not 0 <= level <= 1 + 1e-9:
+            raise ValueError(f"threshold is on predict_proba, so it cannot be {threshold!r}.")
+        is_margin = scorer.is_margin or (scorer.classes is None and not 0 < level < 1)
+        scorer = replace(scorer, threshold=level, is_margin=is_margin, doubt=-math.inf)
+        if scorer.classes is not None:
+            scorer.check_classes(len(scorer.classes))
+        return scorer
+
+    @classmethod
+    def _of_model(cls, model: Any, doubt: float) -> Scorer:
+        classes, predict = getattr(model, "classes_", None), getattr(model, "predict", None)
+        if classes is not None:
+            if isinstance(classes, list) and isinstance(classes[0], np.ndarray):
+                raise ValueError("This model has several outputs. Explain one, as a function.")
+            classes = np.asarray(classes)
+        if classes is None or predict is None:
+            doubt = -math.inf
+        for name in ("predict_proba", "decision_function"):
+            if hasattr(model, name):
+                is_margin = name == "decision_function"
+                return cls(getattr(model, name), classes, is_margin, None, predict, doubt)
+        if classes is not None and predict is not None:
+            return cls(lambda batch: as_array(predict(batch))[:, None] == classes, classes)
+        if predict is None and not callable(model):
+            raise TypeError(
+                "model must be a classifier, a Hugging Face pipeline or a function that gives "
+                f"scores, got {type(model).__name__}."
+            )
+        return cls(model if predict is None else predict)
+
+    def check_classes(self, count: int) -> None:
+        if count < 2:
+            raise ValueError("This model was fitted on one class, so nothing can change it.")
+        if self.threshold is not None and count != 2:
+            raise ValueError(f"threshold needs a model of two classes, but this one has {count}.")
+
+    def confidence(self, batch: Any, count: int, columns: int | None = None) -> np.ndarray:
+        """(count, classes) scores, checked. `columns` is how many classes earlier batches had."""
+        returned = self.respond(batch)
+        try:
+            scores = as_array(returned).astype(float)
+        except (TypeError, ValueError):
+            raise TypeError(f"The model must return numbers, got {returned!r:.100}.") from None
+        shape = scores.shape
+        if scores.ndim == 1 or shape[1:] == (1,):
+            scores = self._paired(scores.ravel())
+        columns = columns if self.classes is None else len(self.classes)
+        if scores.ndim != 2 or scores.shape != (count, columns or scores.shape[1]):
+            raise ValueError(
+                f"The model returned shape {shape} for {count} rows. It must give ({count},) or "
+                f"({count}, {columns or 'classes'}) scores."
+            )
+        if not np.isfinite(scores).all():
+            row = int(np.isfinite(scores).all(1).argmin())
+            shown = f", such as {batch[row]!r:.100}" if isinstance(batch, list) else ""
+            raise ValueError(f"The model returned NaN or infinite scores for some rows{shown}.")
+        self.check_classes(scores.shape[1])
+        return scores
+
+    def _paired(self, scores: np.ndarray) -> np.ndarray:
+        if self.is_margin:
+            return np.c_[-scores, scores]
+        if self.threshold is None and ((scores < -1e-6) | (scores > 1 + 1e-6)).any():
+            raise ValueError(
+                f"The model's scores run from {scores.min():.3g} to {scores.max():.3g}, so they "
+                "are not probabilities. Give the threshold between its two classes."
+            )
+        return np.c_[1 - scores, scores]
+
+    def winners(self, confidence: np.ndarray, rows_at: Callable[[np.ndarray], Any]) -> np.ndarray:
+        """Each row's decided column. `rows_at` gives the batch at some positions."""
+        if self.threshold is not None:
+            return (confidence[:, 1] >= self.threshold).astype(np.intp)
+        winners = confidence.argmax(1)
+        if self.predict is not None and self.doubt >= 0:
+            top = np.sort(confidence, axis=1)[:, -2:]
+            close = np.flatnonzero(top[:, 1] - top[:, 0] <= self.doubt)
+            if len(close):
+                labels = as_array(self.predict(rows_at(close))).reshape(-1, 1)
+                winners[close] = (labels == self.classes).argmax(1)
+        return winners
+
+    def margins(self, goal: Goal, scores: Scores, in_odds: np.ndarray) -> np.ndarray:
+        """How far past the goal each row is, in log-odds where `in_odds`; it only steers."""
+
+        def spread(values: Any) -> np.ndarray:
+            inside = np.clip(values, EDGE, 1 - EDGE)
+            return np.where(in_odds, np.log(inside / (1 - inside)) + (values - inside), values)
+
+        own = goal.of_target(scores.confidence).numpy()
+        if goal.threshold is not None:
+            lead = spread(own) - spread(goal.threshold.numpy())
+        elif self.threshold is not None:
+            second = spread(scores.confidence[:, 1].numpy()) - spread(self.threshold)
+            lead = np.where(goal.target.numpy() == 1, second, -second)
+        else:
+            others = scores.confidence.scatter(1, goal.target[:, None], -torch.inf)
+            lead = spread(own) - spread(others.amax(1).numpy())
+        return goal.sign.numpy() * lead
+
+
+def are_probabilities(scores: Scores) -> np.ndarray:
+    return ((scores.confidence >= 0) & (scores.confidence <= 1)).all(1).numpy()

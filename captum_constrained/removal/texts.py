@@ -1,0 +1,188 @@
+"""Raw strings. A unit is a word with all its occurrences, one occurrence, or a sentence."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ..errors import one_of
+from .units import Removed, Units, by_row
+from .words import WORD, WordFinder, sentences
+
+LONGEST_TEXT = 1_000_000
+
+
+def is_text(inputs: Any) -> bool:
+    if isinstance(inputs, list | tuple):
+        return (
+            not inputs
+            or not all(hasattr(row, "__len__") for row in inputs)
+            or any(isinstance(row, str) for row in inputs)
+        )
+    return isinstance(inputs, str) or (
+        getattr(inputs, "ndim", 0) == 1 and getattr(inputs.dtype, "kind", "") in tuple("OUT")
+    )
+
+
+class Texts(Units):
+    """Strings, which the model is given as a list.
+
+    Attributes:
+        tokens: (k, 3) start, end and feature of every occurrence, from `token_starts[row]` on.
+        is_bag: (N,) whether a row's units are just its entries in the vectorizer's output.
+    """
+
+    def __init__(self, given: Any, finder: WordFinder, unit: Any, mask: Any, protect: Any) -> None:
+        one_of("unit", unit, ["word", "occurrence", "sentence"])
+        if not isinstance(mask, str):
+            raise TypeError(f'mask must be a string such as "[MASK]", got {mask!r}.')
+        self._given, self._mask, self._unit, self.texts = given, mask, unit, _checked(given)
+        self.noun = "sentence" if unit == "sentence" else "word"
+        self.sizes = np.array([len(text) for text in self.texts], np.intp)
+        self.index = np.asarray(given.index if hasattr(given, "iloc") else range(len(self.texts)))
+        read = finder.reader()
+        words = [(sentences if unit == "sentence" else read)(text) for text in self.texts]
+        ids = {} if unit == "sentence" else dict(finder.vocabulary)
+        features = [ids.setdefault(name, len(ids)) for each in words for name in each.names]
+        ends = chain.from_iterable(chain.from_iterable(each.spans for each in words))
+        self.tokens = np.c_[np.fromiter(ends, np.intp).reshape(-1, 2), np.array(features, np.intp)]
+        self.token_starts = np.cumsum([0, *(len(each.names) for each in words)])
+        self.names, self.width = tuple(ids), len(ids)
+        self._group_tokens(len(finder.vocabulary))
+        self.is_bag = np.array([each.is_bag for each in words], bool)
+        self.is_bag &= unit == "word" and finder.is_unseen(mask)
+        self.is_present = self.removable = np.ones(len(self.features), bool)
+        if protect is not None:
+            safe = {name for word in _protected(protect) for name in _spellings(read, word)}
+            if unit == "sentence":
+                safe = {name for name in ids if not safe.isdisjoint(_spellings(read, name))}
+            self.removable = ~np.isin(self.features, [ids[name] for name in safe if name in ids])
+
+    def _group_tokens(self, columns: int) -> None:
+        """Make the units: the tokens of each are a slice of `_members`.
+
+        The vectorizer's `columns` come in their own order. Other words follow as they first occur,
+        and not by id, which depends on the rows before.
+        """
+        features, order = self.tokens[:, 2], np.arange(len(self.tokens))
+        owners = np.repeat(np.arange(len(self.texts)), np.diff(self.token_starts))
+        if self._unit == "word":
+            pairs = owners * self.width + features
+            _, firsts, which = np.unique(pairs, return_index=True, return_inverse=True)
+            order = np.where(features < columns, features, columns + firsts[which])
+        keys = owners * (columns + len(features)) + order
+        self._members = np.argsort(keys, kind="stable")
+        firsts = np.flatnonzero(np.diff(keys[self._members], prepend=-1))
+        self._first_member = np.r_[firsts, len(features)]
+        self.features = features[self._members[firsts]]
+        self.starts = np.searchsorted(owners[self._members[firsts]], np.arange(len(self.texts) + 1))
+
+    def unit_spans(self, row: int) -> list[list[list[int]]]:
+        """For each of a row's units, the start and end of each of its occurrences."""
+        first = self.token_starts[row]
+        spans = self.tokens[self._members[first : self.token_starts[row + 1]], :2].tolist()
+        ends = self._first_member[self.starts[row] : self.starts[row + 1] + 1] - first
+        return [spans[start:stop] for start, stop in pairwise(ends.tolist())]
+
+    def spans(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[list[list[int]]]:
+        """The characters that each removal takes from its row, in order."""
+        wanted = list(zip(rows.tolist(), removals, strict=True))
+        known = {row: self.unit_spans(row) for row in {row for row, removed in wanted if removed}}
+        return [
+            sorted(span for unit in removed for span in known[row][unit]) for row, removed in wanted
+        ]
+
+    def edit(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[str]:
+        edited = []
+        for row, spans in zip(rows.tolist(), self.spans(rows, removals), strict=True):
+            text, kept, position = self.texts[row], [], 0
+            for start, end in spans:
+                kept.append(text[position:start])
+                position = end
+            edited.append(self._mask.join([*kept, text[position:]]))
+        return edited
+
+    def units_by_character(self, row: int, removed: Removed, spans: list[Any]) -> np.ndarray:
+        """The unit at each character of the edited text, or -1. `spans` are the `unit_spans`."""
+        unit_at = np.full(len(self.texts[row]), -1)
+        copies = np.ones(len(unit_at), np.intp)
+        for unit, own in enumerate(spans):
+            for start, end in own:
+                unit_at[start:end] = -1 if unit in removed else unit
+                if unit in removed:
+                    copies[start:end], copies[start] = 0, len(self._mask)
+        return unit_at.repeat(copies)
+
+    def contents(self, batch: list[str]) -> list[bytes]:
+        return [text.encode(errors="surrogatepass") for text in batch]
+
+    def moves(self, row: int) -> list[Removed]:
+        """A model that only asks whether a word is there reacts to all its occurrences at once."""
+        singles = super().moves(row)
+        if self._unit != "occurrence":
+            return singles
+        features, together = self.features[self.of(row)].tolist(), dict[int, Removed]()
+        for single in singles:
+            word = features[min(single)]
+            together[word] = together.get(word, single) | single
+        return singles + [move for move in together.values() if len(move) > 1]
+
+    def fields(self, removals: Sequence[Removed]) -> dict[str, Any]:
+        rows, (owners, places) = np.arange(len(self)), self.located(removals)
+        spans = (np.array(each, np.intp).reshape(-1, 2) for each in self.spans(rows, removals))
+        return {
+            "inputs": self._returned(list(self.texts)),
+            "counterfactual": self._returned(self.edit(rows, removals)),
+            "delta": self.by_feature(owners, places, -1.0),
+            "present": self.by_feature(self.owners, np.arange(len(self.features)), True),
+            "tokens": by_row(self.tokens, self.token_starts),
+            "spans": np.fromiter(spans, object, len(self)),
+        }
+
+    def like(self, values: sparse.csr_array) -> Any:
+        return values
+
+    def _returned(self, texts: list[str]) -> Any:
+        given = self._given
+        if isinstance(given, pd.Series):
+            return pd.Series(texts, given.index, name=given.name)
+        return texts if isinstance(given, list | tuple) else np.array(texts, object)
+
+
+def _checked(given: Any) -> list[str]:
+    if isinstance(given, str):
+        raise TypeError("inputs must be a list of texts, got one string. Pass [text].")
+    texts = given.tolist() if hasattr(given, "tolist") else list(given)
+    for row, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(
+                f"inputs must be strings or (N, features) rows, but row {row} is {text!r}. "
+                'Give a missing text as "".'
+            )
+        if len(text) > LONGEST_TEXT:
+            raise ValueError(
+                f"Row {row} of inputs has {len(text):,} characters; the limit is {LONGEST_TEXT:,}."
+            )
+    return texts
+
+
+def _protected(protect: Any) -> list[str]:
+    words = (
+        list(protect)
+        if hasattr(protect, "__iter__") and not isinstance(protect, str)
+        else [protect]
+    )
+    for word in words:
+        if not isinstance(word, str):
+            raise TypeError(f"protect takes words when the inputs are text, got {word!r}.")
+    return words
+
+
+def _spellings(read: Any, text: str) -> set[str]:
+    """The names that the words of `text` can go by."""
+    return {*read(text).names, *WORD.findall(text.lower()), text.lower()}

@@ -1,0 +1,158 @@
+"""What can be seen inside a scikit-learn model: its vectorizer, and its trees or weights."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import Normalizer
+
+from ..tables.wrappers import Cutoff, Unwrapped, unwrap
+
+if TYPE_CHECKING:
+    from ..exact.heads import Head
+    from .exact import LinearReading, TreeReading
+
+LIBRARIES = ("sklearn", "xgboost", "lightgbm", "imblearn")
+# Estimators from these modules predict the class with the top score: exactly, or up to rounding.
+VOTING = ("sklearn.tree", "sklearn.ensemble._forest")
+ROUNDING = ("sklearn.linear_model", "sklearn.naive_bayes", "sklearn.ensemble._gb", *LIBRARIES[1:3])
+NEAR_TIE = 1e-6
+
+
+class WhiteBox:
+    """Any model, with whatever is known of its inside.
+
+    Attributes:
+        vectorizer: Its first step, if that turns text into counts.
+        tail: The model after its vectorizer, if that can be called by itself.
+        doubt: See `Scorer`.
+    """
+
+    def __init__(self, model: Any, threshold: float | None) -> None:
+        self._threshold, self._parts = threshold, _taken_apart(model)
+        self._readings: dict[bool, TreeReading | LinearReading | str] = {}
+        inner = getattr(model, "best_estimator_", model)
+        steps = self._parts.steps if self._parts else []
+        first = inner[0] if isinstance(inner, Pipeline) else None
+        reader = steps[0] if steps else first
+        self.vectorizer = self.tail = None
+        if isinstance(reader, CountVectorizer | HashingVectorizer) and _is_stock(reader):
+            self.vectorizer = reader
+            if reader is first and _is_stock(model) and _is_stock(inner) and len(inner) > 1:
+                self.tail = inner[1:]
+        self._steps = [
+            s for s in steps if s is not self.vectorizer and s not in (None, "passthrough")
+        ]
+        self.doubt = math.inf
+        if self._parts and not self._parts.cutoff:
+            home = type(self._parts.estimator).__module__
+            if home.startswith(VOTING) and not self._parts.calibrate:
+                self.doubt = -math.inf
+            elif home.startswith(VOTING + ROUNDING):
+                self.doubt = NEAR_TIE
+
+    def weighted(self, rows: Any) -> Any:
+        """Rows as the estimator is given them, but with no column left out."""
+        is_weighting = self._steps and isinstance(self._steps[0], TfidfTransformer | Normalizer)
+        return self._steps[0].transform(rows) if is_weighting else rows
+
+    def reading(self, is_sparse: bool) -> TreeReading | LinearReading | str:
+        """The model for the exact search, or else why it has none."""
+        if is_sparse not in self._readings:
+            try:
+                self._readings[is_sparse] = self._read(is_sparse)
+            except (ValueError, ImportError) as error:
+                self._readings[is_sparse] = str(error)
+        return self._readings[is_sparse]
+
+    def _read(self, is_sparse: bool) -> TreeReading | LinearReading:
+        parts = self._parts
+        if parts is None or not hasattr(parts.estimator, "classes_"):
+            raise ValueError("The model is not an unmodified scikit-learn classifier.")
+        norm, columns, width = self._path()
+        if hasattr(parts.estimator, "coef_"):
+            return self._linear(parts, norm, columns, width)
+        from ..forest.readers import read_trees
+        from .collapse import Chains
+        from .exact import TreeReading
+
+        try:
+            trees = read_trees(parts.estimator)
+        except TypeError:
+            name = type(parts.estimator).__name__
+            raise ValueError(f"A {name} is neither a tree ensemble nor linear.") from None
+        if norm is not None:
+            raise ValueError(f"With norm={norm!r}, removing one feature changes all the others.")
+        if trees.levels or trees.ensemble.left_sets:
+            raise ValueError("The trees split on categories.")
+        nodes = trees.ensemble.nodes.copy()
+        nodes["feature"] = np.r_[columns, -1][nodes["feature"]]
+        forest = replace(trees.ensemble, nodes=nodes, width=width)
+        is_sparse |= any(isinstance(step, TfidfTransformer) for step in self._steps)
+        chains = Chains.of(forest, trees.absent_is_missing and is_sparse)
+        return TreeReading(forest, chains, self._deployed(trees.head, parts))
+
+    def _linear(
+        self, parts: Unwrapped, norm: Any, columns: np.ndarray, width: int
+    ) -> LinearReading:
+        from ..exact.deployed import as_numbers
+        from ..exact.heads import linear_head
+        from .exact import LinearReading
+
+        if norm == "max":
+            raise ValueError('With norm="max", removing one feature can change all the others.')
+        estimator = parts.estimator
+        if hasattr(estimator, "kernel") and hasattr(estimator, "predict_proba"):
+            raise ValueError("The probabilities of an SVC do not follow from its weights.")
+        coefficients = np.atleast_2d(as_numbers(estimator.coef_))
+        weights, intercept = (
+            np.zeros((width, len(coefficients) + 1)),
+            np.zeros(len(coefficients) + 1),
+        )
+        weights[columns, :-1], intercept[:-1] = coefficients.T, estimator.intercept_
+        head = self._deployed(linear_head(estimator, len(coefficients)), parts)
+        head = replace(head, eps=float(np.finfo(estimator.coef_.dtype).eps))
+        return LinearReading(weights, intercept, {None: 0, "l1": 1, "l2": 2}[norm], head)
+
+    def _path(self) -> tuple[str | None, np.ndarray, int]:
+        """The norm that rows are scaled in, the columns that reach the estimator, and the width."""
+        assert self._parts
+        steps, norm = list(self._steps), getattr(self.vectorizer, "norm", None)
+        width = (steps[0] if steps else self._parts.estimator).n_features_in_
+        if steps and isinstance(steps[0], TfidfTransformer | Normalizer) and norm is None:
+            norm = steps.pop(0).norm
+        columns = np.arange(width)
+        for step in steps:
+            if not isinstance(step, SelectorMixin):
+                raise ValueError(f"The step {type(step).__name__} hides the features.")
+            columns = columns[step.get_support()]
+        return norm, columns, width
+
+    def _deployed(self, head: Head, parts: Unwrapped) -> Head:
+        raw = hasattr(parts.estimator, "decision_function")
+        head = replace(head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
+        if self._threshold is None:
+            return head
+        return replace(head, cutoff=Cutoff(1, self._threshold, not head.is_probability))
+
+
+def _taken_apart(model: Any) -> Unwrapped | None:
+    try:
+        parts = unwrap(model)
+    except (TypeError, ValueError, AttributeError):
+        return None
+    return parts if all(map(_is_stock, [model, parts.estimator, *parts.steps])) else None
+
+
+def _is_stock(part: Any) -> bool:
+    """Whether it predicts or transforms by its library's own code."""
+    names = ("predict", "predict_proba", "decision_function", "transform")
+    homes = [vars(part)] if hasattr(part, "__dict__") else []
+    homes += [vars(c) for c in type(part).__mro__ if c.__module__.split(".")[0] not in LIBRARIES]
+    return not any(name in home for home in homes for name in names)
