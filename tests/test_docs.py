@@ -1,30 +1,48 @@
-"""The manual's examples run."""
+"""The manual's examples run, and its lists leave nothing out."""
 
 import re
-import runpy
 from pathlib import Path
 
 import pytest
 
+import captum_constrained
 from captum_constrained import Explanation
 from captum_constrained.projectors import registry
 
 ROOT = Path(__file__).parents[1]
-EXAMPLES = {
-    page.name: "".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
+PAGES = {
+    page.name: page.read_text(encoding="utf-8")
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
+# A comment above a block names a package that the project does not depend on.
+EXAMPLE = re.compile(r"(?:<!-- needs (\w+) -->\n)?```python\n(.*?)```", re.S)
 
 
-@pytest.mark.parametrize("page", [page for page, code in EXAMPLES.items() if code])
-def test_examples(page, monkeypatch, capsys):
+def cases():
+    """Each page without its optional blocks, and again for each package that those need."""
+    for page, text in PAGES.items():
+        for package in sorted({package for package, _ in EXAMPLE.findall(text)}):
+            yield pytest.param(page, package, id=f"{page} {package}".strip())
+
+
+@pytest.mark.parametrize(("page", "package"), list(cases()))
+def test_examples(page, package, monkeypatch, capsys, tmp_path):
+    if package:
+        pytest.importorskip(package)
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
+    monkeypatch.chdir(tmp_path)
     names = {}
-    exec(EXAMPLES[page], names)
+    for needed, code in EXAMPLE.findall(PAGES[page]):
+        if needed in ("", package):
+            exec(code, names)
     assert capsys.readouterr().out or isinstance(names["found"], Explanation)
 
 
-def test_the_first_tutorial(resnet18, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(ROOT / "tutorials/first_photo.py"))
-    assert capsys.readouterr().out.count("(found)") == len(list(tmp_path.glob("*.png"))) == 4
+def test_the_api_reference_has_every_public_name():
+    listed = re.findall(r"\.\. auto\w+:: (\w+)", PAGES["api.md"])
+    assert set(captum_constrained.__all__) <= set(listed)
+
+
+def test_every_tutorial_is_listed():
+    listed = re.findall(r"\(\.\./tutorials/(.+?)\)", PAGES["tutorials.md"])
+    assert listed == sorted(path.name for path in ROOT.glob("tutorials/*.ipynb"))

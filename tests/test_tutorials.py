@@ -19,12 +19,32 @@ NOTEBOOKS = sorted(path.stem for path in TUTORIALS.glob("*.ipynb"))
 
 # Run as a last cell, on the notebook's own variables.
 CLAIMS = {
+    "1_from_saliency_to_constraints": """
+assert free.success.all() and pixels.success.all() and regions.success.all()
+assert (free.delta != 0).any(1).float().mean() > 0.95 and (pixels.delta != 0).any(1).sum() <= 501
+assert free.distance < pixels.distance and len(regions.changed[0]) <= 10 and confidence <= 0.15
+""",
+    "2_debugging_a_network": """
+assert all(ids == [0] for ids in before.changed) and not any(0 in ids for ids in after.changed)
+assert accuracy(flawed, scanned) == 1 and accuracy(flawed, clean) < 0.6
+assert accuracy(fixed, clean) > 0.85 and bee_rank(flower) <= 10
+""",
+    "3_debugging_a_forest": """
+assert np.mean(free.inputs[touched] == 0) > 0.5 and (deletions.delta <= 0).all()
+assert top_share > 2 * top_ink
+""",
     "4_loan_recourse": """
 assert set(free.status) == {"optimal"} and set(ruled.status) == {"optimal", "infeasible"}
 assert (ruled.distance >= free.distance - 1e-6)[ruled.success].all()
 assert (denied.Records[ruled.status == "infeasible"] == "yes_rec").mean() > 0.5
 assert model.predict_proba(after)[:, 1].min() >= 0.6 and after.Records.equals(before.Records)
 assert len(options) > 1 and options.success.all()
+""",
+    "6_writing_a_projector": """
+assert smooth.success.all() and (smooth.distance > free.distance).all()
+assert torch.fft.rfft(smooth.delta)[:, 5:].abs().max() < 1e-3 and "moves a point" in complaint
+assert (abs(time[smooth.delta.argmin(1)] - 0.66) < 0.1).all()
+assert torch.equal(again.counterfactual, smooth.counterfactual)
 """,
 }
 
