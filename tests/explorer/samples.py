@@ -1,11 +1,11 @@
 """Explanations of made-up and bundled data, each with its true labels."""
 
+import re
 from functools import cache
 
 import numpy as np
 import torch
 from sklearn.datasets import load_digits
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -13,61 +13,65 @@ from sklearn.pipeline import make_pipeline
 import captum_constrained as cc
 from captum_constrained.projectors import Bounds
 
-PRAISE = """The {dish} was {good}, and the {drink} was even better.|Great {dish} at a fair price.
-Our {staff} was friendly and knew the menu well.|I love the {place} on a {day} evening.
-We would recommend the {dish} to anyone.|Easily the best {dish} in the {area}.
-Great {drink}, and the {staff} made us feel at home.|Everything tasted fresh, above all the {dish}.
-The {place} is cosy and the {drink} is {good}.|It has become our favourite spot in the {area}."""
-BLAME = """The {dish} was {bad}, and so was the {drink}.|Our {staff} was rude when we asked.
-We waited forty minutes for the {dish}.|The {place} was noisy and the table was dirty.
-The {dish} was not great, to put it kindly.|Frankly overpriced for such {bad} {dish}.
-Oh great, they lost our booking again.|The {staff} ignored us and the {drink} never came."""
+OPINIONS = """The {dish} was {taste}.|Our {staff} was {manner} from the start.|The {place} is {room}.
+I thought the {drink} was {taste}.|Both the {dish} and the {dish} were {taste}.
+The {staff} who served us was {manner}.|All in all, a place to {advice}.""".replace("\n", "|")
 FILLER = """We came on a {day} with my {company}.|I ordered the {dish} and some {drink}.
 They seated us near the {place}.|It is a short walk from the {area}.
 My {company} chose the {dish}.|Parking by the {area} takes a while on a {day}.
-The menu runs from {dish} to {dish}.|A {staff} brought {drink} while we looked at the specials."""
-BLANKS = {
-    "dish": "risotto ramen curry salmon pizza brisket falafel gnocchi paella omelette soup steak "
-    "lasagne chowder burger salad tiramisu cheesecake biryani ceviche goulash tempura pie trout",
-    "drink": "coffee wine lemonade cider tea beer espresso sangria juice cocoa",
-    "good": "delicious delicious excellent amazing perfect wonderful superb lovely tasty",
-    "bad": "bland bland cold greasy stale burnt soggy awful",
-    "staff": "waiter waitress server manager host bartender",
-    "place": "terrace bar garden lounge courtyard balcony",
-    "area": "harbour market suburbs centre quarter village",
-    "day": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
-    "company": "sister brother neighbour colleague mother father cousin partner",
+The menu runs from {dish} to {dish}.|The {staff} brought {drink} while we read the specials.
+We had booked for {day}, after a morning at the {area}.""".replace("\n", "|")
+NEUTRAL = {
+    "dish": "risotto, ramen, curry, salmon, pizza, brisket, falafel, gnocchi, paella, omelette, "
+    "soup, steak, lasagne, chowder, burger, salad, tiramisu, cheesecake, biryani, goulash, trout",
+    "drink": "coffee, wine, lemonade, cider, tea, beer, espresso, sangria, juice, cocoa",
+    "staff": "waiter, waitress, server, manager, host, bartender",
+    "place": "terrace, bar, garden, lounge, courtyard, balcony",
+    "area": "harbour, market, station, museum, beach, cathedral",
+    "day": "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday",
+    "company": "sister, brother, neighbour, colleague, mother, father, cousin, partner",
+}
+PRAISE = {
+    "taste": "great, great, great, great, delicious, delicious, excellent, amazing, perfect, fresh",
+    "manner": "friendly, friendly, great, helpful, attentive",
+    "room": "cosy, great, lovely, spotless",
+    "advice": "recommend, recommend, love",
+}
+BLAME = {
+    "taste": "bland, bland, bland, cold, cold, greasy, stale, burnt, soggy, awful, not great",
+    "manner": "rude, rude, slow, careless",
+    "room": "noisy, dirty, cramped",
+    "advice": "avoid, avoid, forget",
 }
 
 
 def made_up_reviews(count, seed=0):
     """Restaurant reviews put together from stock sentences, and their labels."""
     random = np.random.default_rng(seed)
-    praise, blame, filler = (p.replace("\n", "|").split("|") for p in (PRAISE, BLAME, FILLER))
 
-    class Words:
-        def __getitem__(self, blank):
-            return random.choice(BLANKS[blank].split())
+    def sentences(stock, number, words):
+        def fill(blank):
+            return random.choice((NEUTRAL | words)[blank[1]].split(", "))
+
+        chosen = random.choice(stock.split("|"), number, replace=False)
+        return [re.sub(r"{(\w+)}", fill, sentence) for sentence in chosen]
 
     def review(is_positive):
-        own, other = (praise, blame) if is_positive else (blame, praise)
-        sizes = random.integers(2, 6), random.integers(1, 4), int(random.random() < 0.4)
-        neutral, *opinions = (
-            random.choice(pool, size, replace=False).tolist()
-            for pool, size in zip((filler, own, other), sizes, strict=True)
-        )
-        rest = random.permutation([*neutral[1:], *opinions[0], *opinions[1]])
-        return " ".join([neutral[0], *rest]).format_map(Words())
+        own, other = (PRAISE, BLAME) if is_positive else (BLAME, PRAISE)
+        first, *rest = sentences(FILLER, random.integers(4, 9), {})
+        rest += sentences(OPINIONS, random.integers(1, 5), own)
+        rest += sentences(OPINIONS, int(random.random() < 0.45), other)
+        return " ".join([first, *random.permutation(rest)])
 
-    positive = random.random(count) < 0.58
+    positive = random.random(count) < 0.5
     return [review(each) for each in positive], np.where(positive, "positive", "negative")
 
 
 @cache
 def reviews(count=300):
     words = CountVectorizer(binary=True, stop_words="english")
-    model = make_pipeline(words, RandomForestClassifier(40, random_state=0))
-    model.fit(*made_up_reviews(500, seed=1))
+    model = make_pipeline(words, LogisticRegression())
+    model.fit(*made_up_reviews(600, seed=1))
     texts, labels = made_up_reviews(count)
     return cc.RemovalAttribution(model).explain(texts, max_size=3), labels
 

@@ -21,7 +21,7 @@ IMAGES = Path(__file__).parents[2] / "docs/images"
 
 
 def write_text(page):
-    Explorer(*samples.reviews(2400), title="Restaurant reviews (synthetic)").save(page)
+    Explorer(*samples.reviews(1800), title="Restaurant reviews (synthetic)").save(page)
 
 
 def write_table(page):

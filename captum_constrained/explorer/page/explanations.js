@@ -24,7 +24,9 @@ export function explanationsPanel({ model, store, palette, kind }) {
 
   /** How many of a group's cells to draw. Thumbnails are large, so they unfold when picked. */
   function cellCount({ id, rows }, across) {
-    const isOpen = !kind.thumbnail || id === store.state.explanation || list.items.length === 1;
+    const { explanation, cells } = store.state;
+    const isPicked = id === explanation || cells.some((row) => model.groupOf[row] === id);
+    const isOpen = !kind.thumbnail || isPicked || list.items.length === 1;
     return isOpen || rows.length <= FOLDED_LINES * across ? rows.length : FOLDED_LINES * across - 1;
   }
 

@@ -33,6 +33,14 @@ export function rawPanel(page) {
     );
   }
 
+  /** To the top, unless a document's first removed word would then be out of sight. */
+  function scrollToRemoved() {
+    root.scrollTop = 0;
+    const word = root.querySelector(".document strong") ?? root;
+    const top = word.getBoundingClientRect().top - root.getBoundingClientRect().top;
+    if (top + 30 > root.clientHeight) root.scrollTop = top - 0.7 * root.clientHeight;
+  }
+
   function facts(row) {
     const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
     const outcome = el(`span.${model.wrong[row] ? "errors" : "right"}`, {
@@ -69,7 +77,7 @@ export function rawPanel(page) {
       ),
       el("div.body", {}, kind.detail(row, state)),
     );
-    if (row !== shown) root.scrollTop = 0;
+    if (row !== shown) scrollToRemoved();
     shown = row;
   };
 }

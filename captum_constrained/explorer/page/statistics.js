@@ -7,6 +7,20 @@ import { classTag } from "./parts.js";
 
 const LARGEST_MATRIX = 26;
 
+/** The decision threshold; or, if it is inside the model, the scores on either side of it. */
+function threshold(model) {
+  const note = `score of ${model.classes[1]}`;
+  if (model.threshold !== null) return [`${Number(model.threshold.toPrecision(4))}`, note];
+  const scoresOf = (label) =>
+    model.before
+      .map((score, row) => (model.target[row] === 1 ? score : 1 - score))
+      .filter((_, row) => model.predicted[row] === label)
+      .sort();
+  const [low, high] = [scoresOf(0).at(-1), scoresOf(1)[0]];
+  if (!model.isProbability || !(low <= high)) return ["–", "set inside the model"];
+  return [`${low.toFixed(2)}–${high.toFixed(2)}`, "going by predictions"];
+}
+
 function figures({ model, kind }) {
   const { explained, labelled, wrong } = model.totals;
   const share = (part, whole) => [
@@ -31,9 +45,7 @@ function figures({ model, kind }) {
       model.kind === "text" ? `${formatCount(model.usedFeatures.length)} in explanations` : "",
     ],
     sized && ["Explanations", formatCount(distinct), `mean size ${meanSize}`],
-    model.threshold === null
-      ? ["Threshold", "–", "the model's own decision"]
-      : ["Threshold", `${Number(model.threshold.toPrecision(4))}`, `for ${model.classes[1]}`],
+    model.binary && ["Threshold", ...threshold(model)],
   ];
   const tile = ([name, value, note]) =>
     el("div", {}, el("dt", {}, name), el("dd", {}, el("b", {}, value), el("span", {}, note)));

@@ -5,7 +5,7 @@ import { GREEN } from "./palette.js";
 import { rowOf } from "./payload.js";
 
 const [PLAIN, PRESENT, REMOVED] = [0, 1, 2];
-const [LEAD_IN, GLANCE_LENGTH] = [45, 240];
+const [LEAD_IN, GLANCE_LENGTH] = [32, 240];
 const BLOCK_LENGTH = 2000;
 
 export function textKind(model, store) {
