@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 class Budget:
     """Steps and seconds for each row, and the workers to spread rows over.
 
-    With `show_progress` None, a bar appears once a run is long, unless it would go to a file.
+    With `show_progress` None, a bar appears once a run is long.
     """
 
     max_steps: int
@@ -83,7 +83,7 @@ class Budget:
             return list(results)
         from tqdm.auto import tqdm
 
-        finished, when = [], {} if self.show_progress else {"delay": LONG_RUN, "disable": None}
+        finished, when = [], {} if self.show_progress else {"delay": LONG_RUN}
         with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
             for result, size in zip(results, sizes, strict=True):
                 finished.append(result)

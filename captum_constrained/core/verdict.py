@@ -103,5 +103,5 @@ def attribution(verdicts: list[Verdict], signed: bool) -> Tensor:
     success = as_numpy(torch.stack([verdict.success for verdict in verdicts]))
     if not success.all():
         reasons = np.choose(success.argmin(0), [verdict.reasons() for verdict in verdicts])
-        warn_if_short(success.all(0), reasons, stacklevel=3)
+        warn_if_short(success.min(0), reasons, stacklevel=3)
     return torch.stack([sizes(verdict, signed) for verdict in verdicts]).mean(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ from .words import WordFinder
 
 PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
 PIECES_PER_WORKER = 8
+LEAST_ROWS = 64
 METHODS = [None, "exact", "beam", "greedy", "gradient"]
 
 
@@ -64,6 +66,10 @@ class RemovalAttribution:
 
     def __init__(self, model: Any, threshold: float | None = None) -> None:
         self.model, self.threshold = model, threshold
+        self._look_inside()
+
+    def _look_inside(self) -> None:
+        model, threshold = self.model, self.threshold
         self._box = WhiteBox(model, threshold)
         self._pipeline = TextPipeline(model) if is_pipeline(model) else None
         self._scorer = Scorer.of(self._pipeline or model, threshold, self._box.doubt)
@@ -99,7 +105,7 @@ class RemovalAttribution:
                 terminal or a notebook.
         """
         call = self._call(inputs, target, **options)
-        pieces = _pieces(call)
+        pieces = _pieces(call, self._pipeline is not None)
         parts = call.budget.map(call.explain, pieces, [len(piece) for piece in pieces])
         after = Scores.joined([scores for _, scores in parts]) if parts else call.before
         return assemble(call, [each for findings, _ in parts for each in findings], after, not abs)
@@ -148,9 +154,13 @@ class RemovalAttribution:
     ) -> Call:
         refuse_unknown(unknown, self._call)
         one_of("method", method, METHODS)
+        if self._pipeline is None and self._box.is_stale():
+            self._look_inside()
         if not compact and method != "greedy":
             raise ValueError('compact=False belongs to method="greedy".')
         max_size = None if max_size is None else whole_number("max_size", max_size, minimum=1)
+        if show_progress is None and not _is_watched():
+            show_progress = False
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=1)
         batch_size = BATCH_ROWS if internal_batch_size is None else internal_batch_size
         batch_size = whole_number("internal_batch_size", batch_size, minimum=1)
@@ -219,22 +229,28 @@ class RemovalAttribution:
         pipeline = self._pipeline
         if method == "greedy":
             return lambda row, goal, trials, start: greedy(trials, seed, compact)
-        has_gradients = pipeline is not None and pipeline.has_gradients
-        if method == "gradient" and not has_gradients:
+        if method != "beam" and pipeline and pipeline.has_gradients and isinstance(units, Texts):
+            return lambda row, goal, trials, start: guided(trials, pipeline.guide(units, row, goal))
+        if method == "gradient":
             raise ValueError(
                 'method="gradient" needs a Hugging Face pipeline with a fast tokenizer.'
             )
-        if has_gradients and method != "beam":
-            return lambda row, goal, trials, start: guided(trials, pipeline.guide(units, row, goal))
         return lambda row, goal, trials, start: Beam(trials, start).search()
 
 
-def _pieces(call: Call) -> list[np.ndarray]:
-    """Rows that are searched together: as many as memory allows, or fewer to share them out."""
+def _is_watched() -> bool:
+    """Whether a progress bar would go to a terminal or a notebook, and not to a log."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+def _pieces(call: Call, is_costly: bool) -> list[np.ndarray]:
+    """Rows that are searched together: as many as memory allows, or fewer, to share or show."""
     budget, count = call.budget, len(call.units)
     most = count
     if budget.n_jobs not in (None, 1) or budget.show_progress:
         most = math.ceil(count / (PIECES_PER_WORKER * budget.workers))
+    elif budget.show_progress is None and call.reading is None:
+        most = 4 if is_costly else max(LEAST_ROWS, count // 50)
     total = PIECE_UNITS if call.reading is None else EXACT_PIECE_UNITS
     total //= 1 + call.before.confidence.shape[1] // 50
     return [np.arange(count)[part] for part in runs(np.diff(call.units.starts), total, most)]

@@ -1,4 +1,4 @@
-"""The default black-box search: the greedy path, then its near neighbours, then a proof if cheap."""
+"""The default black-box search: the greedy path, then its neighbours, then a proof if cheap."""
 
 from __future__ import annotations
 
@@ -12,11 +12,13 @@ from .greedy import put_back
 from .trials import Search, Trials
 from .units import NOTHING, Removed
 
-WIDTH = 3
-SHORTLIST = 12
+WIDTH = 2
+SHORTLIST = 8
 # A row is searched further only if its best attempt has come this much of the way to the goal.
 HOPE = 0.6
-MOST_ENUMERATED = 256
+MOST_ENUMERATED = 64
+# From this size on, sets grow by several units a step, and their neighbours are not searched.
+LARGE = 8
 
 
 class Beam:
@@ -44,7 +46,8 @@ class Beam:
     @property
     def _size(self) -> int:
         """The largest set that would be an improvement."""
-        return min(self._trials.most, math.inf if self._best is None else len(self._best) - 1)  # type: ignore[return-value]
+        most = self._trials.most
+        return most if self._best is None else min(most, len(self._best) - 1)
 
     def _extend(self, bases: Iterable[Removed], count: float) -> Search:
         """Score each base with each of the `count` most promising moves."""
@@ -53,7 +56,9 @@ class Beam:
         for base in bases:
             if self._extended.get(base, 0) < count:
                 self._extended[base] = count
-                moves = [move for move in ranked if not move <= base][: min(count, len(ranked))]
+                moves = [move for move in ranked if not move <= base][
+                    : int(min(count, len(ranked)))
+                ]
                 pairs += [(base, move, base | move) for move in moves]
         spare = 3 * max((len(base) for base, _, _ in pairs), default=0)
         yield from trials.score(larger for _, _, larger in pairs[: max(0, trials.left - spare)])
@@ -71,20 +76,20 @@ class Beam:
         """The greedy path. On a plateau or past the limit, its strides double."""
         trials, margins, removed, stride = self._trials, self._trials.margins, NOTHING, 1
         while self._best is None or len(removed) < self._size:
-            yield from self._extend([removed], math.inf)
+            # Later steps try only the moves that have looked best, unless none of those helps.
+            for count in (SHORTLIST, math.inf) if removed else (math.inf,):
+                yield from self._extend([removed], count)
+                gains = self._gains_at(removed)
+                if max(gains.values(), default=0) > 0:
+                    break
             yield from self._take_hits()
-            gains = {
-                move: (margins[removed | move] - margins[removed]) / len(move - removed)
-                for move in trials.moves
-                if not move <= removed and removed | move in margins
-            }
             useful = sorted(
                 (m for m in gains if gains[m] >= 0), key=gains.__getitem__, reverse=True
             )
             if not useful or (self._best is not None and len(removed) + 1 >= self._size):
                 return
             is_flat = gains[useful[0]] == 0
-            if len(removed) >= min(trials.most, 8) or is_flat:
+            if len(removed) >= min(trials.most, LARGE) or is_flat:
                 if self._best is not None or not (is_flat or self._is_hopeful()):
                     return
                 stride *= 2
@@ -94,17 +99,26 @@ class Beam:
             if removed not in margins:
                 return
 
+    def _gains_at(self, base: Removed) -> dict[Removed, float]:
+        """What each move that has been tried on `base` adds for each unit."""
+        margins = self._trials.margins
+        return {
+            move: (margins[larger] - margins[base]) / (len(larger) - len(base))
+            for move in self._trials.moves
+            if (larger := base | move) in margins and len(larger) > len(base)
+        }
+
     def _is_hopeful(self) -> bool:
         margins, size = self._trials.margins, self._size
         if size < 2:
             return False
         closest = max(margin for each, margin in margins.items() if len(each) <= size)
-        return closest >= (1 - HOPE) * margins[NOTHING] or size > 8
+        return closest >= (1 - HOPE) * margins[NOTHING] or size > LARGE
 
     def _widen(self) -> Search:
-        """Extend the best few sets of each size, and swap members of the best, until none is new."""
+        """Extend the best sets of each size, and swap their members, until none is new."""
         trials, margins = self._trials, self._trials.margins
-        while self._size >= 2 and trials.left:
+        while 2 <= self._size <= LARGE and trials.left:
             left, by_size = trials.left, defaultdict(list)
             for each in margins:
                 by_size[len(each)].append(each)

@@ -104,7 +104,7 @@ def _next_mark(marks: np.ndarray, node: int) -> int:
     while word == 0:
         node = (node | 63) + 1
         word = marks[node >> 6]
-    return node + np.int64(trailing_zeros(word))
+    return node + np.int64(trailing_zeros(word))  # type: ignore[return-value, call-arg]
 
 
 @kernel

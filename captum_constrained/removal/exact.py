@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from time import perf_counter
 from typing import Any, Protocol
 
@@ -26,7 +27,7 @@ from ..forest.workspace import Workspace
 from .collapse import KEPT, Chains, collapse, mark
 from .linear import FOUND, UNDECIDED, Terms, search_size
 from .trials import Finding
-from .units import NOTHING, Units, by_row
+from .units import NOTHING, Units, by_row, expanded
 
 # Trees are searched for this many removals first, and then for half as many again.
 FIRST_LIMIT = 5
@@ -190,13 +191,12 @@ def _smallest(problems: list[tuple], free: np.ndarray, most: int, budget: Budget
 
 def entries_of(units: Units, rows: np.ndarray, weighted: Any) -> list[Entries]:
     """The units of these rows, with their values in `weighted`, which has just these rows."""
-    counts = np.diff(units.starts)[rows]
-    owners, starts = np.repeat(np.arange(len(rows)), counts), np.r_[0, counts.cumsum()]
-    places = np.arange(len(owners)) + (units.starts[rows] - starts[:-1])[owners]
+    owners, places = expanded(units.starts, rows)
+    starts = np.searchsorted(owners, np.arange(len(rows) + 1))
     columns, removable = units.features[places].astype(np.intp), units.removable[places]
     weighted = weighted if sparse.issparse(weighted) else as_numbers(weighted)
     values = np.asarray(weighted[owners, columns]).ravel() if len(owners) else np.zeros(0)
     eps = float(np.finfo(np.float32 if weighted.dtype == np.float32 else float).eps)
-    parts = [by_row(each, starts) for each in (columns, values.astype(float), removable)]
+    parts = (by_row(each, starts) for each in (columns, values.astype(float), removable))
     free = np.bincount(owners[removable], minlength=len(rows)).tolist()
-    return [Entries(*row, eps) for row in zip(*parts, free, strict=True)]
+    return list(map(partial(Entries, eps=eps), *parts, free))

@@ -16,6 +16,8 @@ from .token_gains import TokenGains
 from .units import Removed
 
 CPU_BATCH, GPU_BATCH = 8, 64
+# A fast tokenizer changes its own settings as it runs, so threads must take turns.
+_lock = threading.Lock()
 
 
 def is_pipeline(model: Any) -> bool:
@@ -30,8 +32,8 @@ class TextPipeline:
             parent.__name__ == "TextClassificationPipeline" for parent in type(pipeline).__mro__
         ):
             raise TypeError(
-                f"model is a {type(pipeline).__name__}, but only text-classification pipelines work "
-                "as they are. Wrap it in a function that gives scores."
+                f"model is a {type(pipeline).__name__}, but only text-classification pipelines "
+                "work as they are. Wrap it in a function that gives scores."
             )
         self._pipeline, self._labels = (
             pipeline,
@@ -49,12 +51,10 @@ class TextPipeline:
             getattr(pipeline.model.config, "pad_token_id", None),
         ):
             self._batch_size = 1
-        # A fast tokenizer changes its own settings as it runs, and so must not be shared.
-        self._lock = threading.Lock()
 
     def predict_proba(self, texts: list[str]) -> np.ndarray:
         order = np.argsort([len(text) for text in texts], kind="stable")  # For less padding.
-        with self._lock, EvaluationMode(self._pipeline.model):
+        with _lock, EvaluationMode(self._pipeline.model):
             answers = self._pipeline(
                 [texts[row] for row in order],
                 top_k=None,
@@ -66,22 +66,23 @@ class TextPipeline:
         return scores[np.argsort(order)]
 
     def guide(self, texts: Texts, row: int, goal: Goal) -> Callable[[Removed], np.ndarray]:
-        """A function that estimates, once some units are gone, what removing each other one gains."""
-        spans, target, rising = texts.unit_spans(row), int(goal.target[row]), bool(goal.rising[row])
+        """Estimates, once some units are gone, what removing each other one gains."""
+        target, rising = int(goal.target[row]), bool(goal.rising[row])
+        count = len(texts.features[texts.of(row)])
 
         def gains(removed: Removed) -> np.ndarray:
             (text,) = texts.edit(np.array([row]), [removed])
-            unit_at = texts.units_by_character(row, removed, spans)
+            unit_at = texts.units_by_character(row, removed)
             ends, by_token = self._token_gains(text, target, rising)
             owners = unit_at[ends - 1]
-            return np.bincount(owners[owners >= 0], by_token[owners >= 0], len(spans))
+            return np.bincount(owners[owners >= 0], by_token[owners >= 0], count)
 
         return gains
 
     def _token_gains(self, text: str, target: int, rising: bool) -> tuple[np.ndarray, np.ndarray]:
         """Where each token of the text ends, and what removing it would gain."""
         pipeline = self._pipeline
-        with self._lock, EvaluationMode(pipeline.model), torch.enable_grad():
+        with _lock, EvaluationMode(pipeline.model), torch.enable_grad():
             encoded = pipeline.tokenizer(
                 text, truncation=True, return_offsets_mapping=True, return_tensors="pt"
             )

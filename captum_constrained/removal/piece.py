@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -112,7 +111,7 @@ class Call:
         solver = reading.solver(max(len(row.columns) for row in entries))
         budget = replace(self.budget, max_steps=self.max_steps or EXACT_STEPS)
         answers = [
-            solver.solve(row, conditions, min(self.max_size or math.inf, row.free), budget)
+            solver.solve(row, conditions, min(self.max_size or row.free, row.free), budget)
             for row, conditions in zip(entries, head.conditions(goal), strict=True)
         ]
         # A proof stands only where our reading gives the model's own scores.

@@ -41,8 +41,12 @@ class Scorer:
     @classmethod
     def of(cls, model: Any, threshold: Any, doubt: float = math.inf) -> Scorer:
         scorer = cls._of_model(model, doubt)
-        if threshold is None:
-            return scorer
+        scorer = scorer if threshold is None else scorer._with_threshold(model, threshold)
+        if scorer.classes is not None:
+            scorer.check_classes(len(scorer.classes))
+        return scorer
+
+    def _with_threshold(self, model: Any, threshold: Any) -> Scorer:
         if isinstance(threshold, bool) or not isinstance(threshold, Real):
             raise TypeError(f"threshold must be a number, got {threshold!r}.")
         level = float(threshold)
@@ -50,11 +54,8 @@ class Scorer:
             raise ValueError(f"threshold must be finite, got {threshold!r}.")
         if hasattr(model, "predict_proba") and not 0 <= level <= 1 + 1e-9:
             raise ValueError(f"threshold is on predict_proba, so it cannot be {threshold!r}.")
-        is_margin = scorer.is_margin or (scorer.classes is None and not 0 < level < 1)
-        scorer = replace(scorer, threshold=level, is_margin=is_margin, doubt=-math.inf)
-        if scorer.classes is not None:
-            scorer.check_classes(len(scorer.classes))
-        return scorer
+        is_margin = self.is_margin or (self.classes is None and not 0 < level < 1)
+        return replace(self, threshold=level, is_margin=is_margin, doubt=-math.inf)
 
     @classmethod
     def _of_model(cls, model: Any, doubt: float) -> Scorer:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..errors import one_of
-from .units import Removed, Units, by_row
+from .units import Removed, Units, by_row, expanded, flattened
 from .words import WORD, WordFinder, sentences
 
 LONGEST_TEXT = 1_000_000
@@ -48,9 +48,11 @@ class Texts(Units):
         read = finder.reader()
         words = [(sentences if unit == "sentence" else read)(text) for text in self.texts]
         ids = {} if unit == "sentence" else dict(finder.vocabulary)
-        features = [ids.setdefault(name, len(ids)) for each in words for name in each.names]
-        ends = chain.from_iterable(chain.from_iterable(each.spans for each in words))
-        self.tokens = np.c_[np.fromiter(ends, np.intp).reshape(-1, 2), np.array(features, np.intp)]
+        names = list(chain.from_iterable(each.names for each in words))
+        for name in dict.fromkeys(names):
+            ids.setdefault(name, len(ids))
+        spans = np.concatenate([np.zeros((0, 2), np.intp), *(each.spans for each in words)])
+        self.tokens = np.c_[spans, np.fromiter(map(ids.__getitem__, names), np.intp)]
         self.token_starts = np.cumsum([0, *(len(each.names) for each in words)])
         self.names, self.width = tuple(ids), len(ids)
         self._group_tokens(len(finder.vocabulary))
@@ -82,40 +84,37 @@ class Texts(Units):
         self.features = features[self._members[firsts]]
         self.starts = np.searchsorted(owners[self._members[firsts]], np.arange(len(self.texts) + 1))
 
-    def unit_spans(self, row: int) -> list[list[list[int]]]:
-        """For each of a row's units, the start and end of each of its occurrences."""
-        first = self.token_starts[row]
-        spans = self.tokens[self._members[first : self.token_starts[row + 1]], :2].tolist()
-        ends = self._first_member[self.starts[row] : self.starts[row + 1] + 1] - first
-        return [spans[start:stop] for start, stop in pairwise(ends.tolist())]
-
-    def spans(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[list[list[int]]]:
-        """The characters that each removal takes from its row, in order."""
-        wanted = list(zip(rows.tolist(), removals, strict=True))
-        known = {row: self.unit_spans(row) for row in {row for row, removed in wanted if removed}}
-        return [
-            sorted(span for unit in removed for span in known[row][unit]) for row, removed in wanted
-        ]
+    def _spans(
+        self, rows: np.ndarray, removals: Sequence[Removed]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(m, 2) the characters that the removals take, in order; and where each one's begin."""
+        owners, positions = flattened(removals)
+        units = self.starts[rows[owners]] + positions
+        which, members = expanded(self._first_member, units)
+        owners, tokens = owners[which], self._members[members]
+        tokens = tokens[np.lexsort((tokens, owners))]
+        return self.tokens[tokens, :2], np.searchsorted(owners, np.arange(len(rows) + 1))
 
     def edit(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[str]:
-        edited = []
-        for row, spans in zip(rows.tolist(), self.spans(rows, removals), strict=True):
-            text, kept, position = self.texts[row], [], 0
-            for start, end in spans:
-                kept.append(text[position:start])
-                position = end
-            edited.append(self._mask.join([*kept, text[position:]]))
+        spans, firsts = self._spans(rows, removals)
+        (starts, ends), edited = spans.T.tolist(), []
+        for row, (first, stop) in zip(rows.tolist(), pairwise(firsts.tolist()), strict=True):
+            kept = map(slice, [0, *ends[first:stop]], [*starts[first:stop], None])
+            edited.append(self._mask.join(map(self.texts[row].__getitem__, kept)))
         return edited
 
-    def units_by_character(self, row: int, removed: Removed, spans: list[Any]) -> np.ndarray:
-        """The unit at each character of the edited text, or -1. `spans` are the `unit_spans`."""
+    def units_by_character(self, row: int, removed: Removed) -> np.ndarray:
+        """The unit at each character of the edited text, or -1."""
         unit_at = np.full(len(self.texts[row]), -1)
         copies = np.ones(len(unit_at), np.intp)
-        for unit, own in enumerate(spans):
-            for start, end in own:
-                unit_at[start:end] = -1 if unit in removed else unit
-                if unit in removed:
-                    copies[start:end], copies[start] = 0, len(self._mask)
+        units, members = expanded(self._first_member, np.r_[self.of(row)])
+        for unit, (start, end, _) in zip(
+            units.tolist(), self.tokens[self._members[members]], strict=True
+        ):
+            if unit in removed:
+                copies[start:end], copies[start] = 0, len(self._mask)
+            else:
+                unit_at[start:end] = unit
         return unit_at.repeat(copies)
 
     def contents(self, batch: list[str]) -> list[bytes]:
@@ -134,14 +133,13 @@ class Texts(Units):
 
     def fields(self, removals: Sequence[Removed]) -> dict[str, Any]:
         rows, (owners, places) = np.arange(len(self)), self.located(removals)
-        spans = (np.array(each, np.intp).reshape(-1, 2) for each in self.spans(rows, removals))
         return {
             "inputs": self._returned(list(self.texts)),
             "counterfactual": self._returned(self.edit(rows, removals)),
             "delta": self.by_feature(owners, places, -1.0),
             "present": self.by_feature(self.owners, np.arange(len(self.features)), True),
             "tokens": by_row(self.tokens, self.token_starts),
-            "spans": np.fromiter(spans, object, len(self)),
+            "spans": by_row(*self._spans(rows, removals)),
         }
 
     def like(self, values: sparse.csr_array) -> Any:

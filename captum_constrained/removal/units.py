@@ -87,6 +87,13 @@ def flattened(removals: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     return np.repeat(np.arange(len(removals)), counts), members
 
 
+def expanded(starts: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Every place in these runs of a list that `starts` cuts up: which run, and the place."""
+    counts = starts[runs + 1] - starts[runs]
+    which = np.repeat(np.arange(len(runs)), counts)
+    return which, np.arange(len(which)) + (starts[runs + 1] - counts.cumsum())[which]
+
+
 def by_row(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """An object array of each row's slice of `values`."""
     slices = map(slice, starts[:-1].tolist(), starts[1:].tolist())

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
+from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ WORD = regex.compile(
 )
 SENTENCE = regex.compile(
     r"\S.*?(?:(?<!\b(?:Dr|Mrs?|Ms|Prof|St|vs|e\.g|i\.e))[.!?\u2026]+[\p{Pe}\p{Pf}\"']*(?=\s|\Z)"
-    r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*|(?=[\r\n]|\Z))"
+    r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*|(?<=\S)(?=[^\S\r\n]*+(?:[\r\n]|\Z)))"
 )
 # Ways in which a vectorizer's own tokenizer may cut a text.
 CUTS = (regex.compile(r"\w+"), WORD, regex.compile(r"\w+|[^\w\s]"), regex.compile(r"\S+"))
@@ -34,13 +35,13 @@ class Words:
     """A text's words.
 
     Attributes:
-        spans: Start and end of each.
+        spans: (k, 2) start and end of each.
         names: What each is an occurrence of.
         is_bag: Whether these are just the vectorizer's features, each by itself, so that removing
             a word changes its own column alone.
     """
 
-    spans: list[tuple[int, int]]
+    spans: np.ndarray
     names: list[str]
     is_bag: bool = False
 
@@ -83,11 +84,14 @@ class WordFinder:
         def read(text: str) -> Words:
             expected = analysed(text)
             for cut in self._cuts:
-                found = [(m.span(), terms) for m in cut.finditer(text) if (terms := terms_of[m[0]])]
-                if list(chain.from_iterable(terms for _, terms in found)) == expected:
-                    is_bag = self._counts_words and len(found) == len(expected)
-                    names = expected if is_bag else [" ".join(terms) for _, terms in found]
-                    return Words([span for span, _ in found], names, is_bag)
+                matches = list(cut.finditer(text))
+                terms = list(map(terms_of.__getitem__, map(itemgetter(0), matches)))
+                if list(chain.from_iterable(terms)) == expected:
+                    spans = _spans(compress(matches, terms))
+                    is_bag = self._counts_words and len(spans) == len(expected)
+                    names = expected if is_bag else [" ".join(each) for each in terms if each]
+                    # Removing a word that touches another could join its neighbours into a new one.
+                    return Words(spans, names, is_bag and not (spans[1:, 0] == spans[:-1, 1]).any())
             return _plain_words(text)
 
         return read
@@ -107,11 +111,16 @@ class _Remembered(dict[str, list[str]]):
         return terms
 
 
-def _plain_words(text: str) -> Words:
-    found = list(WORD.finditer(text))
-    return Words([match.span() for match in found], [match[0].lower() for match in found])
-
-
 def sentences(text: str) -> Words:
-    names = [(match.start(), match[0].rstrip()) for match in SENTENCE.finditer(text)]
-    return Words([(start, start + len(name)) for start, name in names], [name for _, name in names])
+    matches = list(SENTENCE.finditer(text))
+    return Words(_spans(matches), [match[0] for match in matches])
+
+
+def _plain_words(text: str) -> Words:
+    matches = list(WORD.finditer(text))
+    return Words(_spans(matches), [match[0].lower() for match in matches])
+
+
+def _spans(matches: Iterable[Any]) -> np.ndarray:
+    ends = chain.from_iterable(map(methodcaller("span"), matches))
+    return np.fromiter(ends, np.intp).reshape(-1, 2)

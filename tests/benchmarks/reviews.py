@@ -88,7 +88,7 @@ def opaque(count):
 
 
 def lime_size(score, text, samples):
-    """How many words must go, in LIME's order, to change the decision (0 if none do); and its time."""
+    """How many words in LIME's order change the decision (0 if none do), and LIME's seconds."""
     from lime.lime_text import LimeTextExplainer
 
     label, explainer = (
