@@ -100,7 +100,7 @@ def stems(text):
     "vectorizer", [Stemming(), CountVectorizer(tokenizer=stems, token_pattern=None)]
 )
 def test_a_word_is_the_vectorizers_stem(vectorizer):
-    explainer, text = RemovalAttribution(fitted(vectorizer)), "Loved the dog, loving, loves"
+    explainer, text = RemovalAttribution(fitted(vectorizer)), "Loved the very dog, loving, loves"
     found = explainer.explain([text], method="exact")
     assert found.changed == [["lov"]] and marked(found) == ["Loved", "loving", "loves"]
     assert "lov" not in explainer.explain([text], protect="LOVES").changed[0]
