@@ -12,14 +12,16 @@ from torch.nn import Module
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 _lock = threading.Lock()
-# How many running calls hold each switched module; the last to leave switches it back.
-_holders: dict[int, int] = {}
+# For each switched module: how many running calls hold it, and the attributes that the last of
+# them to leave has to put back.
+_holders: dict[int, tuple[int, dict[str, Any]]] = {}
 # For each running call that has cuDNN off, whether it was on before the first of them.
 _cudnn_was_on: list[bool] = []
+PLAIN_RECURRENT = (torch.nn.RNN.forward, torch.nn.LSTM.forward, torch.nn.GRU.forward)
 
 
 class EvaluationMode:
-    """A context in which the modules behind `forward_func` have `training` off.
+    """A context in which the modules behind `forward_func` compute as in evaluation mode.
 
     Attributes:
         modules: Those modules, as far as they have been seen.
@@ -67,22 +69,41 @@ class EvaluationMode:
                     continue
                 self._seen.add(id(module))
                 self.modules.append(module)
-                if getattr(module, "training", False) or id(module) in _holders:
-                    _holders[id(module)] = _holders.get(id(module), 0) + 1
-                    self._held.append(module)
-                    module.training = False
-                if isinstance(module, torch.nn.RNNBase) and next(module.parameters()).is_cuda:
-                    # cuDNN has no backward pass for a recurrent layer in evaluation mode.
-                    _switch_cudnn_off()
-                    self._exit.callback(_switch_cudnn_back)
+                self._switch(module, self._wanted(module))
+
+    def _wanted(self, module: Module) -> dict[str, Any]:
+        """cuDNN has a backward pass for a recurrent layer only in training mode."""
+        if isinstance(module, torch.nn.RNNBase) and _on_cuda(module):
+            if type(module).forward in PLAIN_RECURRENT:
+                # This computes what evaluation does, and rounds as the user's own calls do.
+                return {"training": True, "dropout": 0.0}
+            _switch_cudnn_off()
+            self._exit.callback(_switch_cudnn_back)
+        return {"training": False}
+
+    def _switch(self, module: Module, wanted: dict[str, Any]) -> None:
+        found = {name: getattr(module, name, value) for name, value in wanted.items()}
+        if found == wanted and id(module) not in _holders:
+            return
+        count, original = _holders.get(id(module), (0, found))
+        _holders[id(module)] = count + 1, original
+        self._held.append(module)
+        for name, value in wanted.items():
+            setattr(module, name, value)
 
     def _release(self) -> None:
         with _lock:
             for module in self._held:
-                _holders[id(module)] -= 1
-                if _holders[id(module)] == 0:
-                    del _holders[id(module)]
-                    module.training = True
+                count, original = _holders.pop(id(module))
+                if count > 1:
+                    _holders[id(module)] = count - 1, original
+                    continue
+                for name, value in original.items():
+                    setattr(module, name, value)
+
+
+def _on_cuda(module: Module) -> bool:
+    return next(module.parameters()).is_cuda
 
 
 def _switch_cudnn_off() -> None:

@@ -111,6 +111,8 @@ class Reading:
         """Refuse outputs that cannot be of this kind. `last_step` names their `grad_fn`."""
         values = outputs.detach().double()
         slack = max(1e-3, 4 * torch.finfo(outputs.dtype).eps)
+        if values.shape[1] == 0:
+            raise ValueError(f"forward_func returned no scores: shape {tuple(values.shape)}.")
         if values.isnan().any() or (values == math.inf).any():
             raise ValueError("forward_func gives NaN or infinite outputs on these inputs.")
         if self.kind in ("logits", "sigmoid") and last_step.startswith(("Softmax", "Sigmoid")):

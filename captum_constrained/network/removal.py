@@ -1,7 +1,8 @@
 """The fewest groups to hide: gradients shortlist them, and forward passes decide.
 
-Groups are hidden until the goal is met, and then whatever is not needed is put back. All lanes
-move together, as masks over their groups, and a lane's choices depend on nothing but its own.
+A run hides groups until the goal is met, and then puts back whatever is not needed. Later runs
+look for a cheaper set. All lanes move together, as masks over their groups, and a lane's choices
+depend on nothing but its own.
 """
 
 from __future__ import annotations
@@ -16,12 +17,14 @@ from ..core.loop import Attempt
 from ..projectors.geometry.batch import where_true
 from .trials import Trials
 
+# For each run: how far the remaining groups are faded where the gradient is taken, and the share
+# of the best set so far that it starts from. At the input itself, a gradient says little about
+# hiding a group whole.
+RUNS = ((0.5, 0.0), (0.2, 0.0), (0.35, 0.5))
 SHORTLIST = 4
-FADES = (0.5, 0.2)
-MEMORY = 0.5
-WORTHY = 0.4
+MEMORY = 0.5  # The weight of earlier estimates of a group's gain, beside a new gradient.
+WORTHY = 0.4  # A block is hidden along with the best one if it gains this share as much.
 PLANNED_ROUNDS = 12
-PATIENCE = 3
 LEAST_TESTED, MOST_TESTED = 2, 32
 
 
@@ -39,9 +42,6 @@ class Sets:
     margin: Tensor
     worth: Tensor
 
-    def copy(self) -> Sets:
-        return Sets(self.hidden.clone(), self.margin.clone(), self.worth.clone())
-
     def adopt(self, lanes: Tensor, other: Sets) -> None:
         """Take the other's sets where the (N,) mask is true."""
         self.hidden = torch.where(lanes[:, None], other.hidden, self.hidden)
@@ -51,47 +51,59 @@ class Sets:
 
 def fewest_groups(trials: Trials, refine: bool) -> Attempt:
     """The cheapest set found that meets the goal, or else the allowed one that came closest."""
-    costs = trials.costs()
-    start = Sets(trials.forced.clone(), trials.unchanged_margin.clone(), torch.zeros_like(costs))
-    forced = where_true(trials.forced.any(1))
-    start.margin[forced] = trials.margins(forced, start.hidden[forced])
-    best = start.copy()
-    # Counting comes first whatever the norm, because it is likeliest to stay within a limit.
-    runs = [(FADES[0], torch.ones_like(costs))] + [(fade, costs) for fade in FADES[1:] if refine]
-    for fade, prices in runs:
-        sets = start.copy()
-        _grow(trials, sets, best, fade, prices, costs)
-        _put_back(trials, sets, costs)
-        _keep_better(trials, best, sets, costs, sets.margin >= 0)
+    costs = trials.costs
+    best = _only(trials, trials.forced.clone(), torch.zeros_like(costs))
+    for number, (fade, share) in enumerate(RUNS):
+        wanted = (best.margin < 0) | refine
+        sets = _best_share(trials, best, share * wanted[:, None])
+        # Counting comes first whatever the norm, because it is likeliest to stay within a limit.
+        _grow(trials, sets, best, wanted, fade, costs if number else torch.ones_like(costs))
+        _put_back(trials, sets)
+        _keep_better(trials, best, sets, sets.margin >= 0)
     return trials.attempt(best.hidden)
 
 
 def trim(trials: Trials, attempt: Attempt) -> Attempt:
     """Another search's answer, without the groups that it does not need."""
-    hidden, costs = trials.hidden_in(attempt.points), trials.costs()
-    sets = Sets(hidden, trials.margins(trials.lanes, hidden), torch.zeros_like(costs))
-    _put_back(trials, sets, costs)
+    costs = trials.costs
+    sets = _only(trials, trials.hidden_in(attempt.points), torch.zeros_like(costs))
+    _put_back(trials, sets)
     trials.steps += attempt.iterations
     return trials.attempt(sets.hidden)
 
 
+def _only(trials: Trials, hidden: Tensor, worth: Tensor) -> Sets:
+    margin, lanes = trials.unchanged_margin.clone(), where_true(hidden.any(1))
+    margin[lanes] = trials.margins(lanes, hidden[lanes])
+    return Sets(hidden, margin, worth)
+
+
+def _best_share(trials: Trials, best: Sets, share: Tensor) -> Sets:
+    """Where a run starts: the forced groups, and that share of the best set's worthiest members."""
+    members = best.hidden & trials.optional
+    rates = (best.worth / trials.costs).nan_to_num(0.0).masked_fill(~members, -math.inf)
+    places = rates.argsort(dim=1, descending=True, stable=True).argsort(1)
+    kept = members & (places < (share * members.sum(1, keepdim=True)).floor())
+    return _only(trials, kept | trials.forced, best.worth.clone())
+
+
 def _grow(
-    trials: Trials, sets: Sets, best: Sets, fade: float, prices: Tensor, costs: Tensor
+    trials: Trials, sets: Sets, best: Sets, wanted: Tensor, fade: float, prices: Tensor
 ) -> None:
     """Hide more groups until the goal is met, or the set can no longer beat the `best`.
 
     Until some set has met the goal, `best` follows the allowed one that comes closest.
     """
-    promise = torch.zeros_like(prices)
+    promise, costs = torch.zeros_like(prices), trials.costs
     stalled, record = torch.zeros_like(trials.most), sets.margin.clone()
     # Putting back may bring a set that is somewhat over the limit within it.
     ceiling = trials.most + trials.most // 4 + 1
     for number in range(int(trials.steps_left.max())):
         unused = trials.optional & ~sets.hidden
-        going = (sets.margin < 0) & unused.any(1) & (sets.hidden.sum(1) < ceiling)
-        going &= (trials.steps_left > 0) & (stalled <= PATIENCE)
-        spent = (costs * sets.hidden).sum(1) + costs.masked_fill(~unused, math.inf).amin(1)
-        going &= (best.margin < 0) | (spent < (costs * best.hidden).sum(1))
+        going = wanted & (sets.margin < 0) & unused.any(1) & (sets.hidden.sum(1) < ceiling)
+        going &= trials.steps_left > 0
+        spent = trials.cost_of(sets.hidden) + costs.masked_fill(~unused, math.inf).amin(1)
+        going &= (best.margin < 0) | (spent < trials.cost_of(best.hidden))
         lanes = where_true(going)
         if len(lanes) == 0:
             break
@@ -99,9 +111,9 @@ def _grow(
         memory = MEMORY if number else 0.0
         promise[lanes] = trials.slopes(lanes, faded).lerp(promise[lanes], memory)
         _hide_more(trials, sets, lanes, promise, prices, stalled)
-        stalled = torch.where(sets.margin > record, 0, stalled + 1)
+        stalled = torch.where(sets.margin > record, 0, stalled + 1).clamp(max=24)
         record = record.maximum(sets.margin)
-        _keep_better(trials, best, sets, costs, going & (sets.margin < 0))
+        _keep_better(trials, best, sets, going & (sets.margin < 0))
 
 
 def _hide_more(
@@ -156,7 +168,7 @@ def _shortlist(
     return (block_of[:, None] == numbers[:, None]) & unused[:, None]
 
 
-def _put_back(trials: Trials, sets: Sets, costs: Tensor) -> None:
+def _put_back(trials: Trials, sets: Sets) -> None:
     """Put members back until each one that is left has been shown to be needed in that very set."""
     needed, tests = torch.zeros_like(sets.hidden), torch.zeros_like(sets.hidden, dtype=torch.long)
     while True:
@@ -166,7 +178,7 @@ def _put_back(trials: Trials, sets: Sets, costs: Tensor) -> None:
             return
         hidden, doubtful = sets.hidden[lanes], doubtful[lanes]
         # In turn, least useful first: a member's test has to be repeated after any other goes.
-        order = (sets.worth / costs)[lanes].nan_to_num(0.0).argsort(dim=1, stable=True)
+        order = (sets.worth / trials.costs)[lanes].nan_to_num(0.0).argsort(dim=1, stable=True)
         turn = tests[lanes].masked_fill(~doubtful, torch.iinfo(torch.long).max).gather(1, order)
         order = order.gather(1, turn.argsort(dim=1, stable=True))
         width = (hidden.sum(1) // 4).clamp(LEAST_TESTED, MOST_TESTED).minimum(doubtful.sum(1))
@@ -190,7 +202,7 @@ def _put_back_spare(
     hidden = sets.hidden[lanes]
     without, order = without.sort(dim=1, descending=True, stable=True)
     spare = without >= 0
-    runs = singles.take_along_dim(order[..., None], 1).cummax(1).values
+    runs = singles.take_along_dim(order[..., None], 1).cumsum(1, dtype=torch.int8) > 0
     longer = spare.clone()
     longer[:, 0] = False
     margins = _score_smaller(trials, lanes, hidden, runs, longer)
@@ -225,9 +237,9 @@ def _score(trials: Trials, lanes: Tensor, candidates: Tensor, wanted: Tensor) ->
     return margins
 
 
-def _keep_better(trials: Trials, best: Sets, sets: Sets, costs: Tensor, offered: Tensor) -> None:
+def _keep_better(trials: Trials, best: Sets, sets: Sets, offered: Tensor) -> None:
     """Replace `best` by the offered sets that are allowed, and cheaper or closer to the goal."""
-    cheaper = (costs * sets.hidden).sum(1) < (costs * best.hidden).sum(1)
+    cheaper = trials.cost_of(sets.hidden) < trials.cost_of(best.hidden)
     better = torch.where(best.margin >= 0, cheaper & (sets.margin >= 0), sets.margin > best.margin)
     lanes = where_true(offered & better)
     allowed = torch.zeros_like(better).index_put(

@@ -31,6 +31,7 @@ class Trials:
         forced: (N, G) groups that break a constraint unless they are hidden.
         optional: (N, G) groups that may be either hidden or kept.
         is_coupled: Whether putting a group back can break a constraint.
+        costs: (N, G) each group's term of the distance.
         most: (N,) the limit on hidden groups.
         unchanged_margin: (N,) the margin with nothing hidden.
         steps: (N,) gradients taken so far.
@@ -50,14 +51,16 @@ class Trials:
         self._network, self._goal, self._batch_size = network, goal, batch_size
         self._allowed, self._fill, self._budget = allowed, allowed.replacement, budget
         self._level = network.reading.level(outputs, goal)
-        self.distance = distance
-        self.is_coupled = allowed.is_coupled or bool(allowed.one_hot)
+        self.is_coupled = allowed.is_coupled
         groups, origin = allowed.groups, allowed.origin
         self.lanes = torch.arange(len(origin), device=origin.device)
-        may_go = groups.any(self._fill != origin)
-        may_go &= ~groups.any(~allowed.in_domain(self._fill.expand_as(origin)))
-        self.forced = may_go & groups.any(~allowed.in_domain(origin))
+        fill = self._fill.expand_as(origin)
+        may_go = groups.any(fill != origin) & ~groups.any(_illegal(allowed, fill))
+        self.forced = may_go & groups.any(_illegal(allowed, origin))
         self.optional = may_go & ~self.forced
+        self.costs = torch.ones_like(may_go, dtype=torch.float64)
+        if distance.norm:
+            self.costs = groups.sum(distance.steps(allowed, fill).abs() ** distance.norm).double()
         self.most = may_go.sum(1)
         for limit in allowed.limits:
             # Other limits are met only through `is_allowed`.
@@ -76,13 +79,8 @@ class Trials:
         limit = self._budget.time_limit
         return self._seconds < (math.inf if limit is None else limit)
 
-    def costs(self) -> Tensor:
-        """(N, G) each group's term of the distance."""
-        groups = self._allowed.groups
-        if self.distance.norm == 0:
-            return torch.ones_like(self.optional, dtype=torch.float64)
-        steps = self.distance.steps(self._allowed, self._fill.expand_as(self._allowed.origin))
-        return groups.sum(steps.abs() ** self.distance.norm).double()
+    def cost_of(self, hidden: Tensor) -> Tensor:
+        return (self.costs * hidden).sum(1)
 
     def margins(self, lanes: Tensor, hidden: Tensor) -> Tensor:
         """(M,) margins, by forward passes."""
@@ -145,3 +143,12 @@ class Trials:
             yield some, sets[start : start + self._batch_size]
             share = self._seconds.new_full(some.shape, (perf_counter() - started) / len(some))
             self._seconds.index_add_(0, some, share)
+
+
+def _illegal(allowed: AllowedSet, points: Tensor) -> Tensor:
+    """(N, D) mask of values outside their domain, and of one-hot blocks that name no category."""
+    illegal = ~allowed.in_domain(points)
+    for columns, may_be_zero in allowed.one_hot:
+        lit = points[:, columns].sum(1, keepdim=True)
+        illegal[:, columns] |= (lit != 1) & ((lit != 0) | (not may_be_zero))
+    return illegal

@@ -17,6 +17,7 @@ from captum_constrained.projectors import (
     Frozen,
     Linear,
     MaxChanged,
+    OneHot,
     Pixels,
     Removal,
     Superpixels,
@@ -124,6 +125,17 @@ def test_failures_hold_the_best_allowed_attempt_and_forced_groups_go():
     found = method.explain(x, at_most=[1, 6], constraints=rules, norm=0)
     assert found.status.tolist() == ["not_found", "found"] and found.forced[1]
     assert found.changed == [[1, 3], [1, 4]]
+
+
+def test_a_category_is_hidden_only_by_another():
+    method, x = (
+        ConstrainedAttribution(linear([[9.0, 0, 1, 1]]), "score"),
+        torch.tensor([[1, 0, 1, 1]]),
+    )
+    for fill, expected in [(0, [1, 0, 0, 0]), ([0, 1, 0, 0], [0, 1, 1, 1])]:
+        rules = [Removal(fill), OneHot(0, 1)]
+        found = method.explain(x.double(), at_most=9, constraints=rules, norm=0)
+        assert found.counterfactual.tolist() == [expected]
 
 
 def test_putting_back_breaks_no_linear_row():
