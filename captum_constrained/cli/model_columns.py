@@ -30,7 +30,9 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
     for position, name in enumerate(names):
         cells = sheet.texts(name, "the model")
         if position in categories:
-            cells = sheet.choices(cells, categories[position]).infer_objects()
+            cells = sheet.choices(cells, categories[position])
+            if not any(isinstance(level, str) for level in categories[position]):
+                cells = cells.infer_objects()
             if place := sheet.first_unknown(cells, categories[position]):
                 print(f"Warning: {place}, a category new to the model.", file=sys.stderr)
             if native and not parts.steps:

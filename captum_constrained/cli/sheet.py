@@ -127,7 +127,7 @@ def _records(path: Path, encoding: str) -> dict[int, list[str]]:
 
 
 def _key(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _column_key(name: str) -> str:

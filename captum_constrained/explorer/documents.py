@@ -41,17 +41,28 @@ def document_content(
             for text, start, end in zip(texts, present.indptr, present.indptr[1:], strict=False)
         ]
         spans = [own[np.isin(own[:, 2], ids), :2] for own, ids in zip(tokens, removed, strict=True)]
-    content = {
+    content: dict[str, Any] = {
         "kind": "text",
         "features": names,
         "terms": ragged(removed),
-        "present": {"starts": present.indptr, "values": present.indices},
         "texts": texts,
     }
+    if explanation.tokens is None:
+        content["present"] = {"starts": present.indptr, "values": present.indices}
     if texts is not None:
         spans = [own if len(ids) else () for own, ids in zip(spans, removed, strict=True)]
-        content |= {"tokens": ragged(tokens), "spans": ragged(spans)}
+        content |= {"tokens": _packed(tokens), "spans": ragged(spans)}
     return content
+
+
+def _packed(tokens: Any) -> dict[str, np.ndarray]:
+    """Each token's feature, length and gap from the one before, which compress well."""
+    flat = ragged(tokens)
+    firsts, (starts, ends, features) = flat["starts"] // 3, flat["values"].reshape(-1, 3).T
+    previous = np.r_[0, ends]
+    previous[firsts] = 0
+    gaps = starts - previous[:-1]
+    return {"starts": firsts, "values": features, "gaps": gaps, "lengths": ends - starts}
 
 
 def _occurrences(text: str, features: list[int], names: list[str]) -> np.ndarray:

@@ -8,12 +8,13 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from ..core.containers import image_part
 from ..core.explanation import Explanation
 from ..errors import whole_number
-from .bundle import build_page
+from .bundle import build_page, ragged
 from .outcomes import Outcomes, one_for_each_row
 
 # Browsers cannot scroll a list that is much longer.
@@ -69,6 +70,10 @@ class Explorer:
         outcomes = Outcomes.of(explanation, labels)
         texts = None if raw is None else _texts(raw, explanation)
         content = _content(explanation, outcomes, texts, shape)
+        if content["texts"] is not None:
+            # As bytes, so that the page decodes only those that it shows.
+            encoded = [text.encode(errors="replace") for text in content["texts"]]
+            content["texts"] = ragged([np.frombuffer(text, np.uint8) for text in encoded])
         self._page = build_page(self._title, {**outcomes.for_page(explanation), **content})
 
     def to_html(self) -> str:

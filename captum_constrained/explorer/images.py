@@ -21,7 +21,7 @@ from .outcomes import UNKNOWN, Outcomes
 
 LARGEST_SIDE = 256
 LARGEST_LOSSLESS = 64
-LIT_SHARE = 0.15
+NEARLY_ALL, LIT_SHARE = 0.9, 0.15
 DIMMED = 0.42  # Lighter than in the plots, so that a thumbnail can still be recognised.
 OUTLINE = to_rgb("#F0E442")
 ADDED, REMOVED = np.array(to_rgb(UP)), np.array(to_rgb(DOWN))
@@ -119,7 +119,7 @@ def _heat(plane: np.ndarray, channels: int) -> np.ndarray:
 
 def _tinted(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
     sizes = np.abs(_relative(plane))[..., None]
-    is_everywhere = (plane != 0).mean() > 0.5
+    is_everywhere = (plane != 0).mean() > NEARLY_ALL
     opacity = sizes if is_everywhere else np.where(sizes > 0, 0.4 + 0.6 * sizes, 0)
     colours = (1.3 * np.where(plane[..., None] > 0, ADDED, REMOVED)).clip(max=1)
     return opacity * colours + (1 - opacity) * 0.8 * picture
@@ -127,7 +127,7 @@ def _tinted(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
 
 def _spotlit(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
     lit = plane > 0
-    if lit.mean() > 0.5:
+    if lit.mean() > NEARLY_ALL:
         smooth = ndimage.gaussian_filter(plane, max(plane.shape) / 50)
         lit = smooth >= np.quantile(smooth, 1 - LIT_SHARE)
     shaded = np.where(lit[..., None], picture, DIMMED * picture + 0.05)

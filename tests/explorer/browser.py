@@ -2,9 +2,11 @@
 
 import shutil
 from contextlib import contextmanager
+from itertools import islice
 
 import pandas as pd
 
+PITCH = 14
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 # Scrolls a virtual list from top to bottom, and reads each item with the given function.
@@ -29,17 +31,32 @@ READ_FEATURE = f"""(item) => ({{
   greyed: item.classList.contains("greyed"),
   title: item.title,
 }})"""
+# A canvas holds the lines in view. A cell is there if its edge is painted, and crossed if its
+# centre has another colour.
 READ_GROUP = f"""(item, earlier) => {{
-  const rows = (selector, known = []) =>
-    [...new Set([...known, ...[...item.querySelectorAll(selector)].map((c) => +c.dataset.row)])];
+  const [canvas, grid] = [item.querySelector("canvas"), item.querySelector(".cells")];
+  const cells = earlier?.cells ?? [];
+  const image =
+    canvas?.height && canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+  const across = grid.offsetWidth / {PITCH};
+  const skipped = (grid.offsetTop - item.firstChild.offsetHeight) / {PITCH};
+  for (let y = 0; image && y < canvas.height; y += {PITCH}) {{
+    for (let x = 0; x < canvas.width; x += {PITCH}) {{
+      const pixel = (dx, dy) =>
+        image.data.subarray(4 * ((y + dy) * image.width + x + dx)).subarray(0, 4);
+      const place = (skipped + y / {PITCH}) * across + x / {PITCH};
+      const [edge, centre] = [pixel(6, 0), pixel(6, 6)];
+      const crossed = `${centre}` !== `${edge}`;
+      if (edge[3]) cells[place] = {{ colour: [...edge], crossed }};
+    }}
+  }}
   return {{
     terms: [...item.querySelectorAll(".chip")].map((chip) => chip.textContent),
     reason: item.querySelector(".reason")?.textContent,
     size: ({COUNT})(".size"),
     total: ({COUNT})(".total"),
     errors: ({COUNT})(".errors"),
-    rows: rows(".cell", earlier?.rows),
-    crossed: rows(".wrong", earlier?.crossed),
+    cells,
   }};
 }}"""
 
@@ -79,7 +96,13 @@ class Analyst:
         return pd.DataFrame(self._read("features", READ_FEATURE), columns=columns).set_index("name")
 
     def explanations(self):
-        return self._read("explanations", READ_GROUP)
+        """With nothing picked in the panel, each group's `rows` are in the order of its cells."""
+        groups, rows = self._read("explanations", READ_GROUP), iter(self.selected_rows())
+        return [{**group, "rows": list(islice(rows, group["total"]))} for group in groups]
+
+    def pick_cell(self, group, place, **options):
+        position = {"x": place * PITCH + 6, "y": 6}
+        self.page.locator(".cells").nth(group).click(position=position, **options)
 
     def selected_rows(self):
         return self._read("descriptors", "(item) => Number(item.dataset.row)")

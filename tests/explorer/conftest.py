@@ -17,7 +17,7 @@ def browser():
 @pytest.fixture
 def tab(browser):
     """An offline tab, in which a script error or a request for anything fails the test."""
-    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 900})
+    context = browser.new_context(offline=True, viewport={"width": 1400, "height": 700})
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error.stack))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))

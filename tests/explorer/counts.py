@@ -27,6 +27,9 @@ def check_features(analyst, table):
 
 def check_explanations(analyst, table):
     shown = analyst.explanations()
+    for group in shown:
+        cells = zip(group["rows"], group["cells"], strict=True)
+        group["crossed"] = [row for row, cell in cells if cell["crossed"]]
     counted = {
         terms: (len(rows), rows.wrong.sum(), set(rows.index), set(rows.index[rows.wrong]))
         for terms, rows in table.groupby("terms")

@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import captum_constrained as cc
-from captum_constrained.projectors import Bounds
+from captum_constrained.projectors import Bounds, MaxChanged
 
-OPINIONS = """The {dish} was {taste}.|Our {staff} was {manner} from the start.|The {place} is {room}.
+OPINIONS = """The {dish} was {taste}.|Our {staff} was {manner} throughout.|The {place} is {room}.
 I thought the {drink} was {taste}.|Both the {dish} and the {dish} were {taste}.
 The {staff} who served us was {manner}.|All in all, a place to {advice}.""".replace("\n", "|")
 FILLER = """We came on a {day} with my {company}.|I ordered the {dish} and some {drink}.
@@ -68,7 +68,7 @@ def made_up_reviews(count, seed=0):
 
 
 @cache
-def reviews(count=300):
+def reviews(count=150):
     words = CountVectorizer(binary=True, stop_words="english")
     model = make_pipeline(words, LogisticRegression())
     model.fit(*made_up_reviews(600, seed=1))
@@ -96,4 +96,7 @@ def photos():
         return 50 * torch.stack([batch[:, 0, :, :48], batch[:, 2, :, 48:]], 1).mean((2, 3))
 
     method = cc.ConstrainedAttribution(network, class_names=["red", "blue"])
-    return method.explain(images), torch.tensor([0, 0, 1, 1, 1, 1])
+    tiles = torch.arange(9).reshape(1, 1, 3, 3).repeat_interleave(32, 2).repeat_interleave(32, 3)
+    return method.explain(images, feature_mask=tiles, constraints=MaxChanged(2)), torch.tensor(
+        [0, 0, 1, 1, 1, 1]
+    )

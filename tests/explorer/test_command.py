@@ -89,6 +89,14 @@ def test_a_booster_with_its_own_categories(run, tab):
     assert saved.predicted.tolist() == [f"class {n}" for n in model.predict(rows)[saved.row - 2]]
 
 
+def test_an_empty_column_of_categories_is_a_column_of_gaps(run, tab):
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    encode = make_column_transformer((encoder, ["job", "zone"]), remainder=SimpleImputer())
+    model = make_pipeline(encode, LogisticRegression()).fit(ROWS, LABELS)
+    run(LOANS.assign(job="").to_csv(), model=model)
+    assert set(open_result(tab).export().job) == {""}
+
+
 def test_text(run, tab):
     texts, labels = samples.made_up_reviews(40)
     texts[:3] = ['Great, "really"\ngreat; rude', "NA", ""]

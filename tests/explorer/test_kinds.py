@@ -72,8 +72,10 @@ def test_flat_images_are_grouped_by_class_with_their_mean_change(explore):
         for (truth, predicted), count in counts.items()
     }
     analyst.page.locator(".more").first.click()
-    rows = analyst.explanations()[0]["rows"]
-    assert len(rows) == counts.max() and rows == analyst.selected_rows()
+    rows = analyst.selected_rows()
+    assert (
+        len(rows) == counts.max() == analyst.page.locator(".group").first.locator(".cell").count()
+    )
 
     original, lit, _, after, mean = map(picture, analyst.page.locator(".pictures img").all())
     np.testing.assert_allclose(
@@ -94,7 +96,7 @@ def test_the_regions_of_colour_images_are_lit(explore):
     assert analyst.selected_rows() == [2] and analyst.text(".caption") == "2.jpg"
     original, lit, *_ = map(picture, analyst.page.locator(".pictures img").all())
     moved = found.delta[2].any(0).numpy()
-    assert np.median(lit[moved]) > 0.8 * np.median(original[moved])
+    assert lit[moved].mean() == pytest.approx(original[moved].mean(), rel=0.05)
     assert np.median(lit[~moved]) < 0.6 * np.median(original[~moved])
     assert analyst.export().changed_pixels.tolist() == [moved.sum()]
 
@@ -149,6 +151,6 @@ def test_no_rows(explore, sample):
 
 def test_unknown_labels_are_neither_right_nor_wrong(explore):
     found, labels = samples.reviews()
-    analyst = explore(Explorer(found, [*labels[:100], *[None] * 100, *[np.nan] * 100]))
+    analyst = explore(Explorer(found, [*labels[:100], *[None] * 25, *[np.nan] * 25]))
     right = (found.predicted == labels)[:100].sum()
-    assert analyst.texts("#outcomes .count")[:3] == ["300", f"{right}", f"{100 - right}"]
+    assert analyst.texts("#outcomes .count")[:3] == ["150", f"{right}", f"{100 - right}"]

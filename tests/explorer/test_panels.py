@@ -22,8 +22,13 @@ def table():
 
 def test_every_instance_has_a_cell_and_a_descriptor(analyst, table):
     check_features(analyst, table)
-    check_explanations(analyst, table)
-    assert sorted(analyst.selected_rows()) == table.index.tolist()
+    groups = check_explanations(analyst, table)
+    rows = [row for group in groups for row in group["rows"]]
+    red, _, blue, _ = np.array([cell["colour"] for group in groups for cell in group["cells"]]).T
+    is_positive = (table.predicted[rows] == "positive").to_numpy()
+    assert ((blue > red) == is_positive).all()
+    scores = samples.reviews()[0].confidence_before[rows]
+    assert np.corrcoef(scores[is_positive], red[is_positive])[0, 1] < -0.99
 
 
 def test_several_features_narrow_and_a_grey_one_starts_again(analyst, table):
@@ -70,11 +75,12 @@ def test_filters(analyst, table, button, query):
 
 
 def test_cells_are_picked_alone_or_together(analyst):
-    cells = analyst.page.locator(".cells .cell")
-    rows = [int(cells.nth(place).get_attribute("data-row")) for place in (1, 4)]
-    cells.nth(1).click()
+    groups = analyst.explanations()
+    rows = [groups[0]["rows"][3], groups[1]["rows"][1]]
+    analyst.pick_cell(0, 3)
     assert analyst.selected_rows() == rows[:1]
-    cells.nth(4).click(modifiers=["Control"])
+    analyst.pick_cell(1, 1, modifiers=["Control"])
+    assert analyst.page.locator(".outline").count() == 2
     assert analyst.selected_rows() == rows and analyst.text("#raw-name") == f"#{rows[1]}"
 
 
@@ -143,7 +149,7 @@ def test_the_export_is_the_selection(analyst):
 def test_without_labels(explore, table):
     analyst = explore(Explorer(samples.reviews()[0]))
     check_features(analyst, table.assign(wrong=False))
-    assert analyst.texts("#outcomes button") == ["All300"] and "true" not in analyst.export()
+    assert analyst.texts("#outcomes button") == ["All150"] and "true" not in analyst.export()
     analyst.press("Statistics")
     analyst.page.locator(".pair", has_text="negative").click()
     assert set(analyst.selected_rows()) == set(table.index[table.predicted == "negative"])

@@ -36,8 +36,8 @@ def test_from_a_frequent_word_to_the_reviews_that_it_misleads(yelp, explore):
     analyst.press("False positives")
     misled = great[great.wrong & (great.predicted == 1)]
     assert len(misled) and set(analyst.selected_rows()) == set(misled.index)
-    row = analyst.selected_rows()[-1]
-    analyst.page.locator(f'.cell[data-row="{row}"]').click()
+    row = analyst.explanations()[1]["rows"][0]
+    analyst.pick_cell(1, 0)
     assert analyst.selected_rows() == [row]
     assert analyst.text(".document") == found.inputs[row]
     assert {word.lower() for word in analyst.texts(".document strong")} == set(misled.terms[row])

@@ -1,6 +1,6 @@
 // Panel 3: the selected instances, drawn alike so that they can be compared.
 
-import { counted, el, find } from "./dom.js";
+import { counted, drawing, el, find } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { blend } from "./palette.js";
 import { classTag, scoreChange, verdict } from "./parts.js";
@@ -13,17 +13,12 @@ export function descriptorsPanel(page) {
 
   function strip(row) {
     const width = Math.max(1, list.view.width - STRIP_MARGINS);
-    const canvas = el("canvas.strip", {
-      width: Math.round(width * devicePixelRatio),
-      height: Math.round(STRIP_HEIGHT * devicePixelRatio),
-    });
-    const [pen, colour] = [canvas.getContext("2d"), palette.ofClass(model.predicted[row])];
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const [pen, colour] = [drawing(width, STRIP_HEIGHT), palette.ofClass(model.predicted[row])];
     pen.fillStyle = blend(colour, 0.18);
     pen.fillRect(0, 0, width, STRIP_HEIGHT);
     pen.fillStyle = blend(colour, 0.55, "#1b2230");
     kind.drawStrip(pen, row, width, STRIP_HEIGHT);
-    return canvas;
+    return pen.canvas;
   }
 
   function draw(row) {
@@ -31,7 +26,7 @@ export function descriptorsPanel(page) {
     const scoreTitle = `Score of ${target}, before and after the change`;
     return el(
       "div.descriptor",
-      { "aria-selected": row === shown, "data-row": row },
+      { "data-row": row },
       el(
         "div.head",
         {},
@@ -49,15 +44,18 @@ export function descriptorsPanel(page) {
   const list = new VirtualList(find("#descriptors .list"), {
     height: () => DESCRIPTOR_HEIGHT,
     draw,
+    isSelected: (row) => row === shown,
     pick: (row) => store.set({ shown: row }),
     move: (row) => store.set({ shown: row }, { minor: true }),
   });
 
-  return (state, view) => {
+  return (_, view) => {
     shown = view.shown;
-    find("#selected-count").textContent = counted(view.rows.length, kind.noun);
-    const subject = JSON.stringify({ ...state, shown: 0, search: 0, sort: 0, reversed: 0 });
-    list.show(view.rows, subject, "Nothing is selected.");
+    if (list.items !== view.rows) {
+      find("#selected-count").textContent = counted(view.rows.length, kind.noun);
+      list.show(view.rows, view.rows, "Nothing is selected.");
+    }
     list.reveal(view.rows.indexOf(shown));
+    list.markSelected();
   };
 }

@@ -22,6 +22,19 @@ export function refill(parent, children) {
   if (place >= 0) (parent.children[place] ?? parent.lastElementChild)?.focus();
 }
 
+/** The pen of a new canvas that is sharp on any screen. */
+export function drawing(width, height) {
+  const canvas = el("canvas", {
+    width: Math.round(width * devicePixelRatio),
+    height: Math.round(height * devicePixelRatio),
+    style: `width:${width}px;height:${height}px`,
+  });
+  // Keeps the canvas off the graphics card, where each small one would cost a layer.
+  const pen = canvas.getContext("2d", { willReadFrequently: true });
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  return pen;
+}
+
 const wholeNumbers = new Intl.NumberFormat("en");
 
 export const formatCount = (count) => wholeNumbers.format(count);

@@ -1,16 +1,18 @@
 // Panel 2: the explanations that hold the selected features, with a cell for each instance.
 
+import { CELL_GAP, cellGrid } from "./cells.js";
 import { chipLiner } from "./chips.js";
 import { counted, el, find, formatCount, refill } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { featureName, scoreChange, segment, verdict } from "./parts.js";
 import { NO_PICK, toggled } from "./state.js";
 
-const [LINE_HEIGHT, REASON_HEIGHT, GROUP_PADDING, CELL_GAP] = [23, 52, 12, 2];
+const [LINE_HEIGHT, REASON_HEIGHT, GROUP_PADDING] = [23, 52, 12];
 const [COUNTS_WIDTH, ERRORS_WIDTH] = [90, 34];
 const FOLDED_LINES = 2;
 
-export function explanationsPanel({ model, store, palette, kind }) {
+export function explanationsPanel(page) {
+  const { model, store, kind } = page;
   const pitch = kind.cellSize + CELL_GAP;
   const intoLines = chipLiner(model);
   const linesOf = ({ terms, errors }) =>
@@ -20,7 +22,7 @@ export function explanationsPanel({ model, store, palette, kind }) {
   const indent = ({ reason }) => (reason === null && kind.emblem ? pitch + 10 : 0);
   const perLine = (group, width) =>
     Math.max(1, Math.floor((width - 2 * GROUP_PADDING - indent(group) + CELL_GAP) / pitch));
-  let shown = null;
+  let outlined = [];
 
   /** How many of a group's cells to draw. Thumbnails are large, so they unfold when picked. */
   function cellCount({ id, rows }, across) {
@@ -33,16 +35,6 @@ export function explanationsPanel({ model, store, palette, kind }) {
   function height(group, width) {
     const across = perLine(group, width);
     return headHeight(group) + Math.ceil(cellCount(group, across) / across) * pitch + 9;
-  }
-
-  function cell(row) {
-    const node = document.createElement("i");
-    node.className = `cell${model.wrong[row] ? " wrong" : ""}`;
-    node.classList.toggle("picked", row === shown || store.state.cells.includes(row));
-    node.dataset.row = row;
-    node.style.backgroundColor = palette.ofRow(row);
-    if (kind.thumbnail) node.append(kind.thumbnail(row));
-    return node;
   }
 
   function chips(group) {
@@ -74,40 +66,43 @@ export function explanationsPanel({ model, store, palette, kind }) {
     const last = Math.max(0, Math.ceil((to - head) / pitch));
     const count = cellCount(group, across);
     const folded = group.rows.length - count;
-    const place = `top:${head + first * pitch}px;left:${GROUP_PADDING + indent(group)}px`;
+    const visible = group.rows.slice(first * across, Math.min(last * across, count));
+    const grid = cellGrid(page, visible, across, (row) => outlined.includes(row));
+    grid.style.top = `${head + first * pitch}px`;
+    grid.style.left = `${GROUP_PADDING + indent(group)}px`;
+    if (folded) grid.append(el("span.more", { title: "Show all" }, `+${formatCount(folded)}`));
     return el(
       "div.group",
-      { "aria-selected": group.id === store.state.explanation },
+      {},
       heading(group),
       indent(group) ? kind.emblem(group.rows[0]) : null,
-      el(
-        "div.cells",
-        { style: `${place};width:${across * pitch}px`, "aria-hidden": true },
-        group.rows.slice(first * across, Math.min(last * across, count)).map(cell),
-        folded ? el("span.more", { title: "Show all" }, `+${formatCount(folded)}`) : null,
-      ),
+      grid,
     );
   }
 
+  const rowUnder = (event) => event.target.closest(".cells")?.rowAt(event);
+
   function pick(group, event) {
     const { cells, explanation } = store.state;
-    const picked = event.target.closest(".cell");
-    if (picked === null) {
+    const row = rowUnder(event);
+    if (row === undefined) {
       store.set({ ...NO_PICK, explanation: group.id === explanation ? null : group.id });
       return;
     }
-    const row = Number(picked.dataset.row);
+
     const keepOthers = event.ctrlKey || event.metaKey || event.shiftKey || `${cells}` === `${row}`;
     store.set({ ...NO_PICK, cells: keepOthers ? toggled(cells, row) : [row], shown: row });
   }
 
   const root = find("#explanations .list");
   root.style.setProperty("--cell", `${kind.cellSize}px`);
-  root.addEventListener("pointerover", ({ target }) => {
-    const node = target.closest(".cell");
-    if (node === null) return;
-    const row = Number(node.dataset.row);
-    node.title = [
+  root.addEventListener("pointermove", (event) => {
+    const row = rowUnder(event);
+    if (row === undefined) {
+      root.title = "";
+      return;
+    }
+    root.title = [
       `Row ${model.names[row]}: predicted ${model.classes[model.predicted[row]]}`,
       verdict(model, row),
       `${model.classes[model.target[row]]} ${scoreChange(model, row)}`,
@@ -119,10 +114,17 @@ export function explanationsPanel({ model, store, palette, kind }) {
     height,
     draw,
     pick,
+    isSelected: ({ id }) => id === store.state.explanation,
   });
 
   return (state, view) => {
-    shown = view.shown;
+    const before = outlined;
+    outlined = view.shown === null ? [] : [view.shown, ...state.cells];
+    if (list.items === view.groups && !kind.thumbnail) {
+      const touched = [...before, ...outlined].map((row) => model.groupOf[row]);
+      list.redraw(({ id }) => touched.includes(id));
+      return;
+    }
     const tab = (label, count, unexplained) =>
       segment(label, formatCount(count), state.unexplained === unexplained, () =>
         store.set({ ...NO_PICK, unexplained }),

@@ -49,7 +49,7 @@ export function featuresPanel({ model, store, palette, kind }) {
     if (together < count) lines.push(`${formatCount(together)} with the features selected`);
     return el(
       `div.feature.feature-grid${together ? "" : ".greyed"}`,
-      { "aria-selected": store.state.features.includes(id), title: lines.join("\n") },
+      { title: lines.join("\n") },
       swatch(palette.ofFeature(feature)),
       featureName(model, id),
       model.truth && bar(feature, "errors"),
@@ -75,6 +75,7 @@ export function featuresPanel({ model, store, palette, kind }) {
   const list = new VirtualList(find("#features .list"), {
     height: () => FEATURE_HEIGHT,
     draw,
+    isSelected: ({ id }) => store.state.features.includes(id),
     pick: ({ id, together }) =>
       store.toggleFeature(id, { alone: !together && !store.state.features.includes(id) }),
   });
@@ -87,7 +88,11 @@ export function featuresPanel({ model, store, palette, kind }) {
     }
   });
 
+  let [drawnFeatures, drawnOrder] = [null, null];
   return (state, { features }) => {
+    const order = [state.sort, state.reversed, state.search].join();
+    if (features === drawnFeatures && order === drawnOrder) return;
+    [drawnFeatures, drawnOrder] = [features, order];
     for (const measure of ["count", "errors"]) {
       largest[measure] = features.reduce((most, feature) => Math.max(most, feature[measure]), 1);
     }

@@ -67,13 +67,13 @@ export function imagesKind(model) {
         el("figure", {}, picture(bytes, title), el("figcaption", {}, title)),
       );
       return [
-        model.texts ? el("p.caption", { dir: "auto" }, model.texts[row]) : null,
+        model.texts ? el("p.caption", { dir: "auto" }, model.textOf(row)) : null,
         el("div.pictures", {}, figures),
       ];
     },
     exported: [
       ["changed_pixels", (row) => model.changedPixels[row]],
-      ...(model.texts ? [["caption", (row) => model.texts[row]]] : []),
+      ...(model.texts ? [["caption", (row) => model.textOf(row)]] : []),
     ],
   };
 }

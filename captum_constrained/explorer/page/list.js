@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 
-const MARGIN = 60;
+const MARGIN = 20;
 let listsMade = 0;
 
 export class VirtualList {
@@ -11,8 +11,9 @@ export class VirtualList {
    * between those heights is in view. `pick(item, event)` answers a click or Enter, and
    * `move(item)` the arrow keys.
    */
-  constructor(root, { height, draw, pick, move = () => {} }) {
-    Object.assign(this, { root, height, draw, pick, move, items: [], tops: [0], cursor: 0 });
+  constructor(root, { height, draw, pick, move = () => {}, isSelected = () => false }) {
+    Object.assign(this, { root, height, draw, pick, move, isSelected });
+    Object.assign(this, { items: [], tops: [0], cursor: 0, drawn: new Map() });
     this.name = `list${listsMade++}`;
     this.sheet = root.appendChild(el("div.sheet"));
     this.view = { top: 0, width: root.clientWidth, height: root.clientHeight };
@@ -55,6 +56,8 @@ export class VirtualList {
   }
 
   #measure() {
+    this.drawn.clear();
+    this.sheet.replaceChildren();
     this.tops = new Float64Array(this.items.length + 1);
     this.items.forEach((item, index) => {
       this.tops[index + 1] = this.tops[index] + this.height(item, this.view.width);
@@ -72,23 +75,54 @@ export class VirtualList {
     return low;
   }
 
+  /** Draw again the items in view that `isStale` picks. */
+  redraw(isStale) {
+    for (const [index, { node }] of this.drawn) {
+      if (!isStale(this.items[index])) continue;
+      node.remove();
+      this.drawn.delete(index);
+    }
+    this.#paint();
+  }
+
+  markSelected() {
+    for (const [index, { node }] of this.drawn) {
+      node.setAttribute("aria-selected", this.isSelected(this.items[index]));
+    }
+  }
+
+  /** Draw what has come into view, and keep what is still in it. */
   #paint() {
     const [from, to] = [this.view.top - MARGIN, this.view.top + this.view.height + MARGIN];
-    const nodes = [];
+    const [earlier, drawn] = [this.drawn, new Map()];
     for (let at = this.#indexAt(from); at < this.items.length && this.tops[at] < to; at++) {
-      const top = this.tops[at];
-      const node = this.draw(this.items[at], from - top, to - top);
-      node.id = `${this.name}-${at}`;
-      node.dataset.index = at;
-      node.setAttribute("role", "option");
-      node.setAttribute("aria-posinset", at + 1);
-      node.setAttribute("aria-setsize", this.items.length);
-      node.style.top = `${top}px`;
-      node.style.height = `${this.tops[at + 1] - top}px`;
-      nodes.push(node);
+      const [top, bottom] = [this.tops[at], this.tops[at + 1]];
+      const part = [Math.max(from, top) - top, Math.min(to, bottom) - top];
+      const kept = earlier.get(at);
+      const covers = kept && kept.part[0] <= part[0] && kept.part[1] >= part[1];
+      drawn.set(at, covers ? kept : { part, node: this.#item(at, part) });
     }
-    this.sheet.replaceChildren(...nodes);
+    for (const [at, old] of earlier) if (drawn.get(at) !== old) old.node.remove();
+    let next = this.sheet.firstChild;
+    for (const { node } of drawn.values()) {
+      if (node === next) next = node.nextSibling;
+      else this.sheet.insertBefore(node, next);
+    }
+    this.drawn = drawn;
+    this.markSelected();
     this.#markCursor();
+  }
+
+  #item(index, part) {
+    const node = this.draw(this.items[index], ...part);
+    node.id = `${this.name}-${index}`;
+    node.dataset.index = index;
+    node.setAttribute("role", "option");
+    node.setAttribute("aria-posinset", index + 1);
+    node.setAttribute("aria-setsize", this.items.length);
+    node.style.top = `${this.tops[index]}px`;
+    node.style.height = `${this.tops[index + 1] - this.tops[index]}px`;
+    return node;
   }
 
   #markCursor() {

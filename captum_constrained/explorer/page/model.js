@@ -2,7 +2,12 @@
 
 import { levelOf, rowOf } from "./payload.js";
 
+// A leading byte order mark is a character like any other, which offsets count.
+const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
+
 export class Model {
+  #results = {};
+
   constructor(data) {
     Object.assign(this, data);
     this.size = data.names.length;
@@ -25,6 +30,10 @@ export class Model {
     this.usedFeatures = [...new Set(data.terms.values)].sort((a, b) =>
       alphabet.compare(data.features[a], data.features[b]),
     );
+  }
+
+  textOf(row) {
+    return utf8.decode(rowOf(this.texts, row));
   }
 
   hasLabel(row) {
@@ -77,29 +86,47 @@ export class Model {
     return predicted === null || this.predicted[row] === predicted;
   }
 
-  /** What each panel shows in this state. */
+  /** What each panel shows in this state. Parts that have not changed are the same objects. */
   select(state) {
-    const filtered = this.order.filter((row) => this.passes(row, state));
-    const explained = filtered.filter((row) => this.explained[row]);
-    const unexplained = filtered.filter((row) => !this.explained[row]);
-    const fits = this.groups.map(({ terms }) => state.features.every((id) => terms.includes(id)));
-    const matching = explained.filter((row) => fits[this.groupOf[row]]);
-    const groups = this.#gather(state.unexplained ? unexplained : matching);
-
-    let rows = [];
-    for (const group of groups) {
-      if (state.explanation !== null && state.explanation !== group.id) continue;
-      for (const row of group.rows) rows.push(row);
-    }
-    if (state.cells.length) rows = rows.filter((row) => state.cells.includes(row));
+    const { outcome, truth, predicted, features, unexplained, explanation, cells } = state;
+    const filtered = this.#kept("filter", [outcome, truth, predicted], () => {
+      const rows = [[], []];
+      for (const row of this.order)
+        if (this.passes(row, state)) rows[this.explained[row]].push(row);
+      return { unexplained: rows[0], explained: rows[1] };
+    });
+    const found = this.#kept("query", [filtered, `${features}`], () => {
+      const fits = this.groups.map(({ terms }) => features.every((id) => terms.includes(id)));
+      const rows = filtered.explained.filter((row) => fits[this.groupOf[row]]);
+      return { rows, features: this.#tally(filtered.explained, fits) };
+    });
+    const groups = this.#kept("groups", [found, unexplained], () =>
+      this.#gather(unexplained ? filtered.unexplained : found.rows),
+    );
+    const rows = this.#kept("rows", [groups, explanation, `${cells}`], () => {
+      const picked = [];
+      for (const group of groups) {
+        if (explanation !== null && explanation !== group.id) continue;
+        for (const row of group.rows) if (!cells.length || cells.includes(row)) picked.push(row);
+      }
+      return picked;
+    });
     return {
-      features: this.#tally(explained, fits),
+      features: found.features,
       groups,
       rows,
       shown: rows.includes(state.shown) ? state.shown : (rows[0] ?? null),
-      matching: matching.length,
-      unexplained: unexplained.length,
+      matching: found.rows.length,
+      unexplained: filtered.unexplained.length,
     };
+  }
+
+  /** The result of `work`, which is done again only when `inputs` change. */
+  #kept(name, inputs, work) {
+    const last = this.#results[name];
+    if (last?.inputs.every((input, at) => input === inputs[at])) return last.result;
+    this.#results[name] = { inputs, result: work() };
+    return this.#results[name].result;
   }
 
   #gather(rows) {

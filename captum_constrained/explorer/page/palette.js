@@ -5,7 +5,7 @@ const CLASS_COLOURS = [
   ...[BLUE, VERMILION, "#cc79a7", "#e69f00", "#332288"],
   ...["#56b4e9", "#882255", "#999933", "#663333", "#aa4499"],
 ];
-const PALEST = 0.3;
+const [PALEST, SHADES] = [0.3, 24];
 
 // Kept for the explanation's features. They are also drawn taller or bolder than the rest.
 export const GREEN = "#00875a";
@@ -22,6 +22,7 @@ export function blend(colour, share, base = "#ffffff") {
 export class Palette {
   constructor(model) {
     this.model = model;
+    this.shades = {};
     const counts = model.totals.predicted;
     const commonest = [...counts.keys()].sort((a, b) => counts[b] - counts[a]);
     /** The classes that have a colour of their own. */
@@ -36,7 +37,13 @@ export class Palette {
   /** A row's predicted class, darker the surer the model is. */
   ofRow(row) {
     const { predicted, sureness } = this.model;
-    return blend(this.ofClass(predicted[row]), PALEST + (1 - PALEST) * sureness[row]);
+    const step = Math.round(sureness[row] * SHADES);
+    const key = predicted[row] * (SHADES + 1) + step;
+    this.shades[key] ??= blend(
+      this.ofClass(predicted[row]),
+      PALEST + ((1 - PALEST) * step) / SHADES,
+    );
+    return this.shades[key];
   }
 
   /** For two classes a colour between theirs; for more, a pie of the predictions. */

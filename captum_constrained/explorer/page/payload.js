@@ -10,10 +10,14 @@ const TYPED_ARRAYS = {
 };
 const LENGTH_BYTES = 8;
 
+function bytesOf(binary) {
+  const bytes = new Uint8Array(binary.length);
+  for (let at = 0; at < binary.length; at++) bytes[at] = binary.charCodeAt(at);
+  return bytes;
+}
+
 export async function unpack(base64) {
-  const binary = atob(base64);
-  const zipped = new Uint8Array(binary.length);
-  for (let at = 0; at < binary.length; at++) zipped[at] = binary.charCodeAt(at);
+  const zipped = Uint8Array.fromBase64?.(base64) ?? bytesOf(atob(base64));
   const stream = new Response(zipped).body.pipeThrough(new DecompressionStream("gzip"));
   const buffer = await new Response(stream).arrayBuffer();
   const length = new DataView(buffer).getUint32(0, true);

@@ -13,7 +13,7 @@ export function rawPanel(page) {
   const { model, palette, kind } = page;
   const root = find("#detail");
   root.tabIndex = 0; // So that the keyboard can scroll it.
-  let [shown, subject] = [null, null];
+  let shown;
 
   /** The score's move on a line from 0 to 1. */
   function gauge(row) {
@@ -58,10 +58,10 @@ export function rawPanel(page) {
     );
   }
 
-  return (state, view) => {
+  return (_, view) => {
     const row = view.shown;
-    if (subject === `${row};${state.features}`) return;
-    subject = `${row};${state.features}`;
+    if (row === shown) return;
+    shown = row;
     find("#raw-name").textContent = row === null ? "" : `#${model.names[row]}`;
     root.dataset.empty = row === null ? "Nothing is selected." : "";
     root.replaceChildren();
@@ -75,9 +75,8 @@ export function rawPanel(page) {
         model.isProbability ? gauge(row) : null,
         el("p.status", {}, remarks.filter(Boolean).join(" ")),
       ),
-      el("div.body", {}, kind.detail(row, state)),
+      el("div.body", {}, kind.detail(row)),
     );
-    if (row !== shown) scrollToRemoved();
-    shown = row;
+    scrollToRemoved();
   };
 }

@@ -101,7 +101,7 @@ export function tableKind(model) {
           ),
         ),
       );
-      return [model.texts ? el("p.caption", { dir: "auto" }, model.texts[row]) : null, table];
+      return [model.texts ? el("p.caption", { dir: "auto" }, model.textOf(row)) : null, table];
     },
     exported: [
       [
@@ -111,7 +111,7 @@ export function tableKind(model) {
             .map(({ column, old, now }) => `${columns[column].name} ${old} → ${now}`)
             .join("; "),
       ],
-      ...(model.texts ? [["caption", (row) => model.texts[row]]] : []),
+      ...(model.texts ? [["caption", (row) => model.textOf(row)]] : []),
       ...columns.map((column) => [column.name, (row) => cellValue(column, row)]),
     ],
   };

@@ -12,16 +12,26 @@ export function textKind(model, store) {
   const used = new Set(model.usedFeatures);
   const namesOf = (ids) => Array.from(ids, (id) => model.features[id]);
 
+  function tokensOf(row) {
+    const { starts, gaps, lengths, values } = model.tokens;
+    const tokens = [];
+    for (let at = starts[row], end = 0; at < starts[row + 1]; at++) {
+      const start = end + gaps[at];
+      end = start + lengths[at];
+      tokens.push({ start, end, id: values[at] });
+    }
+    return tokens;
+  }
+
   /** Characters `from` to `to` as nodes. Offsets count code points, as Python's do. */
-  function marked(row, characters, from, to, withFeatures) {
+  function marked(row, characters, from, to, tokens) {
     const marks = new Uint8Array(to - from);
     const owners = new Int32Array(to - from).fill(-1);
     const fill = (array, value, start, end) =>
       array.fill(value, Math.max(start - from, 0), Math.max(end - from, 0));
-    const [tokens, spans, terms] = ["tokens", "spans", "terms"].map((of) => rowOf(model[of], row));
-    for (let at = 0; withFeatures && at < tokens.length && tokens[at] < to; at += 3) {
-      const [start, end, id] = [tokens[at], tokens[at + 1], tokens[at + 2]];
-      if (end <= from) continue;
+    const [spans, terms] = [rowOf(model.spans, row), rowOf(model.terms, row)];
+    for (const { start, end, id } of tokens) {
+      if (end <= from || start >= to) continue;
       fill(marks, PRESENT, start, end);
       // Where a word and a phrase overlap, the explanation's own feature wins.
       if (!terms.includes(owners[start - from])) fill(owners, id, start, end);
@@ -47,11 +57,11 @@ export function textKind(model, store) {
 
   /** A long document is cut at spaces into blocks, which the browser lays out only when in view. */
   function blocks(row) {
-    const [characters, parts] = [Array.from(model.texts[row]), []];
+    const [characters, tokens, parts] = [Array.from(model.textOf(row)), tokensOf(row), []];
     for (let from = 0, to = 0; from < characters.length; from = to) {
       const ends = ["\n", " "].map((gap) => characters.indexOf(gap, from + BLOCK_LENGTH) + 1);
       to = ends.find((end) => end > 0 && end < from + 2 * BLOCK_LENGTH) ?? characters.length;
-      parts.push(el("div", { dir: "auto" }, marked(row, characters, from, to, true)));
+      parts.push(el("div", { dir: "auto" }, marked(row, characters, from, to, tokens)));
     }
     return parts;
   }
@@ -66,18 +76,17 @@ export function textKind(model, store) {
   }
 
   function excerpt(row, { features }) {
-    const [tokens, spans] = [rowOf(model.tokens, row), rowOf(model.spans, row)];
-    const starts = spans.filter((_, at) => at % 2 === 0);
-    const selected = tokens.find(
-      (start, at) => at % 3 === 0 && features.includes(tokens[at + 2]) && starts.includes(start),
+    const starts = rowOf(model.spans, row).filter((_, at) => at % 2 === 0);
+    const selected = tokensOf(row).find(
+      ({ start, id }) => features.includes(id) && starts.includes(start),
     );
-    const centre = selected ?? starts[0] ?? 0;
-    const characters = Array.from(model.texts[row].slice(0, 2 * (centre + GLANCE_LENGTH)));
+    const centre = selected?.start ?? starts[0] ?? 0;
+    const characters = Array.from(model.textOf(row).slice(0, 2 * (centre + GLANCE_LENGTH)));
     let from = Math.max(0, centre - LEAD_IN);
     const space = characters.indexOf(" ", from);
     if (from > 0 && space >= 0 && space < centre) from = space + 1;
     const to = Math.min(characters.length, from + GLANCE_LENGTH);
-    return [from > 0 ? "… " : null, ...marked(row, characters, from, to, false)];
+    return [from > 0 ? "… " : null, ...marked(row, characters, from, to, [])];
   }
 
   function follow({ target }) {
@@ -98,7 +107,7 @@ export function textKind(model, store) {
     drawStrip(pen, row, width, height) {
       const step = width / model.features.length;
       const thin = step > 4 ? step - 1 : Math.max(step, 1);
-      for (const id of rowOf(model.present, row)) {
+      for (const id of new Set(rowOf(model.present ?? model.tokens, row))) {
         pen.fillRect(Math.floor(id * step), 4, thin, height - 8);
       }
       const thick = Math.max(thin, 4);
@@ -120,7 +129,7 @@ export function textKind(model, store) {
     exported: [
       ["explanation", (row) => namesOf(rowOf(model.terms, row)).join("; ")],
       model.texts
-        ? ["text", (row) => model.texts[row]]
+        ? ["text", (row) => model.textOf(row)]
         : ["features", (row) => namesOf(rowOf(model.present, row)).join("; ")],
     ],
   };
