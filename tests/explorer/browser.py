@@ -46,7 +46,7 @@ READ_GROUP = f"""(item, earlier) => {{
         image.data.subarray(4 * ((y + dy) * image.width + x + dx)).subarray(0, 4);
       const place = (skipped + y / {PITCH}) * across + x / {PITCH};
       const [edge, centre] = [pixel(6, 0), pixel(6, 6)];
-      const crossed = `${centre}` !== `${edge}`;
+      const crossed = centre.join() !== edge.join();
       if (edge[3]) cells[place] = {{ colour: [...edge], crossed }};
     }}
   }}
