@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+import pickle
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from time import perf_counter
 from typing import Any, TypeVar
+
+import numpy as np
 
 from ..errors import non_negative, whole_number
 
@@ -50,9 +53,12 @@ class Budget:
 
     @property
     def workers(self) -> int:
-        from joblib import effective_n_jobs
+        """How many joblib will run; without `n_jobs`, as many as its active settings say."""
+        from joblib.parallel import get_active_backend
 
-        return effective_n_jobs(self.n_jobs)
+        backend = get_active_backend(prefer="threads")[0]
+        count = self.n_jobs or get_active_backend()[1] or backend.default_n_jobs
+        return int(backend.effective_n_jobs(count))
 
     def share(self, fraction: float) -> Budget:
         """A part of this budget, for extra work that shows no progress of its own."""
@@ -74,11 +80,8 @@ class Budget:
     ) -> list[Result]:
         """`work` on each piece of the batch, in order. `sizes` are their row counts."""
         results: Any = map(work, pieces)
-        if self.n_jobs not in (None, 1) and len(pieces) > 1:
-            from joblib import Parallel, delayed
-
-            workers = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-            results = workers(delayed(work)(piece) for piece in pieces)
+        if len(pieces) > 1 and self.workers > 1:
+            results = _in_parallel(work, pieces, self.workers)
         if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
             return list(results)
         from tqdm.auto import tqdm
@@ -89,3 +92,22 @@ class Budget:
                 finished.append(result)
                 bar.update(size)
         return finished
+
+
+def _in_parallel(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], workers: int
+) -> Iterator[Result]:
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
+
+    run = Parallel(workers, prefer="threads", return_as="generator")
+    if getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
+        return run(map(delayed(work), pieces))
+    # joblib sends a large array to each worker once, but anything else with every piece.
+    packed = pickle.dumps(wrap_non_picklable_objects(work, keep_wrapper=False))
+    parcel = np.frombuffer(packed, np.uint8)
+    return run(delayed(_unpacked)(parcel, piece) for piece in pieces)
+
+
+def _unpacked(parcel: np.ndarray, piece: Any) -> Any:
+    return pickle.loads(parcel.data)(piece)

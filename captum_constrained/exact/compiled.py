@@ -8,12 +8,22 @@ from typing import Any
 from numba import njit
 from numba.core import event
 
-_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy"}
-_INNER_OPTIONS: dict[str, Any] = {**_OPTIONS, "forceinline": True, "_nrt": False}
 
-kernel: Any = njit(**_OPTIONS)
+def _compiler(**options: Any) -> Any:
+    def compiled(function: Any) -> Any:
+        try:
+            return njit(cache=True, error_model="numpy", **options)(function)
+        except RuntimeError:  # No folder can be written to, so nothing can be cached.
+            return njit(error_model="numpy", **options)(function)
+
+    return compiled
+
+
+kernel = _compiler(nogil=True)
+# For a few microseconds' work, called from Python: handing over the GIL would take longer.
+brief_kernel = _compiler(nogil=False)
 # For small helpers in inner loops. They allocate nothing, so they can skip reference counting.
-inner: Any = njit(**_INNER_OPTIONS)
+inner = _compiler(nogil=True, forceinline=True, _nrt=False)
 
 # A view of one element of a structured array; numba gives it an attribute for each field.
 Record = Any

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from .compiled import kernel
+from .compiled import brief_kernel, kernel
 from .features import cost_of, legalise, open_ranges
 from .one_row import NO_SPLIT, SPLIT_GROUP, solve_one_row
 
@@ -19,7 +19,7 @@ CLOSE_ENOUGH = 1e-7
 Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-@kernel
+@brief_kernel
 def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
     """The distance from the origin, squared for norm 2."""
     total, counted = 0.0, np.zeros(len(features), np.bool_)
@@ -30,7 +30,7 @@ def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
     return total
 
 
-@kernel
+@brief_kernel
 def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
     """Whether `point` meets the rows and the balls, to rounding error."""
     matrix, bounds = rules[:2]
@@ -59,7 +59,7 @@ def _meets_balls(rules: Rules, low: np.ndarray, high: np.ndarray) -> bool:
     return True
 
 
-@kernel
+@brief_kernel
 def offer(
     rules: Rules,
     root: np.ndarray,
@@ -161,7 +161,7 @@ def _undominated(slopes: np.ndarray, features: np.ndarray, owners: np.ndarray) -
     return kept
 
 
-@kernel
+@brief_kernel
 def split_off(
     features: np.ndarray, paid: np.ndarray, kind: int, column: int, value: float
 ) -> tuple[np.ndarray, np.ndarray]:

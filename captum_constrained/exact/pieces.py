@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from time import perf_counter
 
 from torch import Tensor
@@ -35,27 +36,46 @@ def search_exactly(call: Call, goal: Goal, rows: Tensor, make_solver: MakeSolver
     budget, allowed = call.budget, call.problem.allowed
     cells = allowed.layout.width + sum(len(each.values) for each in allowed.choices.values())
     size = max(1, PIECE_CELLS // cells)
-    if budget.n_jobs not in (None, 1) or budget.show_progress:
+    if budget.workers > 1 or budget.show_progress:
         size = min(size, math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers)))
     by_row = zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
-    pieces, work = rows.split(size), partial(_search_piece, call, dict(by_row), make_solver)
-    return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
+    # A slice would take all the rows with it to another process.
+    pieces, run = (
+        [piece.clone() for piece in rows.split(size)],
+        _Run(call, dict(by_row), make_solver),
+    )
+    try:
+        attempts = budget.map(partial(_search_piece, run), pieces, [len(piece) for piece in pieces])
+    finally:
+        run.is_over = True
+    return Attempt.joined(attempts)
 
 
-def _search_piece(
-    call: Call, conditions: dict[int, list[Condition]], make_solver: MakeSolver, piece: Tensor
-) -> Attempt:
+@dataclass
+class _Run:
+    """What the pieces share. After Ctrl-C or an error, `is_over` stops those on other threads."""
+
+    call: Call
+    conditions: dict[int, list[Condition]]
+    make_solver: MakeSolver
+    is_over: bool = False
+
+
+def _search_piece(run: _Run, piece: Tensor) -> Attempt:
+    call, conditions = run.call, run.conditions
     problem = call.problem
     left = dict.fromkeys(piece.tolist(), call.budget)  # A row's cases share one budget.
 
     def solve(allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
         reader, answers = RowReader(allowed, problem.distance.take(rows)), []
-        problems = reader.problems()
-        solve_row = make_solver(reader, problems[0], rows)
-        for place, row in enumerate(rows.tolist()):
+        first = next(problems := reader.problems())
+        solve_row = run.make_solver(reader, first, rows)
+        for place, (row, posed) in enumerate(
+            zip(rows.tolist(), chain([first], problems), strict=True)
+        ):
             start, budget, answer = perf_counter(), left[row], Answer(None, math.inf, 0.0)
-            if budget.max_steps > 0 and (budget.time_limit or 0) >= 0:
-                answer = solve_row(place, problems[place], conditions[row], budget)
+            if budget.max_steps > 0 and (budget.time_limit or 0) >= 0 and not run.is_over:
+                answer = solve_row(place, posed, conditions[row], budget)
             if problem.allowed.either or problem.allowed.fillable is not None:
                 left[row] = _less(budget, answer.steps, perf_counter() - start)
             answers.append(answer)

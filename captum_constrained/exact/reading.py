@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -78,7 +78,8 @@ class RowReader:
             features["low"] = np.maximum(features["low"], center - reach)
             features["high"] = np.minimum(features["high"], center + reach)
 
-    def problems(self) -> list[RowProblem]:
+    def problems(self) -> Iterator[RowProblem]:
+        """Made one at a time: thousands held at once would set off the garbage collector."""
         allowed, (count, width) = self._allowed, self._origin.shape
         most = np.full(count, width)
         for limit in allowed.limits:
@@ -90,21 +91,20 @@ class RowReader:
         for position, ball in enumerate(balls):
             centers[:, position] = np.where(self._features["origin"] == GAP, GAP, ball.center)
             radii[:, position, 0], radii[:, position, 1] = ball.radius.numpy(), ball.norm
-        return [
+        return (
             RowProblem(
                 *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
                 partial(self._vet, row) if self._needs_vet[row] else None,
             )
             for row in range(count)
-        ]
+        )
 
     def attempt(self, answers: Sequence[Answer]) -> tuple[Attempt, Tensor]:
         """The searches' answers as an attempt, and their distances."""
         points = self._origin.copy()
-        for row, answer in enumerate(answers):
-            if answer.point is not None:
-                points[row] = self.to_inputs(row, answer.point)
+        if found := [row for row, answer in enumerate(answers) if answer.point is not None]:
+            points[found] = self.to_inputs(found, np.array([answers[row].point for row in found]))
         power = 0.5 if self._distance.norm == 2 else 1
         costs, bounds = (
             np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
@@ -113,11 +113,11 @@ class RowReader:
         parts = points, np.array([answer.steps for answer in answers]), bounds, proved
         return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
 
-    def to_inputs(self, row: int, point: np.ndarray) -> np.ndarray:
-        """A search's point in the batch's own terms."""
+    def to_inputs(self, row: int | list[int], point: np.ndarray) -> np.ndarray:
+        """A search's point, or one for each of several rows, in the batch's own terms."""
         result = np.where(point == GAP, self._origin[row], point)
         for block in self.blocks:
-            result[list(block.columns)] = block.patterns[int(point[block.columns[0]])]
+            result[..., block.columns] = block.patterns[point[..., block.columns[0]].astype(int)]
         return result
 
     def _from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:

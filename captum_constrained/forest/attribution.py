@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,6 +12,7 @@ from ..core.budget import Budget
 from ..core.goal import Goal
 from ..core.loop import Attempt, perturb_and_project
 from ..exact.call import Call
+from ..exact.compiled import brief_kernel
 from ..exact.deployed import Deployed
 from ..exact.explainer import TableAttribution
 from ..exact.features import REAL
@@ -101,10 +101,18 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     """
     if answer.point is None or row.vet is not None:
         return answer
-    features, single = row.features, answer.point.clip(-3e38, 3e38).astype(np.float32)
-    free = forest.in_single & (features["kind"] == REAL) & (answer.point != features["origin"])
-    point = np.where(
-        free & (single >= features["low"]) & (single <= features["high"]), single, answer.point
-    )
+    point = _in_single(row.features, forest.in_single, answer.point)
     is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + 1e-5)
-    return replace(answer, point=point) if is_near and row.obeys(point) else answer
+    is_better = is_near and row.obeys(point)
+    return Answer(point, answer.cost, answer.bound, answer.steps) if is_better else answer
+
+
+@brief_kernel
+def _in_single(features: np.ndarray, wanted: np.ndarray, point: np.ndarray) -> np.ndarray:
+    rounded = point.copy()
+    for column, feature in enumerate(features):
+        single = np.float32(min(max(point[column], -3e38), 3e38))
+        is_free = wanted[column] and feature.kind == REAL and point[column] != feature.origin
+        if is_free and feature.low <= single <= feature.high:
+            rounded[column] = single
+    return rounded
