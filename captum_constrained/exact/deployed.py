@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from joblib import parallel_config
 from torch import Tensor
 
 from ..core.goal import Scores, label_columns
@@ -117,7 +118,12 @@ class Deployed:
         self, table: TableInputs, changed: pd.DataFrame | np.ndarray, always_predict: bool = False
     ) -> Scores:
         """The model's own answer for rows that have the table's columns."""
-        rows, model = table.for_model(changed, self.by_name), self.model
+        # A forest on several threads adds its trees in any order, and so rounds in any way.
+        with parallel_config(backend="sequential"):
+            return self._score(table.for_model(changed, self.by_name), always_predict)
+
+    def _score(self, rows: Any, always_predict: bool) -> Scores:
+        model = self.model
         if self.classes is None:
             values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
             return Scores(values, torch.zeros_like(values, dtype=torch.bool))
@@ -172,7 +178,8 @@ class Deployed:
             raise ValueError(
                 f"Our reading of this {type(self.model).__name__} differs from its own "
                 f"predictions, by up to {gaps.max():.2g}, so it cannot be explained exactly. A "
-                f"subclass or a setting of {self.name} may change how it predicts."
+                f"subclass or a setting of {self.name} may change how it predicts. If it has been "
+                "fitted again, make a new explainer."
             )
         if self.classes is not None:
             top = ours.confidence.topk(2).values

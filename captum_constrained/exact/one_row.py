@@ -15,7 +15,7 @@ from .compiled import Record, kernel
 from .features import SINGLE, at_least, at_most, cost_of, nearest_legal
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
-SECANT_STEPS = 8
+SECANT_STEPS, EVEN_STEPS = 6, 30  # Guesses at the price, before plain bisection.
 
 
 @kernel
@@ -45,6 +45,7 @@ def solve_one_row(
     short_drop = _respond(*given, 0.0, short)[0]
     low, high, bound, last_price, last_drop = 0.0, math.inf, 0.0, 0.0, short_drop
     price = _unbounded_price(features, slopes, far, excess) if norm == 2 else 1.0
+    short_cost = enough_cost = enough_drop = 0.0
     for attempt in range(200):
         drop, cost = _respond(*given, price, trial)
         # Far above the answer's price this difference is all rounding error.
@@ -52,18 +53,26 @@ def solve_one_row(
             bound = max(bound, cost + price * (excess - drop))
         if abs(drop - excess) <= 1e-13 * excess:
             return trial, max(bound, cost), NO_SPLIT, 0, 0.0
+        if high < math.inf:  # If both ends are as good as any point at this price, it is the one.
+            worse = max(short_cost - price * short_drop, enough_cost - price * enough_drop)
+            if worse - (cost - price * drop) <= 1e-13 * bound:
+                break
         if drop >= excess * (1 - 1e-12):
-            high, enough, trial = price, trial, enough
+            high, enough, trial, enough_drop, enough_cost = price, trial, enough, drop, cost
         else:
-            low, short, trial, short_drop = price, trial, short, drop
+            low, short, trial, short_drop, short_cost = price, trial, short, drop, cost
         if high <= low * (1 + 1e-13):
             break
-        # In the 2-norm the drop is piecewise linear in the price, but for jumps.
+        # In the 2-norm the drop is piecewise linear in the price, but for jumps. A jump lies where
+        # the points on either side of it are equally profitable.
         secant = price + (excess - drop) * (price - last_price) / (drop - last_drop)
+        even = (enough_cost - short_cost) / (enough_drop - short_drop)
         last_price, last_drop = price, drop
         price = low * 1e3 if high == math.inf else math.sqrt(low * high) if low else high / 1e3
         if norm == 2 and attempt < SECANT_STEPS and low < secant < high:
             price = secant
+        elif attempt < EVEN_STEPS and low <= even <= high < math.inf and even > 0:
+            price = even
     kind, column, value = _split(features, slopes, short, enough, excess - short_drop, paid, room)
     _give_back(features, slopes, short, enough, excess)
     return enough, bound, kind, column, value

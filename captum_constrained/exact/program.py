@@ -78,7 +78,8 @@ class _Search:
             if split[0] == NO_SPLIT:
                 undecided = min(undecided, bound)
             else:  # The half that changes more is searched first.
-                stack += [(features, paid, bound), (*split_off(features, paid, *split), bound)]
+                moved, moved_paid = split_off(features, paid, *split)
+                stack += [(features, paid, bound), (moved, moved_paid, bound)]
         cost, bound = float(costs[0]), min([undecided, *(node[2] for node in stack)])
         bound = bound if bound < costs[1] else min(cost, self._limit)
         return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)

@@ -50,6 +50,8 @@ class Ball(BuiltIn):
         radius = layout.per_row("radius", self.radius).double()
         given = self.center is not None
         center = layout.spread("center", self.center) if given else allowed.origin.double()
+        if given and not center.isfinite().all():
+            raise ValueError(f"The center of {self!r} must be finite.")
         if self.norm == math.inf:
             allowed.narrow(center - radius[:, None], center + radius[:, None])
             return

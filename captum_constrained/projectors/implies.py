@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from .base import BuiltIn, Projector, allowed_set, as_projectors, brief
 from .domain import Categories, Fill, codes_of
 from .geometry.allowed import AllowedSet
+from .geometry.layout import Layout
 from .geometry.parts import Choices
 from .qp import Linear
 from .registry import register_projector
@@ -22,7 +25,8 @@ class Implies(BuiltIn):
 
     Args:
         when: A dict from column to a value or a list of values. With several columns, all must
-            match. A column must hold categories, or be a 0/1 column such as a one-hot level.
+            match. A column holds categories, or whole numbers such as a 0/1 flag or a count; a
+            number escapes the rule by moving a whole step away.
         then: A rule as text, a dict from column to its allowed values, or projectors: `Bounds`,
             `Linear`, `Categories`, `Frozen`, `IncreaseOnly`, `DecreaseOnly` and `Integer`.
 
@@ -51,8 +55,7 @@ class Implies(BuiltIn):
             raise ValueError(f"{self!r}: then may only hold bounds, categories and linear rules.")
         cases = [holds]
         for feature, values in self.when.items():
-            cases.append(allowed_set([], *context[:2]))
-            _exclude(cases[-1], feature, values)
+            cases += _without(feature, values, allowed.layout, allowed.origin)
         allowed.either.append(cases)
 
     def _arguments(self) -> list[str]:
@@ -66,22 +69,25 @@ def _listed(values: Mapping[Any, Any]) -> dict[Any, list[Any]]:
     }
 
 
-def _exclude(case: AllowedSet, feature: Any, values: list[Any]) -> None:
-    """Make `case` the set in which `feature` has none of `values`."""
-    layout = case.layout
+def _without(feature: Any, values: list[Any], layout: Layout, origin: Tensor) -> list[AllowedSet]:
+    """Sets that together hold the points at which `feature` has none of `values`."""
     column = layout.index("Implies", feature)
     excluded = codes_of("Implies", layout, column, values)
     codes = layout.columns[column].codes if layout.columns else None
     if codes is not None:
         levels = Choices.among(excluded.new_tensor(list(codes.values()))).values
-        case.choices[column] = Choices(levels, ~torch.isin(levels, excluded)[None])
-    elif (
-        excluded.tolist() in ([0], [1])
-        and torch.isin(case.origin[:, column], excluded.new_tensor([0, 1])).all()
-    ):
-        other = {column: 1 - excluded}
-        case.narrow(*(layout.by_feature("Implies", other, side) for side in (-math.inf, math.inf)))
-    else:
+        others = Choices(levels, ~torch.isin(levels, excluded)[None])
+        return [AllowedSet(layout, origin, choices={column: others})]
+    if not (excluded % 1 == 0).all():
         raise ValueError(
-            f"Implies needs a category or a 0/1 column in when, but {feature!r} is neither."
+            f"Implies needs a category or whole numbers in when, got {values} for {feature!r}."
         )
+    is_column = torch.arange(layout.width, device=layout.device) == column
+    own, cases = origin[:, column, None], []
+    for below, above in pairwise([-math.inf, *excluded.unique().tolist(), math.inf]):
+        # A row that starts between two whole numbers may stay there.
+        start = own.masked_fill((own <= below) | (own >= above), math.nan)
+        lower, upper = start.fmin(own.new_tensor(below + 1)), start.fmax(own.new_tensor(above - 1))
+        cases.append(AllowedSet(layout, origin))
+        cases[-1].narrow(lower.where(is_column, -math.inf), upper.where(is_column, math.inf))
+    return cases

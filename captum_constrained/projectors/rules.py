@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import torch
 
+from .base import brief
 from .geometry.allowed import AllowedSet
 from .geometry.parts import Rows
 
@@ -42,11 +43,13 @@ def parse_rule(text: str) -> tuple[RuleRow, ...]:
         raise ValueError(f"A rule may have {LONGEST_RULE:,} characters. Give a matrix instead.")
     try:
         return _Parser(text).rows()
-    except (SyntaxError, RecursionError, MemoryError):
+    except (RecursionError, MemoryError):
+        problem = "has too many terms, or is nested too deeply. Give a matrix instead"
+    except SyntaxError:
         problem = "cannot be read. Write it like `hours per week` <= 0.8 * Price + 5"
     except _Refusal as refusal:
         problem = str(refusal)
-    raise ValueError(f"The rule {text!r} {problem}.")
+    raise ValueError(f"The rule {brief(text)} {problem}.")
 
 
 def rule_rows(text: str, allowed: AllowedSet) -> Rows:
@@ -115,8 +118,8 @@ class _Parser:
                 return {None: atom} if isinstance(atom, float) else {(atom, False): 1.0}
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
                 return _sum({}, self._terms(operand), -1 if isinstance(sign, ast.USub) else 1)
-            case ast.BinOp(left=left, op=operator, right=right):
-                return _combined(self._terms(left), operator, self._terms(right))
+            case ast.BinOp():
+                return self._chain(node)
             case ast.Call(func=ast.Name(id=name), args=[argument]) if (
                 self._atoms[name] in FUNCTIONS
             ):
@@ -127,14 +130,25 @@ class _Parser:
                 return original if self._atoms[name] == "original" else _sum(inner, original, -1)
             case ast.Call(func=ast.Name(id=name)) if self._atoms[name] not in FUNCTIONS:
                 raise _Refusal(
-                    f"is not linear: it calls {self._atoms[name]!r}, and the only functions are "
-                    "change() and original()"
+                    f"is not linear: it calls {brief(self._atoms[name])}, and the only functions "
+                    "are change() and original()"
                 )
         raise SyntaxError
 
+    def _chain(self, node: ast.expr) -> Terms:
+        """A long sum is a tree as deep as it is long, so it is walked without recursion."""
+        links = []
+        while isinstance(node, ast.BinOp):
+            links.append(node)
+            node = node.left
+        terms = self._terms(node)
+        for link in reversed(links):
+            terms = _combined(terms, link.op, self._terms(link.right))
+        return terms
+
 
 def _sum(left: Terms, right: Terms, factor: float) -> Terms:
-    return {key: left.get(key, 0.0) + factor * right.get(key, 0.0) for key in {**left, **right}}
+    return left | {key: left.get(key, 0.0) + factor * value for key, value in right.items()}
 
 
 def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:

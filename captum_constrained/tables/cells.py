@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_bool_dtype, is_numeric_dtype
+import torch
+from pandas.api.types import infer_dtype, is_any_real_numeric_dtype
 from torch import Tensor
 
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
@@ -19,12 +20,20 @@ def as_frame(argument: str, rows: Any) -> pd.DataFrame:
     if isinstance(rows, pd.Series):
         label = 0 if rows.name is None else rows.name
         return pd.DataFrame([rows.tolist()], [label], rows.index).infer_objects()
-    if hasattr(rows, "tocsr"):
-        raise TypeError(f"{argument} is a sparse matrix. Pass its rows with .toarray().")
+    if hasattr(rows, "tocsr") or (isinstance(rows, Tensor) and rows.layout != torch.strided):
+        raise TypeError(
+            f"{argument} is a sparse matrix. RemovalAttribution finds the fewest entries to remove "
+            "from sparse rows; for other changes, pass a few rows with .toarray()."
+        )
     if isinstance(rows, Tensor) and rows.is_floating_point() and rows.element_size() < 4:
         raise TypeError(f"{argument} is a table in {rows.dtype}. Convert it to float32.")
-    array = rows.detach().cpu().numpy() if isinstance(rows, Tensor) else np.asarray(rows)
-    if array.ndim not in (1, 2):
+    try:
+        array = rows.detach().cpu().numpy() if isinstance(rows, Tensor) else np.asarray(rows)
+    except ValueError:
+        raise ValueError(f"{argument} has rows of different lengths.") from None
+    if array.ndim == 0:
+        raise TypeError(f"{argument} must be a DataFrame or an array, got {type(rows).__name__}.")
+    if array.ndim > 2:
         raise ValueError(f"{argument} must be shaped (rows, features), got shape {array.shape}.")
     if array.dtype.kind in "USO":
         return pd.DataFrame(np.atleast_2d(np.array(rows, dtype=object))).infer_objects()
@@ -35,7 +44,7 @@ def as_frame(argument: str, rows: Any) -> pd.DataFrame:
 def holds_numbers(column: pd.Series) -> bool:
     if column.dtype == object:
         return infer_dtype(column, skipna=True) in NUMBER_KINDS
-    return is_numeric_dtype(column.dtype) and not is_bool_dtype(column.dtype)
+    return is_any_real_numeric_dtype(column.dtype)
 
 
 def is_plain(dtype: Any) -> bool:
@@ -65,6 +74,8 @@ def written(column: pd.Series, where: np.ndarray, cells: np.ndarray) -> Any:
         array = column.array.add_categories(new) if new else column.array.copy()
         array[where] = cells
         return array
+    if isinstance(dtype, pd.SparseDtype):
+        return written(column.sparse.to_dense(), where, cells).astype(dtype)
     if isinstance(dtype, np.dtype):
         values = column.to_numpy(copy=True)
         values[where] = cells

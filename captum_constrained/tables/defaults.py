@@ -18,6 +18,8 @@ from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.parts import Choices
 from .inputs import TableInputs
 
+MOST_SCALE_DIGITS = 60  # Far beyond this, squared distances overflow or vanish.
+
 
 def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Problem:
     """The call's problem, with what the columns imply added to the user's constraints."""
@@ -28,7 +30,7 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Pro
         and any(isinstance(p, Fill) for p in given)
     ):
         raise ValueError("Fill needs data=, to know what values a gap could take.")
-    return pose(
+    problem = pose(
         table.layout,
         table.origin,
         constraints=[*given, ColumnTypes(table, given)],
@@ -36,6 +38,13 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Pro
         missing=table.missing,
         **arguments,
     )
+    scale = problem.distance.scale
+    if scale is not None and (extreme := scale[scale.log10().abs() > MOST_SCALE_DIGITS].tolist()):
+        raise ValueError(
+            f"scale must lie between 1e-{MOST_SCALE_DIGITS} and 1e{MOST_SCALE_DIGITS}, got "
+            f"{extreme[0]}. To hold a feature still, use Frozen."
+        )
+    return problem
 
 
 def _scales(table: TableInputs) -> Tensor | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -21,6 +22,8 @@ from .schema import Schema
 STAND_IN_OFFSET = 0.0123291015625
 # A carried column with more values than this is an id or a time, which no rule will list.
 MOST_CARRIED_LEVELS = 1000
+# Trees cannot take more, and squared distances between much larger numbers overflow.
+LARGEST = float(np.finfo(np.float32).max)
 
 
 class TableInputs:
@@ -42,9 +45,10 @@ class TableInputs:
         self._given, self.schema = rows, schema
         self._named = as_frame("inputs", rows)
         self._is_frame = isinstance(rows, pd.DataFrame | pd.Series)
-        self.frame = self._retyped(schema.keyed(self._named, self._is_frame, "inputs"))
+        self.frame = schema.keyed(self._named, self._is_frame, "inputs")
         self.keys: list[Hashable] = self.frame.columns.tolist()
         self.dtypes: list[Any] = self.frame.dtypes.tolist()
+        self._retype()
         self.index = self.frame.index.to_numpy()
         self.used = np.arange(len(self.keys))
         if schema.names is not None and self.keys != list(schema.names):
@@ -58,47 +62,57 @@ class TableInputs:
         if self.missing is not None:
             values = np.where(gaps, [_stand_in(column) for column in columns], values)
         self.origin = torch.from_numpy(values)
-        names = tuple(self._named.columns) if self._is_frame else schema.names
+        names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
         shape, device = (values.shape[1:],), self.origin.device
         self.layout = Layout(
             len(values), shape, (torch.float64,), device, names, columns, self.REPEATS_ARGUMENTS
         )
 
-    def _retyped(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def _retype(self) -> None:
         """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
-        schema, changed = self.schema, {}
-        for key, dtype in zip(frame.columns, frame.dtypes.to_numpy(), strict=True):
-            usual = schema.numbers.get(key)
-            if dtype == np.float16:
+        frame, schema, changed = self.frame, self.schema, {}
+        for key, dtype in zip(self.keys, self.dtypes, strict=True):
+            if dtype.type is np.float16:
                 raise ValueError(f"Column {key!r} is float16, too coarse to change. Use float32.")
             if isinstance(self._given, pd.Series) and key in schema.dtypes:
                 changed[key] = as_typed(frame[key], schema.dtypes[key])
-            elif dtype.kind in "iu" and usual and not usual.is_whole:
+            elif dtype.kind in "iu" and key in schema.numbers and not schema.numbers[key].is_whole:
                 changed[key] = frame[key].astype(float)
             elif dtype.kind == "f" and key in schema.levels and frame[key].isna().all():
                 is_text = any(isinstance(level, str) for level in schema.levels[key])
                 changed[key] = frame[key].astype(object if is_text else dtype)
         if changed:
-            frame = frame.copy()
+            self.frame = frame.copy()
             for key, column in changed.items():
-                frame[key] = column
-        return frame
+                self.frame[key] = column
+            self.dtypes = self.frame.dtypes.tolist()
+
+    @cached_property
+    def _cells(self) -> np.ndarray | None:
+        """The rows as an array, if they are all numbers of one type."""
+        is_uniform = len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0])
+        is_numeric = self.schema.levels.keys().isdisjoint(self.keys)
+        return self.frame.to_numpy() if is_uniform and is_numeric else None
 
     def _as_numbers(self) -> np.ndarray:
-        plain = [
-            key not in self.schema.levels and is_plain(dtype)
-            for key, dtype in zip(self.keys, self.dtypes, strict=True)
-        ]
-        if all(plain):
+        if self._cells is not None:
+            values = np.array(self._cells, float, order="C")
+        elif all(map(is_plain, self.dtypes)) and self.schema.levels.keys().isdisjoint(self.keys):
             values = np.array(self.frame.to_numpy(float), order="C")
         else:
             values = np.empty(self.frame.shape)
             for position, (key, column) in enumerate(self.frame.items()):
                 values[:, position] = self._numbers_of(position, key, column)
-        for position in np.flatnonzero(np.isinf(values).any(0)).tolist():
+        too_large = np.abs(values) > LARGEST
+        for position in np.flatnonzero(too_large.any(0)).tolist():
             if position in self.used:
-                raise ValueError(f"inputs has infinite values in column {self.keys[position]!r}.")
-            values[np.isinf(values[:, position]), position] = np.nan
+                value = values[too_large[:, position], position][0]
+                raise ValueError(
+                    f"inputs has {'infinite' if np.isinf(value) else 'huge'} values in column "
+                    f"{self.keys[position]!r}, such as {value:g}. Keep them within {LARGEST:.1e}, "
+                    "and mark gaps with NaN."
+                )
+            values[too_large[:, position], position] = np.nan
         return values
 
     def _numbers_of(self, position: int, key: Hashable, column: pd.Series) -> np.ndarray:
@@ -113,7 +127,13 @@ class TableInputs:
             self.carried[position] = {"": 0.0}
             return np.zeros(len(column))
         seen = distinct.tolist()
-        levels = [*dict.fromkeys([*self.destinations(position), *seen])]
+        known = self.destinations(position)
+        if is_read and seen and not known and key not in self.schema.levels:
+            raise ValueError(
+                f"Column {key!r} of inputs should hold numbers, but holds {seen[0]!r}. Convert it, "
+                "for instance with pandas.to_numeric."
+            )
+        levels = [*dict.fromkeys([*known, *seen])]
         numeric = all(isinstance(level, Real) for level in levels)
         codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
         if (which < 0).any():
@@ -197,8 +217,8 @@ class TableInputs:
         rows = np.arange(len(self.index)) if rows is None else rows
         values = points.numpy()
         moved = values != self.origin.numpy()[rows]
-        if not self.codes and len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0]):
-            cells = self.frame.to_numpy()[rows]
+        if self._cells is not None:
+            cells = self._cells[rows]
             cells[moved] = values[moved]
             return cells
         frame = self.frame.take(rows).copy()
@@ -227,10 +247,13 @@ class TableInputs:
 
     def for_model(self, frame: pd.DataFrame | np.ndarray, by_name: bool) -> Any:
         """The columns that the model takes, in its order."""
+        in_order = self.schema.names is None or self.schema.names == tuple(self.keys)
         if isinstance(frame, np.ndarray):
-            cells = frame[:, self.used]
-            return pd.DataFrame(cells, columns=self.frame.columns[self.used]) if by_name else cells
-        if len(self.used) < len(self.keys) or (np.diff(self.used) < 0).any():
+            cells, names = frame, self.frame.columns
+            if not in_order:
+                cells, names = cells[:, self.used], names[self.used]
+            return pd.DataFrame(cells, columns=names, copy=False) if by_name else cells
+        if not in_order:
             frame = frame.iloc[:, self.used]
         categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in self.dtypes)
         return frame if by_name or categories else frame.to_numpy()

@@ -100,11 +100,12 @@ class Schema:
         if not frame.columns.is_unique:
             twice = frame.columns[frame.columns.duplicated()][0]
             raise ValueError(f"{argument} has two columns named {twice!r}. Rename one.")
-        if not all(name in frame.columns for name in self.names):
-            # Boosters store names as text, and LightGBM turns their spaces into underscores.
-            stored = {re.sub(r"\s", "_", str(label)): label for label in frame.columns}
-            absent = [name for name in self.names if name not in frame.columns and name in stored]
-            frame = frame.rename(columns={stored[str(name)]: name for name in absent})
+        if set(frame.columns.tolist()).issuperset(self.names):
+            return frame
+        # Boosters store names as text, and LightGBM turns their spaces into underscores.
+        stored = {re.sub(r"\s", "_", str(label)): label for label in frame.columns}
+        absent = [name for name in self.names if name not in frame.columns and name in stored]
+        frame = frame.rename(columns={stored[str(name)]: name for name in absent})
         for name in self.names:
             if name not in frame.columns:
                 raise ValueError(

@@ -82,6 +82,8 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
         or (kind is preprocessing.FunctionTransformer and _is_monotone(step))
     ):
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
+    if hasattr(step, "build_analyzer"):
+        raise ValueError(f"This Pipeline reads text, with {name}. Use RemovalAttribution.")
     raise ValueError(
         f"Cannot see through the step {name}: each of its outputs would have to follow one column, "
         "in one direction. Explain the model after that step, on its transformed columns."

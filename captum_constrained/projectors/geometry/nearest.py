@@ -10,6 +10,7 @@ from torch import Tensor
 from .allowed import AllowedSet, in_any
 from .batch import take, where_true
 from .convex import project_convex
+from .parts import SINGLE_EPS
 from .separable import nearest_legal, on_best_support, project_separable
 
 TIGHTENING_ROUNDS = 6
@@ -91,8 +92,9 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
     failed = where_true(~allowed.contains(points))
     if len(failed) == 0 or not (allowed.rows or allowed.balls):
         return points
+    failed = failed[_is_mendable(allowed.take(failed), candidate[failed], take(scale, failed))]
     aim = allowed.take(failed)
-    for attempt in range(TIGHTENING_ROUNDS):
+    for attempt in range(TIGHTENING_ROUNDS if len(failed) else 0):
         rest = allowed.take(failed)
         if attempt or not allowed.is_discrete:
             aim = _tightened(aim, rest, points[failed], factor=2.0**attempt)
@@ -103,6 +105,17 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
             break
         failed, aim = failed[outside], aim.take(outside)
     return points
+
+
+def _is_mendable(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """(N,) whether the set was all but met before any rounding. If not, no other aim will help."""
+    relaxed = project_convex(allowed, candidate, scale)
+    near = replace(allowed, rows=None, balls=[], opaque=[]).meets_couplings(relaxed)
+    if allowed.rows:
+        near &= (allowed.rows.excess(relaxed, allowed.origin, SINGLE_EPS) == 0).all(1)
+    for ball in allowed.balls:
+        near &= ball.excess(relaxed, SINGLE_EPS) == 0
+    return near
 
 
 def _tightened(aim: AllowedSet, allowed: AllowedSet, points: Tensor, factor: float) -> AllowedSet:

@@ -17,7 +17,9 @@ from .batch import dot, take, where_true
 from .parts import Rows, times
 
 NEWTON_STEPS = 80
+STEPS_BETWEEN_PROOFS = 5
 TOLERANCE = 1e-14
+PULL_ERROR = 0.05  # As a share of TOLERANCE.
 LEAST_DAMPING = 1e-14
 DENSE_SOLVER_FEATURES = 1000
 ELEMENTS_PER_PASS = 2**23
@@ -39,6 +41,15 @@ class _Problem:
 
     def unclipped(self, multipliers: Tensor) -> Tensor:
         return self.target - self.scale.square() * times(self.matrix.mT, multipliers)
+
+    def is_refuted(self, multipliers: Tensor) -> Tensor:
+        """(N,) whether this sum of the rows excludes the whole box, so that there is no point."""
+        slopes = times(self.matrix.mT, multipliers)
+        least = (slopes * torch.where(slopes > 0, self.lower, self.upper)).masked_fill(
+            slopes == 0, 0
+        )
+        terms = torch.cat([least, -multipliers * self.bound], 1)
+        return terms.sum(1) > 1e-9 * terms.abs().sum(1)
 
 
 def project_polyhedron(
@@ -84,10 +95,10 @@ def project_polyhedron(
 
 def _solve(problem: _Problem, rows: Rows, multipliers: Tensor) -> tuple[Tensor, Tensor]:
     if rows.solver is None:
-        points, multipliers, converged = _dual_newton(problem, rows.equal, multipliers)
+        points, multipliers, settled = _dual_newton(problem, rows.equal, multipliers)
         if points.shape[1] > DENSE_SOLVER_FEATURES:
             return points, multipliers
-        remaining = where_true(~converged)
+        remaining = where_true(~settled)
     else:
         points = problem.target.clamp(problem.lower, problem.upper)
         remaining = torch.arange(len(points), device=points.device)
@@ -101,17 +112,23 @@ def _solve(problem: _Problem, rows: Rows, multipliers: Tensor) -> tuple[Tensor, 
 def _dual_newton(
     problem: _Problem, equal: Tensor, multipliers: Tensor
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Damped Newton ascent on the dual; returns points, multipliers and who converged."""
+    """Damped Newton ascent on the dual; returns points, multipliers and which rows are settled."""
     unclipped = problem.unclipped(multipliers)
     points = unclipped.clamp(problem.lower, problem.upper)
     residual = times(problem.matrix, points) - problem.bound
     sizes = problem.matrix.abs()
     damping = points.new_full((len(points), 1), LEAST_DAMPING)
+    empty = torch.zeros(len(points), dtype=torch.bool, device=points.device)
     for step in range(NEWTON_STEPS + 1):
-        tolerance = TOLERANCE * (times(sizes, points.abs() + problem.target.abs()) + 1e-3)
+        if step and step % STEPS_BETWEEN_PROOFS == 0:
+            empty |= problem.is_refuted(multipliers)
+        # Rows that pull a feature opposite ways leave the rounding error of their pulls.
+        pulls = PULL_ERROR * problem.scale.square() * times(sizes.mT, multipliers.abs())
+        sums = points.abs() + problem.target.abs() + pulls * (points == unclipped)
+        tolerance = TOLERANCE * (times(sizes, sums) + 1e-3)
         binding = equal | (multipliers > 0)
-        converged = (torch.where(binding, residual.abs(), residual) <= tolerance).all(1)
-        if step == NEWTON_STEPS or converged.all():
+        settled = (torch.where(binding, residual.abs(), residual) <= tolerance).all(1) | empty
+        if step == NEWTON_STEPS or settled.all():
             break
         curvature = _curvature(problem, points == unclipped) + torch.diag_embed(
             damping.expand_as(residual)
@@ -125,14 +142,14 @@ def _dual_newton(
             (trial_points - points) / problem.scale.square(),
             (trial_points + points) / 2 - unclipped,
         )
-        accept = ((rise > 0) & ~converged)[:, None]
+        accept = ((rise > 0) & ~settled)[:, None]
         multipliers = torch.where(accept, trial, multipliers)
         unclipped = torch.where(accept, trial_unclipped, unclipped)
         points = torch.where(accept, trial_points, points)
         residual = torch.where(accept, trial_residual, residual)
         raised = torch.where(damping < 1e-6, damping * 1e4, damping * 8)
         damping = torch.where(accept, damping / 16, raised).clamp(LEAST_DAMPING, 1e6)
-    return points, multipliers, converged
+    return points, multipliers, settled
 
 
 def _curvature(problem: _Problem, free: Tensor) -> Tensor:

@@ -1,0 +1,271 @@
+"""What users of similar tools have met, tried on every search over tables."""
+
+import json
+import random
+from itertools import count
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from captum_constrained import ForestAttribution, LinearAttribution
+from captum_constrained import projectors as P
+from captum_constrained.core import budget
+from captum_constrained.exact import solvers
+from captum_constrained.forest import anytime
+
+from .cases import logistic
+from .solvers import X, Y, every_method, exact_methods, fitted
+
+LOW = X[Y == 0][:6]
+
+
+@pytest.mark.parametrize("method", ["alternating", "greedy", "linear"])
+def test_successes_survive_json(method):
+    model, explain = fitted(method)
+    found = explain(X[:100], 1, at_least=0.6)
+    typed = np.array(json.loads(json.dumps(found.counterfactual.tolist())))
+    assert np.array_equal(model.predict_proba(typed)[:, 1] >= 0.6, found.success)
+    assert found.success.mean() > 0.9
+
+
+@every_method
+def test_frozen_cells_come_back_bit_identical(method):
+    rows = X + np.array([0, 0, 0, 16777216])
+    _, explain = fitted(method, X)
+    rows[:, 0], rows[:, 3] = 0.1, 16777217
+    found = explain(rows[:8], constraints=P.Frozen(0, 3))
+    assert found.counterfactual[:, [0, 3]].tobytes() == rows[:8, [0, 3]].tobytes()
+    assert (found.distance > 0).any()
+
+
+@every_method
+def test_a_start_out_of_range_is_moved_in_or_named_as_a_conflict(method):
+    _, explain = fitted(method)
+    row, rule = [[10, 0.5, 0.5, 0.5]], P.Bounds({0: (30, 40)})
+    moved = explain(row, 1, at_least=0.5, constraints=rule)
+    assert moved.counterfactual[0, 0] == 30 and moved.forced[0] and moved.success[0]
+    stuck = explain(row, 1, at_least=0.5, constraints=[rule, P.Frozen(0)])
+    assert stuck.status == "infeasible" and stuck.counterfactual.tolist() == row
+    assert "Bounds" in stuck.reason[0] and "Frozen(0)" in stuck.reason[0]
+
+
+class BelowTheDiagonal(P.Projector):
+    convex = True
+
+    def project(self, candidate, origin):
+        excess = (candidate[:, :1] - candidate[:, 1:2] - 0.9).clamp(min=0) / 2
+        return candidate + excess * candidate.new_tensor([-1, 1, 0, 0])
+
+
+CONSTRAINTS = {
+    "frozen": (P.Frozen(0), lambda new, d: d[:, 0] == 0),
+    "equal bounds": (P.Bounds({0: (LOW[:, 0], LOW[:, 0])}), lambda new, d: d[:, 0] == 0),
+    "bounds": (P.Bounds(0, 1), lambda new, d: ((new >= 0) & (new <= 1)).all(1)),
+    "increase_only": (P.IncreaseOnly(2), lambda new, d: d[:, 2] >= 0),
+    "decrease_only": (P.DecreaseOnly(0), lambda new, d: d[:, 0] <= 0),
+    "max_changed": (P.MaxChanged(1), lambda new, d: (d != 0).sum(1) <= 1),
+    "integer": (P.Integer(0), lambda new, d: new[:, 0] % 1 == 0),
+    "categories": (P.Categories({0: [0.25, 0.75]}), lambda new, d: new[:, 0] % 0.5 == 0.25),
+    "one_hot": (P.OneHot(0, 3), lambda new, d: (np.sort(new[:, [0, 3]]) == [0, 1]).all(1)),
+    "ball": (P.Ball(0.4), lambda new, d: np.linalg.norm(d, axis=1) <= 0.4 + 1e-9),
+    "linear": (P.Linear([1, 1, 0, 0], 0.1, change=True), lambda new, d: d[:, :2].sum(1) < 0.1001),
+    "convex": (P.Convex(lambda z: z[:, 0] ** 2 - 0.25), lambda new, d: abs(new[:, 0]) < 0.5001),
+    "removal": (P.Removal(0.6), lambda new, d: ((new == 0.6) | (d == 0)).all(1)),
+    "implies": (
+        [P.Integer(0), P.Implies({0: 1}, P.Frozen(1))],
+        lambda new, d: (new[:, 0] != 1) | (d[:, 1] == 0),
+    ),
+    "a user's own": (BelowTheDiagonal(), lambda new, d: new[:, 0] - new[:, 1] < 0.9001),
+}
+
+
+@every_method
+def test_each_constraint_is_obeyed_or_refused(method):
+    (model, explain), answers = fitted(method), {}
+    steps = 300 if method in ("exact", "linear") else 5
+    for name, (rule, holds) in CONSTRAINTS.items():
+        found = explain(LOW, 1, at_least=0.5, constraints=rule, max_steps=steps)
+        new = answers[name] = found.counterfactual
+        assert holds(new, new - LOW).all() and (found.success & (found.distance > 0)).any(), name
+        assert (model.predict_proba(new)[found.success, 1] >= 0.5).all(), name
+    assert np.array_equal(answers["frozen"], answers["equal bounds"])
+    for rule in (P.Pixels(2), P.Superpixels(2)):
+        with pytest.raises(ValueError, match="needs images"):
+            explain(LOW, constraints=rule)
+
+
+@exact_methods
+@pytest.mark.parametrize(("start", "goal"), [(0.05, {"at_least": 0.2}), (0.99, {"at_most": 0.9})])
+def test_a_threshold_that_keeps_the_class_is_not_replaced_by_a_flip(method, start, goal):
+    steps = np.linspace(0, 1, 101)
+    if method == "linear":
+        explainer, row = LinearAttribution(logistic([1], 0)), np.log(start / (1 - start))
+    else:  # Its confidence is its input, in steps of 0.01.
+        weights = np.r_[1 - steps, steps]
+        model = DecisionTreeClassifier().fit(
+            np.r_[steps, steps][:, None], np.repeat([0, 1], 101), weights
+        )
+        explainer, row = ForestAttribution(model), start
+    found = explainer.explain([[row]], 1, **goal)
+    assert found.success[0] and found.confidence[0] == pytest.approx(*goal.values(), abs=0.011)
+
+
+@every_method
+def test_only_the_display_rounds(method):
+    table = pd.DataFrame({"rate": X[:, 0] / 3, "count": (9 * X[:, 1]).astype("int8")})
+    table["share"], table["flag"] = X[:, 2].astype("float32"), X[:, 3] > 0.5
+    model, explain = fitted(method, table)
+    before = table.copy()
+    found = explain(table[:20], 1, at_least=0.0004)
+    met = found.status == "already_met"
+    assert table.equals(before) and found.inputs.equals(before[:20]) and met.any()
+    assert found.counterfactual[met].equals(before[:20][met])
+    np.testing.assert_allclose(found.confidence_before, model.predict_proba(table[:20])[:, 1])
+
+
+@every_method
+@pytest.mark.parametrize("drop", [False, True])
+def test_a_new_level_is_legal_and_counts_once(method, drop):
+    level = (3 * X[:, 0]).astype(int)
+    rows = np.c_[np.eye(3)[level][:, drop:], (5 * X[:, 1]).round()]
+    _, explain = fitted(method, rows, level == 2)
+    block = list(range(3 - drop))
+    rules = [P.OneHot(block, drop=drop), P.Integer(-1), P.Bounds({-1: (0, 5)}), P.MaxChanged(1)]
+    found = explain(rows[level < 2][:6], True, constraints=rules, norm=0)
+    assert found.success.all() and (found.distance == 1).all()
+    assert (found.counterfactual[:, block] == np.eye(3)[2, drop:]).all()
+
+
+def test_one_hard_row_ends_on_time_and_leaves_the_rest_alone(monkeypatch):
+    """The clock advances by one at each look, so the limit counts looks."""
+    noise = np.random.default_rng(0).random((600, 13))
+    model = RandomForestClassifier(60, random_state=0).fit(noise[:, 1:], noise[:, 0] > 0.5)
+    explainer, rows = ForestAttribution(model), np.random.default_rng(1).random((10, 12))
+    levels = model.predict_proba(rows)[:, 1] + 0.01
+    easy = explainer.explain(rows, True, at_least=levels)
+    levels[3], ticks = 1, count()
+    for module in (budget, anytime):
+        monkeypatch.setattr(module, "perf_counter", lambda: next(ticks))
+    found = explainer.explain(rows, True, at_least=levels, time_limit=200, max_steps=10**9)
+    assert found.status[3] == "not_found" and next(ticks) < 1000
+    assert np.array_equal(np.delete(found.distance, 3), np.delete(easy.distance, 3))
+    assert found.confidence[3] >= found.confidence_before[3] and found.success.sum() == 9
+
+
+def test_a_linear_search_tells_its_failures_apart():
+    explainer = LinearAttribution(logistic([1, 1, 1], -3))
+    rules = [P.Linear([[1, -1, 0], [0, 1, -1]], [-0.5, -0.5]), P.Frozen(), P.Frozen(), []]
+    options = [{"max_steps": 1}, {}, {"at_most": 0.9}, {}]
+    statuses = [
+        explainer.explain([[-1, -0.5, 0]], 1, constraints=rule, scale=[9, 3, 1], **more).status[0]
+        for rule, more in zip(rules, options, strict=True)
+    ]
+    assert statuses == ["not_found", "infeasible", "already_met", "optimal"]
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_a_dear_twin_is_spared_by_a_linear_search(norm):
+    explainer = LinearAttribution(logistic([1, 1], -1))
+    for dear in (0, 1):
+        change = explainer.explain([[0, 0]], norm=norm, scale={dear: 0.01}).delta[0]
+        assert change[dear] <= 1e-4 and change[1 - dear] == pytest.approx(1, abs=1e-3)
+    with pytest.raises(TypeError, match="Did you mean 'scale'"):
+        explainer.explain([[0, 0]], scales=[1, 2])
+
+
+@every_method
+def test_no_random_state_is_carried_or_moved(method):
+    def states():
+        return random.getstate(), str(np.random.get_state()), torch.get_rng_state().tolist()
+
+    before = states()
+    _, explain = fitted(method)
+    first, _, again = (explain(rows, max_steps=20) for rows in (X[:5], X[5:9], X[:5]))
+    assert first.to_frame().equals(again.to_frame()) and states() == before
+    assert np.array_equal(first.counterfactual, again.counterfactual)
+
+
+@exact_methods
+@pytest.mark.parametrize("norm", [1, 2])
+def test_redundant_and_badly_scaled_rows_change_nothing(method, norm):
+    _, explain = fitted(method)
+    tie = np.array([1, -1, 0, 0])
+    plain = explain(LOW, 1, norm=norm, constraints=P.Linear(tie, 0, equality=True, change=True))
+    assert set(plain.status) <= {"optimal", "already_met"}
+    for A in ([tie, -tie, tie, -tie], [1e-6 * tie, -1e6 * tie]):
+        found = explain(LOW, 1, norm=norm, constraints=P.Linear(np.array(A), 0, change=True))
+        assert np.array_equal(found.status, plain.status)
+        np.testing.assert_allclose(found.distance, plain.distance, rtol=1e-6)
+
+
+@exact_methods
+def test_a_solver_that_fails_proves_nothing(method, monkeypatch):
+    _, explain = fitted(method)
+    rule = P.Linear([[1, -1, 1, 0], [0, 1, 1, 1], [1, 0, 0, -2]], 0, equality=True, change=True)
+    true = explain(LOW, 1, constraints=rule)
+
+    def broken(*_):
+        raise ValueError("constraints are inconsistent, no solution")
+
+    monkeypatch.setattr(solvers, "solve_qp", broken)
+    found = explain(LOW, 1, constraints=rule, max_steps=50)
+    assert "not_found" in found.status and "infeasible" not in found.status[true.success]
+    assert (found.lower_bound <= true.lower_bound + 1e-9).all()
+
+
+@every_method
+def test_empty_cases(method):
+    _, explain = fitted(method)
+    free = explain(LOW).counterfactual
+    for rules in ([], P.MaxChanged(99)):
+        np.testing.assert_allclose(explain(LOW, constraints=rules).counterfactual, free, atol=1e-9)
+    assert set(explain(LOW, constraints=P.MaxChanged(0)).status) == {"infeasible"}
+    nothing = explain(X[:0], constraints=[P.MaxChanged(1), P.Ball(1.0), P.Linear([1, 1, 0, 0], 1)])
+    assert nothing.counterfactual.shape == (0, 4) and len(nothing.to_frame()) == 0
+
+
+def test_gaps_that_a_forest_sends_right():
+    rows = np.where((X[:, :1] > 0.7) & (np.arange(4) == 0), np.nan, X)
+    model, explain = fitted("exact", rows)
+    assert not model.estimators_[0].tree_.missing_go_to_left.all()
+    gapped = rows[np.isnan(rows[:, 0])][:10]
+    found = explain(gapped)
+    assert np.isnan(found.counterfactual[:, 0]).all() and np.isfinite(found.distance).all()
+    assert (model.predict(found.counterfactual) != model.predict(gapped)).all()
+    assert np.array_equal(found.confidence_before, model.predict_proba(gapped).max(1))
+
+
+@exact_methods
+def test_a_target_is_a_label_and_not_a_position(method):
+    model, explain = fitted(method, X, np.array([2, 1, 5])[(3 * X[:, 0]).astype(int)])
+    found = explain(X[:3], [5, 2, 1], at_least=0.6)
+    assert model.predict(found.counterfactual).tolist() == found.target.tolist() == [5, 2, 1]
+    with pytest.raises(ValueError, match=r"target=0 is not a class.*1, 2, 5"):
+        explain(X[:3], 0)
+
+
+def test_a_tree_deeper_than_the_recursion_limit():
+    rows = np.arange(2400.0)[:, None]
+    model = DecisionTreeClassifier().fit(rows, np.arange(2400) % 2)
+    found = ForestAttribution(model).explain(rows[::600])
+    assert model.get_depth() > 2000 and set(found.status) == {"optimal"}
+    np.testing.assert_allclose(found.distance, 0.5, atol=1e-3)
+
+
+@exact_methods
+@pytest.mark.parametrize("when", [1, 0, [1, 2]])
+def test_implies_on_a_column_that_is_not_always_0_or_1(method, when):
+    grid = np.indices([4, 6]).reshape(2, -1).T * 1.0
+    model, explain = fitted(method, np.tile(grid, (9, 1)), np.tile(grid @ [2, 1] > 5, 9), grid)
+    rule = P.Implies({0: when}, P.Bounds({1: (None, 1)}))
+    found = explain(np.r_[grid, [[0.5, 3]]], True, at_least=0.6, constraints=rule, scale=1)
+    fine = ~(np.isin(grid[:, 0], when) & (grid[:, 1] > 1)) & (
+        model.predict_proba(grid)[:, 1] >= 0.6
+    )
+    nearest = np.linalg.norm(grid[:, None] - grid[fine], axis=2).min(1)
+    np.testing.assert_allclose(found.distance[:-1], nearest)
+    assert found.success.all() and not found.forced[-1]
