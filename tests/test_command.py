@@ -1,6 +1,7 @@
 """`captum-constrained image`."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -52,6 +53,8 @@ def test_photos_are_read_as_a_viewer_shows_them(tmp_path):
         ((1, 1), ["--unconstrained"]),
         ((900, 30), ["--pixels", "0.01", "--target", "Meerkat", "--at-least", "0.5"]),
         ((64, 64), ["--deletions-only", "--target", "3"]),
+        ((64, 64), ["--remove", "blur", "--unconstrained"]),
+        ((64, 64), ["--remove", "black", "--pixels", "50"]),
     ],
 )
 def test_any_size_and_setting(offline, tmp_path, capsys, size, options):
@@ -70,6 +73,7 @@ def test_any_size_and_setting(offline, tmp_path, capsys, size, options):
         (["--model", "resnet81"], "timm has no model 'resnet81'"),
         (["--weights", __file__], "does not hold weights"),
         (["--target", "meercat"], "Did you mean 'meerkat'"),
+        (["--remove", "mean", "--pixels", "9"], "--remove mean needs superpixels"),
         (["--at-most", "15"], "between 0 and 1"),
         (["-o", "nowhere/figure.png"], "no folder nowhere"),
         (["photo.png", "-o", "photo.png"], "would overwrite the photo"),
@@ -98,3 +102,10 @@ def test_the_default_command_explains_the_cat(resnet18, tmp_path, monkeypatch, c
     printed = capsys.readouterr().out
     assert "cat" in printed and "(found)" in printed and "10 regions changed" in printed
     assert (tmp_path / "explanation.png").exists()
+
+
+def test_regions_are_hidden_from_a_photo(data, resnet18, tmp_path, capsys):
+    photo, figure = data / "images/309_bee_1.jpg", tmp_path / "figure.png"
+    assert main(["image", str(photo), "--remove", "mean", "-o", str(figure)]) == 0
+    printed = capsys.readouterr().out
+    assert "(found)" in printed and re.search(r"\n[1-9] regions? ", printed)

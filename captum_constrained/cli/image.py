@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from argparse import Namespace
 from pathlib import Path
@@ -15,7 +16,8 @@ from torchvision.transforms.functional import to_tensor
 from ..core.display import describe_change, describe_outcome
 from ..errors import one_of, suggestion
 from ..network import ConstrainedAttribution
-from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Superpixels
+from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Removal, Superpixels
+from .image_options import LEVELS
 from .photo import read_photo
 from .pretrained import class_names, load_network
 
@@ -37,7 +39,7 @@ def explain_photo(options: Namespace) -> None:
 
     target = leading[0] if options.target is None else _class_number(options.target, names)
     at_most = options.at_most
-    if at_most is None and options.at_least is None:
+    if at_most is None and options.at_least is None and options.remove is None:
         at_most = float(confidence[target]) / 6
     start = time.perf_counter()
     found = ConstrainedAttribution(network, class_names=names).explain(
@@ -46,6 +48,7 @@ def explain_photo(options: Namespace) -> None:
         at_least=options.at_least,
         at_most=at_most,
         constraints=constraints,
+        norm=2 if options.remove is None else 0,
         max_steps=options.max_steps,
     )
     seconds = time.perf_counter() - start
@@ -70,8 +73,16 @@ def _constraints(options: Namespace) -> list[Projector]:
     if options.pixels is not None:
         count = options.pixels >= 1 and options.pixels.is_integer()
         constraints.append(Pixels(int(options.pixels) if count else options.pixels))
-    elif not options.unconstrained:
+    elif options.superpixels is not None:
         constraints.append(Superpixels(options.superpixels))
+    elif options.remove is not None:  # Any number of regions, but not single colour values.
+        constraints.append(Superpixels(sys.maxsize))
+    elif not options.unconstrained:
+        constraints.append(Superpixels(10))
+    if options.remove is not None:
+        if options.remove == "mean" and options.pixels is not None:
+            raise ValueError("--remove mean needs superpixels. With --pixels, choose another fill.")
+        constraints.append(Removal(LEVELS.get(options.remove, options.remove)))
     if options.deletions_only:
         constraints.append(DecreaseOnly())
     return constraints

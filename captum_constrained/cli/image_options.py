@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 DEFAULT_MODEL = "resnet18.a1_in1k"
+LEVELS = {"black": 0.0, "grey": 0.5, "white": 1.0}
 
 
 def add_image_command(commands: Any) -> None:
@@ -13,7 +14,8 @@ def add_image_command(commands: Any) -> None:
         "image",
         help="explain a photo with a pretrained network",
         description="Explain a photo with a pretrained network, and save the figure. Without "
-        "--at-least or --at-most, confidence is lowered to a sixth of what it was.",
+        "--at-least or --at-most, confidence is lowered to a sixth of what it was; with --remove, "
+        "the decision is changed.",
     )
     image.add_argument("photo", nargs="?", type=Path, help="an image file (default: a cat)")
     image.add_argument("--model", default=DEFAULT_MODEL, help="a timm name (default: %(default)s)")
@@ -24,13 +26,23 @@ def add_image_command(commands: Any) -> None:
     goal.add_argument("--at-most", type=float, metavar="P", help="lower confidence to P")
     limit = image.add_mutually_exclusive_group()
     limit.add_argument(
-        "--superpixels", type=int, default=10, metavar="K", help="change at most K (default: 10)"
+        "--superpixels",
+        type=int,
+        metavar="K",
+        help="change at most K (default: 10; with --remove, any number)",
     )
     limit.add_argument(
         "--pixels", type=float, metavar="K", help="change at most K pixels; below 1, that share"
     )
     limit.add_argument("--unconstrained", action="store_true", help="let every pixel change")
-    image.add_argument("--deletions-only", action="store_true", help="only darken pixels")
+    kind = image.add_mutually_exclusive_group()
+    kind.add_argument("--deletions-only", action="store_true", help="only darken pixels")
+    kind.add_argument(
+        "--remove",
+        choices=["mean", "blur", *LEVELS],
+        metavar="FILL",
+        help="hide the fewest regions whole, with one of: %(choices)s",
+    )
     image.add_argument("--max-steps", type=int, metavar="N", help="gradients to use (default: 30)")
     image.add_argument(
         "-o",
