@@ -55,6 +55,8 @@ def plot_measures(rows: pd.DataFrame) -> Figure:
         axes.set_title(TITLES[measure], fontsize=10)
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set_xscale("log")
+    panels[0].set_xlim(left=10 ** np.floor(np.log10(rows.seconds.min() / 2)))
+    panels[0].tick_params(which="minor", labelbottom=False)
     panels[0].set_yticks(range(len(methods)), [literal(name) for name, _ in methods])
     panels[0].invert_yaxis()
     return figure

@@ -79,7 +79,7 @@ def _is_ours(method: Any) -> bool:
 def _name(method: Any) -> str:
     if isinstance(method, str):
         return method
-    kind = method if isinstance(method, type) else type(method)
+    kind: Any = method if isinstance(method, type) else type(method)
     if issubclass(kind, Attribution):
         return {ConstrainedAttribution: USUAL[0], Lime: "LIME"}.get(kind) or kind.get_name()
     return getattr(method, "__name__", kind.__name__)

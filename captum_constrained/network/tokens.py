@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from ..core.problem import Problem, pose
+from ..core.problem import Problem
 from ..errors import whole_number
 from ..projectors import Frozen, MaxChanged, Removal
 from ..projectors.base import as_projectors
@@ -92,9 +92,8 @@ class TokenInputs(TensorInputs):
         last = ids.gather(-1, place.argmax(-1, keepdim=True))
         return special | (place == 1) | (ids == last)
 
-    def pose(
-        self, *, constraints: Any, norm: Any, scale: Any, feature_mask: Any, baselines: Any
-    ) -> Problem:
+    def pose(self, **arguments: Any) -> Problem:
+        constraints, norm, scale = (arguments[name] for name in ("constraints", "norm", "scale"))
         projectors = as_projectors(constraints)
         for projector in projectors:
             if type(projector) not in (Frozen, MaxChanged, Removal):
@@ -108,18 +107,12 @@ class TokenInputs(TensorInputs):
                 f"Removed tokens are counted, so {option} does not apply. Leave it out."
             )
         removals = [projector for projector in projectors if isinstance(projector, Removal)]
-        self._choose_fill([removal.baseline for removal in removals] + [baselines])
+        self._choose_fill([removal.baseline for removal in removals] + [arguments["baselines"]])
         others = [projector for projector in projectors if not isinstance(projector, Removal)]
         # Filling a protected token with itself lets the rest of its group go.
         kept = (self._protected | (self._ids == self._fill)).float()
-        return pose(
-            self.layout,
-            self.origin,
-            constraints=[*others, Removal(kept)],
-            norm=0,
-            scale=None,
-            feature_mask=feature_mask,
-            baselines=None,
+        return super().pose(
+            **{**arguments, "constraints": [*others, Removal(kept)], "baselines": None}
         )
 
     def _choose_fill(self, offered: list[Any]) -> None:

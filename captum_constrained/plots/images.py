@@ -65,7 +65,7 @@ def plot_images(
 def image_shape(shape: Any, size: int) -> tuple[int, ...]:
     """The (C, H, W) that a `shape` option means for rows of `size` numbers."""
     sides = tuple(shape) if isinstance(shape, tuple | list) else ()
-    whole = all(isinstance(side, Integral) and side > 0 for side in sides)
+    whole = all(isinstance(side, Integral) and int(side) > 0 for side in sides)
     sides = (1, *sides) if len(sides) == 2 else sides
     if not whole or len(sides) != 3 or sides[0] not in (1, 3, 4) or math.prod(sides) != size:
         raise ValueError(

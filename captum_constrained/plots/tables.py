@@ -38,7 +38,7 @@ def plot_changes(row: Explanation, top: int) -> Figure:
     bars = axes.barh(range(len(shown)), lengths, color=colours)
     axes.bar_label(bars, list(map(_length_in_words, lengths, delta)), padding=3, fontsize=9)
     axes.use_sticky_edges = False
-    axes.margins(x=0.45 if is_scaled else 0.15)
+    axes.margins(x=0.35 if is_scaled else 0.15)
     hidden = len(changes) - len(shown)
     unit = "change, in units of each feature's scale" if is_scaled else "change"
     axes.set_xlabel(unit + (f" ({hidden:,} smaller ones not shown)" if hidden else ""))
@@ -55,7 +55,7 @@ def _length_in_words(length: float, change: float) -> str:
         return f"counts as {length:.3g}"
     if np.isclose(length, change, rtol=1e-2, atol=0):
         return f"{change:+.3g}"
-    return f"{length:+.3g} scales of {change / length:,.4g}"
+    return f"{length:+.3g} \N{MULTIPLICATION SIGN} {change / length:,.4g}"
 
 
 def plot_removal(row: Explanation, top: int) -> Figure:

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 import torch
+from scipy.sparse import csr_matrix
 
-from captum_constrained import ConstrainedAttribution
+from captum_constrained import ConstrainedAttribution, RemovalAttribution
 from captum_constrained.projectors import MaxChanged
 
 from .models import linear
@@ -64,4 +65,22 @@ def test_a_bar_is_as_long_as_its_label_says():
         assert bar.get_width() == pytest.approx(float(label.get_text().split("→")[1]), abs=1e-12)
     scaled = method.explain(x, at_least=10, scale=[1, 4]).plot().axes[0]
     assert [bar.get_width() for bar in scaled.patches] == pytest.approx([-2, 1], abs=1e-3)
-    assert [text.get_text() for text in scaled.texts] == ["-2 scales of 4", "+1"]
+    assert [text.get_text() for text in scaled.texts] == ["-2 \N{MULTIPLICATION SIGN} 4", "+1"]
+
+
+def test_a_black_box_removal_shows_what_went_and_both_scores():
+    def score(texts):
+        return np.array([0.2 + 0.7 * ("good" in text) for text in texts])
+
+    found = RemovalAttribution(score, threshold=0.5).explain(["a good meal", ""])
+    axes = found.plot().axes[0]
+    assert axes.get_title() == "Removed: good"
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx([0.9, 0.2])
+    assert found.plot(1).axes[0].get_title() == "Removed: nothing"
+    with pytest.raises(ValueError, match="these inputs are text"):
+        found.plot(shape=(2, 2))
+
+    method = RemovalAttribution(lambda rows: rows.toarray()[:, 4], threshold=0.5)
+    found = method.explain(csr_matrix(np.ones((1, 6))))
+    assert found.plot().axes[0].get_title() == "Removed: feature 4"
+    assert panels(found.plot(shape=(2, 3)))[1][..., 0].tolist() == [[1, 1, 1], [1, 0, 1]]
