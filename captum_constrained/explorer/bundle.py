@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-STYLES = ("frame.css", "panels.css", "raw.css")
+STYLES = ("frame.css", "panels.css", "instances.css", "raw.css", "dialogs.css")
 IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 ALIGNMENT = 8
 

@@ -65,7 +65,7 @@ def _batch(values: Any, shape: tuple[int, ...] | None) -> np.ndarray:
     """(N, C, H, W) float32."""
     position = image_part(values)
     if shape is None:
-        return as_array(values[position] if isinstance(values, tuple) else values).astype("f4")
+        return as_array(values[position or 0] if isinstance(values, tuple) else values).astype("f4")
     if position is not None:
         raise ValueError(f"shape={shape!r} is for flat rows, and these are images. Leave it out.")
     rows = as_matrix(values.toarray() if hasattr(values, "toarray") else values)

@@ -123,7 +123,7 @@ def _true_classes(labels: Any, explanation: Explanation) -> list[Any]:
             )
         if not isinstance(label, Real | np.bool_) or label < 0 or label % 1:
             raise ValueError(f"labels has {label!r}. For this model, give class numbers from 0.")
-        return int(label)
+        return int(float(label))
 
     codes, distinct = pd.factorize(one_for_each_row("labels", labels, explanation))
     classes = [*map(recognised, distinct), None]

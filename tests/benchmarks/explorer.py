@@ -62,6 +62,7 @@ CLICKS = [
     ("a confusion cell", ".matrix button >> nth=3"),
     ("all", "#outcomes button"),
     ("unexplained", "#views button >> nth=1"),
+    ("unfold a reason", ".more"),
     ("explained", "#views button"),
     ("open help", "#open-help"),
     ("close help", "#help .close"),

@@ -29,7 +29,7 @@ def write_table(page):
 
 
 def write_images(page):
-    """scikit-learn's digits, enlarged, and what to erase so that a network reads them right."""
+    """scikit-learn's digits, enlarged, and the ink on which a network's reading hangs."""
     torch.manual_seed(0)
     digits = load_digits()
     small, labels = torch.tensor(digits.images / 16).float()[:, None], torch.tensor(digits.target)
@@ -42,7 +42,7 @@ def write_images(page):
         optimiser.step()
     method = ConstrainedAttribution(network, class_names=list("0123456789"))
     erasing = [Bounds(0, 1), DecreaseOnly(), Pixels(0.08)]
-    found = method.explain(images[500:], labels[500:], constraints=erasing)
+    found = method.explain(images[500:], constraints=erasing)
     Explorer(found, labels[500:], title="Handwritten digits").save(page)
 
 
@@ -58,7 +58,7 @@ def pose_table(analyst):
 PICTURES = {
     "text": (write_text, pose_text),
     "table": (write_table, pose_table),
-    "images": (write_images, lambda analyst: analyst.press("Errors")),
+    "images": (write_images, lambda analyst: None),
 }
 
 

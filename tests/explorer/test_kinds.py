@@ -11,8 +11,9 @@ from PIL import Image
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -113,6 +114,19 @@ def test_a_network_with_many_classes_and_two_inputs(explore):
     assert (
         analyst.page.locator(".pair").first.get_attribute("aria-setsize") == f"{(counts > 0).sum()}"
     )
+
+
+@pytest.mark.parametrize("unit", ["word", "occurrence", "sentence"])
+def test_text_of_three_classes_in_any_unit(explore, unit):
+    texts = ["Tea, tea. A good day.", "A good day. Some wine.", "A good day."]
+    labels = ["tea", "wine", "none"]
+    model = make_pipeline(CountVectorizer(), LogisticRegression(C=100)).fit(texts, labels)
+    found = cc.RemovalAttribution(model).explain(texts, unit=unit)
+    analyst = explore(Explorer(found, labels))
+    check_features(analyst, instances(found, labels))
+    analyst.show(0)
+    removed = [texts[0][start:end] for start, end in found.spans[0]]
+    assert "".join(analyst.texts(".document strong")) == "".join(removed) != ""
 
 
 def test_token_ids(explore):

@@ -56,6 +56,8 @@ def test_statistics_and_the_unexplained(yelp, explore):
     shown = {group["reason"]: set(group["rows"]) for group in analyst.explanations()}
     reasons = pd.Series(found.reason)[~found.success]
     assert shown == {reason: set(rows.index) for reason, rows in reasons.groupby(reasons)}
+    analyst.page.locator(".more").first.click()
+    assert len(analyst.explanations()[0]["cells"]) == reasons.value_counts().max()
 
     analyst.press("Statistics")
     tiles = dict(zip(analyst.texts(".tiles dt"), analyst.texts(".tiles b"), strict=True))

@@ -9,7 +9,7 @@ import { NO_PICK, toggled } from "./state.js";
 
 const [LINE_HEIGHT, REASON_HEIGHT, GROUP_PADDING] = [23, 52, 12];
 const [COUNTS_WIDTH, ERRORS_WIDTH] = [90, 34];
-const FOLDED_LINES = 2;
+const FOLDED_HEIGHT = 112;
 
 export function explanationsPanel(page) {
   const { model, store, kind } = page;
@@ -24,17 +24,22 @@ export function explanationsPanel(page) {
     Math.max(1, Math.floor((width - 2 * GROUP_PADDING - indent(group) + CELL_GAP) / pitch));
   let outlined = [];
 
-  /** How many of a group's cells to draw. Thumbnails are large, so they unfold when picked. */
-  function cellCount({ id, rows }, across) {
+  /** How many of a group's cells to draw. Thumbnails and reasons unfold when picked. */
+  function cellCount({ id, rows, reason }, across) {
+    if (!kind.thumbnail && reason === null) return rows.length;
     const { explanation, cells } = store.state;
     const isPicked = id === explanation || cells.some((row) => model.groupOf[row] === id);
-    const isOpen = !kind.thumbnail || isPicked || list.items.length === 1;
-    return isOpen || rows.length <= FOLDED_LINES * across ? rows.length : FOLDED_LINES * across - 1;
+    const most = across * Math.floor(FOLDED_HEIGHT / pitch);
+    if (isPicked || list.items.length === 1 || rows.length <= most) return rows.length;
+    // The count of the rest takes a thumbnail's place, or a line under the squares.
+    return kind.thumbnail ? most - 1 : most;
   }
 
   function height(group, width) {
     const across = perLine(group, width);
-    return headHeight(group) + Math.ceil(cellCount(group, across) / across) * pitch + 9;
+    const count = cellCount(group, across);
+    const note = count < group.rows.length && !kind.thumbnail ? LINE_HEIGHT : 0;
+    return headHeight(group) + Math.ceil(count / across) * pitch + note + 9;
   }
 
   function chips(group) {
@@ -70,7 +75,8 @@ export function explanationsPanel(page) {
     const grid = cellGrid(page, visible, across, (row) => outlined.includes(row));
     grid.style.top = `${head + first * pitch}px`;
     grid.style.left = `${GROUP_PADDING + indent(group)}px`;
-    if (folded) grid.append(el("span.more", { title: "Show all" }, `+${formatCount(folded)}`));
+    if (folded && last * across >= count)
+      grid.append(el("span.more", { title: "Show all" }, `+${formatCount(folded)}`));
     return el(
       "div.group",
       {},
@@ -120,7 +126,7 @@ export function explanationsPanel(page) {
   return (state, view) => {
     const before = outlined;
     outlined = view.shown === null ? [] : [view.shown, ...state.cells];
-    if (list.items === view.groups && !kind.thumbnail) {
+    if (list.items === view.groups && !kind.thumbnail && !state.unexplained) {
       const touched = [...before, ...outlined].map((row) => model.groupOf[row]);
       list.redraw(({ id }) => touched.includes(id));
       return;
