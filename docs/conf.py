@@ -8,7 +8,9 @@ project = "captum_constrained"
 release = __version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 html_theme = "furo"
+html_title = "captum constrained"
 html_show_copyright = False
+smartquotes = False
 myst_heading_anchors = 3
 
 # Docstrings mark code with single backticks, as Markdown does.
@@ -16,7 +18,6 @@ default_role = "code"
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
-maximum_signature_line_length = 88
 
 
 def add_contents(app, name, source):
