@@ -233,7 +233,7 @@ def test_shown_values_are_the_shortest_that_give_the_stated_outcome(kind):
         (lambda: Ball(1), "holds categories"),
         (lambda: Frozen("age"), "Did you mean 'Age'"),
         (lambda: Categories({"Home": ["Owner"]}), "Did you mean 'owner'"),
-        (lambda: Implies({"Age": 20}, "Price >= 2"), "needs a category"),
+        (lambda: Implies({"Age": 20.5}, "Price >= 2"), "needs a category"),
         (lambda: Implies({"Home": "rent"}, MaxChanged(1)), "then may only hold"),
         (lambda: [Linear("Age >= 30"), Linear("Age <= 25")], "contradict"),
     ],
