@@ -99,7 +99,7 @@ def climb(
     if jumps or sparsity is not None:
         ceiling, steps = (longest if jumps else ceiling), 2 * ROOT_STEPS
     elif allowed.convex or allowed.opaque:  # Costly projections; later steps make up the rest.
-        ceiling, steps = REACH / 16 * guess, ROOT_STEPS // 4
+        ceiling, steps = REACH / 16 * guess, ROOT_STEPS // 8
     ceiling = ceiling.minimum(longest).clamp(max=1e8 * (guess + 1))
     start = guess.maximum(last_stride).minimum(8 * guess).minimum(ceiling)
     at_base = shortfall(torch.zeros_like(guess))
