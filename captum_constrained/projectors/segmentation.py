@@ -13,6 +13,8 @@ LEAST_SEGMENT_PIXELS = 9
 COLOUR_COMPACTNESS = 20.0
 GREY_COMPACTNESS = 0.25
 ITERATIONS = 5
+# In a noisy image SLIC merges nearly all, unless shape counts for more.
+COMPACTING = (1, 4, 16, 64)
 
 
 def segment(images: Tensor, segments: int) -> Tensor:
@@ -33,14 +35,20 @@ def segment(images: Tensor, segments: int) -> Tensor:
     shrink = min(1.0, math.sqrt(pixels / (height * width)))
     size = (max(1, round(height * shrink)), max(1, round(width * shrink)))
     ids = torch.empty(count, 1, *size)
+    wanted = max(1, min(segments, size[0] * size[1] // LEAST_SEGMENT_PIXELS))
+    compactness = COLOUR_COMPACTNESS if channels == 3 else GREY_COMPACTNESS
     for row, image in enumerate(images.detach()):
-        labels = slic(
-            _stretched(F.adaptive_avg_pool2d(image.float(), size)).permute(1, 2, 0).cpu().numpy(),
-            n_segments=max(1, min(segments, size[0] * size[1] // LEAST_SEGMENT_PIXELS)),
-            compactness=COLOUR_COMPACTNESS if channels == 3 else GREY_COMPACTNESS,
-            max_num_iter=ITERATIONS,
-            start_label=0,
-        )
+        small = _stretched(F.adaptive_avg_pool2d(image.float(), size)).permute(1, 2, 0).cpu()
+        for factor in COMPACTING:
+            labels = slic(
+                small.numpy(),
+                n_segments=wanted,
+                compactness=factor * compactness,
+                max_num_iter=ITERATIONS,
+                start_label=0,
+            )
+            if labels.max() + 1 >= wanted / 3:
+                break
         ids[row, 0] = torch.from_numpy(labels)
     return F.interpolate(ids.to(images.device), (height, width), mode="nearest-exact").long()
 

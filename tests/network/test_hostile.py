@@ -209,6 +209,13 @@ def test_a_small_grey_image_gets_useful_superpixels():
     assert 0 < lit.float().mean() < 0.5
 
 
+@pytest.mark.parametrize("shape", [(1, 20, 20), (3, 32, 32), (3, 112, 112)])
+def test_noise_is_not_one_superpixel(shape):
+    x = torch.rand(1, *shape, generator=torch.Generator().manual_seed(0)).round()
+    sizes = Superpixels().segment(x).flatten().bincount()
+    assert len(sizes) >= 15 and sizes.max() < sizes.sum() / 3
+
+
 def test_a_vision_transformer():
     from timm.models import VisionTransformer
 
