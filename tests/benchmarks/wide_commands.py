@@ -6,7 +6,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import joblib
@@ -59,7 +58,7 @@ def start_up(timer):
 
 def commands(timer):
     timer.heading("Commands, start-up included", "Time")
-    timer = replace(timer, cap=5 * timer.cap)
+    timer = timer.times(5)
     train, labels, rows = wide_tables.friedman()
     model = wide_tables.forest(train, labels).model
     runs = {

@@ -1,7 +1,5 @@
 """The wide benchmark's images and texts."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from skimage import data
@@ -58,7 +56,7 @@ def images(timer):
         calls = method.explain, method.attribute
         timer.line(f"ResNet-18, {name}", calls, photos(224), [1], memory=True, **options)
     # A gradient takes seconds here, so the cap would hide the cost that the search adds to it.
-    slow = replace(timer, cap=5 * timer.cap)
+    slow = timer.times(5)
     for name, load, size in (
         ("ResNet-18, 1,024 pixels", lambda: resnet, 1024),
         ("ViT-B", vit, 224),

@@ -98,7 +98,8 @@ def families(timer):
         explainer = warmed(make, train, labels)
         calls = explainer.explain, explainer.attribute
         for name, rules in FAMILIES.items():
-            timer.line(f"{make.__name__}, {name}", calls, rows, sizes, constraints=rules)
+            patient = timer if rules else timer.times(10)
+            patient.line(f"{make.__name__}, {name}", calls, rows, sizes, constraints=rules)
         for norm in (0, 1):
             timer.line(f"{make.__name__}, norm={norm}", calls, rows, sizes, norm=norm)
 
@@ -118,13 +119,14 @@ def ten_times(timer):
 
 
 def threads(timer):
+    timer = timer.times(5)
     timer.heading("Tree searches", "One thread", "Two threads", "Speed-up")
     train, labels, rows = friedman()
     explainer = warmed(forest, train, labels)
     for label, count, options in (
-        ("2,000 decisions", 2000, {}),
-        ("2,000 decisions, mask", 2000, {"constraints": FAMILIES["mask"]}),
-        ("200 rows to 0.8", 200, {"target": 1, "at_least": 0.8}),
+        ("1,000 decisions", 1000, {}),
+        ("3,000 decisions, mask", 3000, {"constraints": FAMILIES["mask"]}),
+        ("100 rows to 0.8", 100, {"target": 1, "at_least": 0.8}),
     ):
         if timer.wants(label):
             one, two = (

@@ -5,7 +5,7 @@ import statistics
 import threading
 import time
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import psutil
@@ -23,6 +23,9 @@ class Timer:
     cap: float
     only: str
     cpu: bool
+
+    def times(self, factor):
+        return replace(self, cap=factor * self.cap)
 
     def heading(self, title, *columns):
         print(f"\n{title:<{LABEL}}" + "".join(f"{column:>{CELL}}" for column in columns))
