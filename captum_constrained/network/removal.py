@@ -21,6 +21,7 @@ from .trials import Trials
 # of the best set so far that it starts from. At the input itself, a gradient says little about
 # hiding a group whole.
 RUNS = ((0.5, 0.0), (0.2, 0.0), (0.35, 0.5))
+REFINING_SHARE = 0.25
 SHORTLIST = 4
 MEMORY = 0.5  # The weight of earlier estimates of a group's gain, beside a new gradient.
 WORTHY = 0.4  # A block is hidden along with the best one if it gains this share as much.
@@ -54,7 +55,9 @@ def fewest_groups(trials: Trials, refine: bool) -> Attempt:
     costs = trials.costs
     best = _only(trials, trials.forced.clone(), torch.zeros_like(costs))
     for number, (fade, share) in enumerate(RUNS):
-        wanted = (best.margin < 0) | refine
+        # Another run costs as much as the last, and seldom shrinks a count that was dear to find.
+        is_cheap = trials.steps < REFINING_SHARE * (trials.steps + trials.steps_left)
+        wanted = (best.margin < 0) | ((is_cheap | (not trials.counts_groups)) & refine)
         sets = _best_share(trials, best, share * wanted[:, None])
         # Counting comes first whatever the norm, because it is likeliest to stay within a limit.
         _grow(trials, sets, best, wanted, fade, costs if number else torch.ones_like(costs))

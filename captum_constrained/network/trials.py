@@ -32,6 +32,7 @@ class Trials:
         optional: (N, G) groups that may be either hidden or kept.
         is_coupled: Whether putting a group back can break a constraint.
         costs: (N, G) each group's term of the distance.
+        counts_groups: Whether those are all 1.
         most: (N,) the limit on hidden groups.
         unchanged_margin: (N,) the margin with nothing hidden.
         steps: (N,) gradients taken so far.
@@ -59,7 +60,8 @@ class Trials:
         self.forced = may_go & groups.any(_illegal(allowed, origin))
         self.optional = may_go & ~self.forced
         self.costs = torch.ones_like(may_go, dtype=torch.float64)
-        if distance.norm:
+        self.counts_groups = distance.norm == 0
+        if not self.counts_groups:
             self.costs = groups.sum(distance.steps(allowed, fill).abs() ** distance.norm).double()
         self.most = may_go.sum(1)
         for limit in allowed.limits:
