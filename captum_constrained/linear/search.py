@@ -112,12 +112,10 @@ class LinearSearch:
             return self._vetted(exact, cuts, safety)
         safe = safe or self._solve(cuts, safety, limit)
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
-            return self._vetted(
-                replace(safe, bound=safe.cost if exact.is_proved else exact.bound), cuts, safety
-            )
+            return self._vetted(_bounded_by(exact, safe), cuts, safety)
         for tied in (exact, self._solve(cuts, 0 * safety, limit)):
             if tied.point is not None and row.vet is None and self._confirm(tied.point):
-                return replace(tied, bound=tied.cost if exact.is_proved else exact.bound)
+                return _bounded_by(exact, tied)
         return self._vetted(replace(safe, bound=exact.bound), cuts, safety)
 
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
@@ -235,6 +233,12 @@ class LinearSearch:
             return answer
         point = row.vet(answer.point, self._with_cuts(cuts, 2 * safety))
         return Answer(point, math.inf if point is None else row.cost(point), answer.bound)
+
+
+def _bounded_by(exact: Answer, found: Answer) -> Answer:
+    """`found`, which shares the proof of `exact` only if it costs all but the same."""
+    is_proved = exact.is_proved and found.cost <= exact.cost * (1 + SAME_COST)
+    return replace(found, bound=found.cost if is_proved else exact.bound)
 
 
 def _cost(answer: Answer) -> float:

@@ -1,5 +1,6 @@
 """The wide benchmark's tables: Friedman's first function, on which no search was tuned."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -119,7 +120,7 @@ def ten_times(timer):
 
 
 def threads(timer):
-    timer = timer.times(5)
+    timer = replace(timer.times(5), cpu=False)  # The main thread only waits.
     timer.heading("Tree searches", "One thread", "Two threads", "Speed-up")
     train, labels, rows = friedman()
     explainer = warmed(forest, train, labels)

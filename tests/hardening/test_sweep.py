@@ -11,9 +11,10 @@ from captum_constrained.projectors import Frozen
 from . import cases, sweep
 
 SWEEP = int(os.environ.get("SWEEP", "1"))
+HARD_SEEDS = (2533, 2993)  # The budget ends between a proof and the point that is returned.
 
 
-@pytest.mark.parametrize("seed", range(400 * SWEEP))
+@pytest.mark.parametrize("seed", sorted({*range(400 * SWEEP), *HARD_SEEDS}))
 def test_the_answer_is_that_of_brute_force(seed):
     assert sweep.check(seed)[1] == []
 
