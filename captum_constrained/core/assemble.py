@@ -73,6 +73,7 @@ def assemble(
         feature_names=allowed.layout.names,
         class_names=class_names,
         one_hot=tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
+        is_removal=allowed.replacement is not None,
     )
 
 

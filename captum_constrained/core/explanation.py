@@ -58,6 +58,7 @@ class Explanation:
             where `RemovalAttribution` was given one or the score is a probability.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
+        is_removal: Whether features were removed or replaced whole, and not adjusted.
     """
 
     inputs: Any
@@ -89,6 +90,7 @@ class Explanation:
     decision_threshold: float | None = None
     class_names: Mapping[Any, str] | None = None
     one_hot: tuple[tuple[int, ...], ...] = ()
+    is_removal: bool = False
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -149,7 +151,8 @@ class Explanation:
         Args:
             row: Position of the row to draw.
             options: `top`, how many regions to light or features to list. For images, `mean` and
-                `std` that they were normalised with, if not ImageNet's.
+                `std` that they were normalised with, if not ImageNet's. `shape` draws flat rows as
+                images.
         """
         from ..plots import plot_explanation
 
@@ -162,5 +165,5 @@ class Explanation:
         return display.as_html(self)
 
 
-_SHARED = ("feature_names", "classes", "decision_threshold", "class_names", "one_hot")
+_SHARED = ("feature_names", "classes", "decision_threshold", "class_names", "one_hot", "is_removal")
 _PER_ROW = [part.name for part in fields(Explanation) if part.name not in _SHARED]

@@ -24,7 +24,6 @@ from .inputs import TensorInputs
 from .model import Network, as_extras
 from .outputs import KINDS, NO_GRADIENT, Reading
 from .refine import BoundarySteps
-from .result import RemovalExplanation
 from .search import MakeStepper, Method, default_batch_size, search
 from .slopes import FixedSteps
 from .targets import parse_target
@@ -164,9 +163,7 @@ class ConstrainedAttribution(Attribution):
             score, (verdict,) = self._search(
                 given, target, additional_forward_args, False, **options
             )
-            found = assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
-        is_removal = verdict.problem.allowed.replacement is not None
-        return RemovalExplanation(**vars(found)) if is_removal else found
+            return assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
 
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes to one row, cheapest first, none of whose features include another's.

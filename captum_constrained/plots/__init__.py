@@ -33,7 +33,7 @@ def plot_explanation(
         raise ValueError("This explanation has no rows to plot.")
     if shape is not None and explanation.tokens is not None:
         raise ValueError("shape draws rows of numbers as images, but these inputs are text.")
-    is_removal = explanation.present is not None or getattr(explanation, "hides_groups", False)
+    is_removal = explanation.is_removal
     if shape is not None or image_part(explanation.inputs) is not None:
         return plot_images(explanation, top, shape, mean, std, is_removal)
     if mean is not None or std is not None:

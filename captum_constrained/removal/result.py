@@ -54,6 +54,7 @@ def assemble(call: Call, findings: list[Finding], after: Scores, signed: bool) -
         shortened=None,
         feature_names=units.names,
         decision_threshold=threshold,
+        is_removal=True,
     )
 
 
