@@ -92,15 +92,17 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
     failed = where_true(~allowed.contains(points))
     if len(failed) == 0 or not (allowed.rows or allowed.balls):
         return points
-    failed = failed[_is_mendable(allowed.take(failed), candidate[failed], take(scale, failed))]
     aim = allowed.take(failed)
-    for attempt in range(TIGHTENING_ROUNDS if len(failed) else 0):
+    for attempt in range(TIGHTENING_ROUNDS):
         rest = allowed.take(failed)
         if attempt or not allowed.is_discrete:
             aim = _tightened(aim, rest, points[failed], factor=2.0**attempt)
         retried = _relax_and_round(aim, candidate[failed], take(scale, failed), one_by_one=True)
         points[failed] = retried
         outside = where_true(~rest.contains(retried))
+        if attempt == 0 and len(outside):  # One retry mends most rows, so only the rest are vetted.
+            some = failed[outside]
+            outside = outside[_is_mendable(rest.take(outside), candidate[some], take(scale, some))]
         if len(outside) == 0:
             break
         failed, aim = failed[outside], aim.take(outside)
