@@ -17,8 +17,16 @@ export function explanationsPanel(page) {
   const intoLines = chipLiner(model);
   const linesOf = ({ terms, errors }) =>
     intoLines(terms, list.view.width - COUNTS_WIDTH - (errors ? ERRORS_WIDTH : 0));
-  const headHeight = (group) =>
-    group.reason === null ? 10 + LINE_HEIGHT * linesOf(group).length : REASON_HEIGHT;
+  let [lineCounts, countedWidth] = [null, null];
+  function headHeight(group) {
+    if (group.reason !== null) return REASON_HEIGHT;
+    if (countedWidth !== list.view.width) {
+      [lineCounts, countedWidth] = [new Uint8Array(2 * model.groups.length), list.view.width];
+    }
+    const key = 2 * group.id + (group.errors > 0);
+    lineCounts[key] ||= linesOf(group).length;
+    return 10 + LINE_HEIGHT * lineCounts[key];
+  }
   const indent = ({ reason }) => (reason === null && kind.emblem ? pitch + 10 : 0);
   const perLine = (group, width) =>
     Math.max(1, Math.floor((width - 2 * GROUP_PADDING - indent(group) + CELL_GAP) / pitch));

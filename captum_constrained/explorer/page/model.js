@@ -5,6 +5,8 @@ import { levelOf, rowOf } from "./payload.js";
 // A leading byte order mark is a character like any other, which offsets count.
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
+const RESULTS_KEPT = 6;
+
 export class Model {
   #results = {};
 
@@ -24,6 +26,7 @@ export class Model {
         this.sureness[b] - this.sureness[a],
     );
     this.#group();
+    this.shortestFirst = this.groups.toSorted((a, b) => a.terms.length - b.terms.length);
     this.totals = this.#totals();
     this.lowerNames = data.features.map((name) => name.toLowerCase());
     const alphabet = new Intl.Collator("en", { numeric: true });
@@ -96,7 +99,10 @@ export class Model {
       return { unexplained: rows[0], explained: rows[1] };
     });
     const found = this.#kept("query", [filtered, `${features}`], () => {
-      const fits = this.groups.map(({ terms }) => features.every((id) => terms.includes(id)));
+      const fits = new Uint8Array(this.groups.length).fill(1);
+      for (const feature of features) {
+        for (const { id, terms } of this.groups) if (!terms.includes(feature)) fits[id] = 0;
+      }
       const rows = filtered.explained.filter((row) => fits[this.groupOf[row]]);
       return { rows, features: this.#tally(filtered.explained, fits) };
     });
@@ -121,29 +127,29 @@ export class Model {
     };
   }
 
-  /** The result of `work`, which is done again only when `inputs` change. */
+  /** The result of `work`, unless it was done lately for the same `inputs`. */
   #kept(name, inputs, work) {
-    const last = this.#results[name];
-    if (last?.inputs.every((input, at) => input === inputs[at])) return last.result;
-    this.#results[name] = { inputs, result: work() };
-    return this.#results[name].result;
+    const results = this.#results[name] ?? [];
+    const known = results.find((each) => each.inputs.every((input, at) => input === inputs[at]));
+    if (known) return known.result;
+    const fresh = { inputs, result: work() };
+    // The first stays: it is the whole data, the dearest to work out and the most returned to.
+    this.#results[name] = [...results.slice(0, 1), ...results.slice(1).slice(-RESULTS_KEPT), fresh];
+    return fresh.result;
   }
 
   #gather(rows) {
-    const [byId, groups] = [new Array(this.groups.length), []];
+    const byId = new Array(this.groups.length);
     for (const row of rows) {
       const id = this.groupOf[row];
       if (byId[id] === undefined) {
         const { terms, reason } = this.groups[id];
-        byId[id] = { id, terms, reason, rows: [], errors: 0 };
-        groups.push(byId[id]);
-      }
-      byId[id].rows.push(row);
+        byId[id] = { id, terms, reason, rows: [row], errors: 0 };
+      } else byId[id].rows.push(row);
       byId[id].errors += this.wrong[row];
     }
-    return groups.sort(
-      (a, b) => b.rows.length - a.rows.length || a.terms.length - b.terms.length || a.id - b.id,
-    );
+    const groups = this.shortestFirst.map(({ id }) => byId[id]).filter(Boolean);
+    return groups.sort((a, b) => b.rows.length - a.rows.length);
   }
 
   /** Counts for each feature over `rows`. `together` counts those in groups that `fits` marks. */
