@@ -26,6 +26,10 @@ ROUNDING = ("sklearn.linear_model", "sklearn.naive_bayes", "sklearn.ensemble._gb
 NEAR_TIE = 1e-6
 
 
+class _Opaque(Exception):
+    """Says why a model has no exact search."""
+
+
 class WhiteBox:
     """Any model, with whatever is known of its inside.
 
@@ -77,14 +81,14 @@ class WhiteBox:
         if is_sparse not in self._readings:
             try:
                 self._readings[is_sparse] = self._read(is_sparse)
-            except (ValueError, ImportError) as error:
+            except _Opaque as error:
                 self._readings[is_sparse] = str(error)
         return self._readings[is_sparse]
 
     def _read(self, is_sparse: bool) -> TreeReading | LinearReading:
         parts = self._parts
         if parts is None or not hasattr(parts.estimator, "classes_"):
-            raise ValueError("The model is not an unmodified scikit-learn classifier.")
+            raise _Opaque("The model is not an unmodified scikit-learn classifier.")
         norm, columns, width = self._path()
         if hasattr(parts.estimator, "coef_"):
             return self._linear(parts, norm, columns, width)
@@ -96,11 +100,13 @@ class WhiteBox:
             trees = read_trees(parts.estimator)
         except TypeError:
             name = type(parts.estimator).__name__
-            raise ValueError(f"A {name} is neither a tree ensemble nor linear.") from None
+            raise _Opaque(f"A {name} is neither a tree ensemble nor linear.") from None
+        except (ValueError, ImportError) as error:  # An unsupported setting, or no treelite.
+            raise _Opaque(error) from error
         if norm is not None:
-            raise ValueError(f"With norm={norm!r}, removing one feature changes all the others.")
+            raise _Opaque(f"With norm={norm!r}, removing one feature changes all the others.")
         if trees.levels or trees.ensemble.left_sets:
-            raise ValueError("The trees split on categories.")
+            raise _Opaque("The trees split on categories.")
         nodes = trees.ensemble.nodes.copy()
         nodes["feature"] = np.r_[columns, -1][nodes["feature"]]
         forest = replace(trees.ensemble, nodes=nodes, width=width)
@@ -116,17 +122,20 @@ class WhiteBox:
         from .exact import LinearReading
 
         if norm == "max":
-            raise ValueError('With norm="max", removing one feature can change all the others.')
+            raise _Opaque('With norm="max", removing one feature can change all the others.')
         estimator = parts.estimator
         if hasattr(estimator, "kernel") and hasattr(estimator, "predict_proba"):
-            raise ValueError("The probabilities of an SVC do not follow from its weights.")
+            raise _Opaque("The probabilities of an SVC do not follow from its weights.")
         coefficients = np.atleast_2d(as_numbers(estimator.coef_))
         weights, intercept = (
             np.zeros((width, len(coefficients) + 1)),
             np.zeros(len(coefficients) + 1),
         )
         weights[columns, :-1], intercept[:-1] = coefficients.T, estimator.intercept_
-        head = self._deployed(linear_head(estimator, len(coefficients)), parts)
+        try:
+            head = self._deployed(linear_head(estimator, len(coefficients)), parts)
+        except ValueError as error:
+            raise _Opaque(error) from error
         head = replace(head, eps=float(np.finfo(estimator.coef_.dtype).eps))
         return LinearReading(weights, intercept, {None: 0, "l1": 1, "l2": 2}[norm], head)
 
@@ -140,7 +149,7 @@ class WhiteBox:
         columns = np.arange(width)
         for step in steps:
             if not isinstance(step, SelectorMixin):
-                raise ValueError(f"The step {type(step).__name__} hides the features.")
+                raise _Opaque(f"The step {type(step).__name__} hides the features.")
             columns = columns[step.get_support()]
         return norm, columns, width
 
