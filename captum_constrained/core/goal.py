@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -150,7 +151,7 @@ def label_columns(target: Any, classes: np.ndarray, layout: Layout) -> Tensor:
         np.array(target.tolist() if hasattr(target, "tolist") else target, object)
     )
     for label in labels:
-        if isinstance(label, np.ndarray) or label not in columns:
+        if not isinstance(label, Hashable) or label not in columns:
             raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
     chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
     return layout.lined_up("target", chosen).expand(layout.rows)

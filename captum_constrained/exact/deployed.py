@@ -19,7 +19,7 @@ from ..tables.inputs import TableInputs
 from ..tables.probing import Prober
 from ..tables.schema import Schema
 from ..tables.signals import Signal, trace
-from ..tables.wrappers import Unwrapped
+from ..tables.wrappers import Fingerprint, Unwrapped
 from .heads import Head
 
 NEAR_TIE = 1e-6
@@ -51,6 +51,7 @@ class Deployed:
         native_levels: Mapping[int, Sequence[Any]] | None = None,
     ) -> None:
         self.model, self._steps, self._encode = model, parts.steps, encode
+        self.fingerprint = Fingerprint([model, *parts.steps, parts.estimator])
         self.name = type(parts.estimator).__name__
         self.classes = None if head.link == "value" else np.asarray(parts.estimator.classes_)
         if self.classes is not None and len(self.classes) < 2:

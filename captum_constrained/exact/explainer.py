@@ -146,6 +146,8 @@ class TableAttribution:
         refuse_unknown(unknown, self._run)
         deployed, method = self._deployed, method or next(iter(self.METHODS))
         one_of("method", method, self.METHODS)
+        if deployed.fingerprint.is_stale():
+            raise ValueError(f"Since the {deployed.name} was fitted again, make a new explainer.")
         budget = Budget.parse(
             max_steps, time_limit, n_jobs, show_progress, default=self.METHODS[method]
         )

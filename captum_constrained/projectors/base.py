@@ -245,7 +245,9 @@ class _UserRegion:
         """(N,) whether projecting moves each point by no more than rounding error."""
         moved = (self.project(points, origin) - points).abs()
         size = torch.maximum(points.abs(), (points - origin).abs().mean(1, keepdim=True))
-        close = moved <= (CURVED_ERROR + 2 * self.layout.eps) * size
+        # A projector that mixes features spreads the rounding of the large ones over the small.
+        spread = torch.where(points != origin, points.abs(), 0).amax(1, keepdim=True)
+        close = moved <= (CURVED_ERROR + 2 * self.layout.eps) * size + 4 * self.layout.eps * spread
         # However small, a change that the projector undoes exactly is one that it forbids.
         undone = (points != origin) & (moved == (points - origin).abs())
         return (close & ~undone).all(1)

@@ -154,7 +154,7 @@ class RemovalAttribution:
     ) -> Call:
         refuse_unknown(unknown, self._call)
         one_of("method", method, METHODS)
-        if self._pipeline is None and self._box.is_stale():
+        if self._box.fingerprint.is_stale():
             self._look_inside()
         if not compact and method != "greedy":
             raise ValueError('compact=False belongs to method="greedy".')
@@ -247,7 +247,7 @@ def _pieces(call: Call, is_costly: bool) -> list[np.ndarray]:
     """Rows that are searched together: as many as memory allows, or fewer, to share or show."""
     budget, count = call.budget, len(call.units)
     most = count
-    if budget.n_jobs not in (None, 1) or budget.show_progress:
+    if budget.workers > 1 or budget.show_progress:
         most = math.ceil(count / (PIECES_PER_WORKER * budget.workers))
     elif budget.show_progress is None and call.reading is None:
         most = 4 if is_costly else max(LEAST_ROWS, count // 50)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Normalizer
 
-from ..tables.wrappers import Cutoff, Unwrapped, unwrap
+from ..tables.wrappers import Cutoff, Fingerprint, Unwrapped, unwrap
 
 if TYPE_CHECKING:
     from ..exact.heads import Head
@@ -55,8 +54,8 @@ class WhiteBox:
         self._steps = [
             s for s in steps if s is not self.vectorizer and s not in (None, "passthrough")
         ]
-        self._watched = [model, reader, *steps, self._parts and self._parts.estimator]
-        self._stamp = _stamp(self._watched)
+        estimator = self._parts and self._parts.estimator
+        self.fingerprint = Fingerprint([model, reader, *steps, estimator])
         self.doubt = math.inf
         if self._parts and not self._parts.cutoff:
             home = type(self._parts.estimator).__module__
@@ -64,12 +63,6 @@ class WhiteBox:
                 self.doubt = -math.inf
             elif home.startswith(VOTING + ROUNDING):
                 self.doubt = NEAR_TIE
-
-    def is_stale(self) -> bool:
-        """Whether the model has been fitted again since it was taken apart."""
-        values, lengths = _stamp(self._watched)
-        old_values, old_lengths = self._stamp
-        return lengths != old_lengths or any(map(operator.is_not, values, old_values))
 
     def weighted(self, rows: Any) -> Any:
         """Rows as the estimator is given them, but with no column left out."""
@@ -159,12 +152,6 @@ class WhiteBox:
         if self._threshold is None:
             return head
         return replace(head, cutoff=Cutoff(1, self._threshold, not head.is_probability))
-
-
-def _stamp(parts: list[Any]) -> tuple[list[Any], list[int]]:
-    """Fitting replaces an estimator's attributes, or with a warm start lengthens them."""
-    values = [value for part in parts for value in getattr(part, "__dict__", {}).values()]
-    return values, [len(value) if isinstance(value, list) else 0 for value in values]
 
 
 def _taken_apart(model: Any) -> Unwrapped | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +14,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
+
+FITTED_IN_PRIVATE = ("_Booster", "_predictors")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,27 @@ class Unwrapped:
     steps: list[Any] = field(default_factory=list)
     calibrate: Callable[[np.ndarray], np.ndarray] | None = None
     cutoff: Cutoff | None = None
+
+
+class Fingerprint:
+    """Notices that an estimator has been fitted again, which replaces or lengthens what it holds."""
+
+    def __init__(self, estimators: list[Any]) -> None:
+        self._estimators = estimators
+        self._values, self._lengths = self._take()
+
+    def is_stale(self) -> bool:
+        values, lengths = self._take()
+        return lengths != self._lengths or any(map(operator.is_not, values, self._values))
+
+    def _take(self) -> tuple[list[Any], list[int]]:
+        values = [
+            value
+            for estimator in self._estimators
+            for name, value in getattr(estimator, "__dict__", {}).items()
+            if (name.endswith("_") or name in FITTED_IN_PRIVATE) and not np.isscalar(value)
+        ]
+        return values, [len(value) if isinstance(value, list) else 0 for value in values]
 
 
 def unwrap(model: Any) -> Unwrapped:
