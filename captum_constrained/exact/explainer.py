@@ -26,6 +26,8 @@ from .call import Call, Judge, Reading
 from .deployed import Deployed
 
 READINGS_KEPT = 8
+# `attribute` reports no proofs, and those are what a longer search is mostly spent on.
+ATTRIBUTE_STEPS = 3_000
 CLOSER_ROUNDS = 4
 CLOSER_SHARE = 0.05
 
@@ -81,6 +83,7 @@ class TableAttribution:
 
         It takes the arguments of `explain`. Without `at_least` or `at_most`, a probability m is
         both raised to (m + 5) / 6 and lowered to m / 6, and the two attributions are averaged.
+        The default `max_steps` is at most 3,000.
         """
         return attribution(self._run(inputs, target, True, **options)[1], signed=not abs)
 
@@ -148,9 +151,9 @@ class TableAttribution:
         one_of("method", method, self.METHODS)
         if deployed.fingerprint.is_stale():
             raise ValueError(f"Since the {deployed.name} was fitted again, make a new explainer.")
-        budget = Budget.parse(
-            max_steps, time_limit, n_jobs, show_progress, default=self.METHODS[method]
-        )
+        steps = self.METHODS[method]
+        steps = min(steps, ATTRIBUTE_STEPS) if attributing else steps
+        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=steps)
         table = TableInputs(inputs, deployed.schema)
         if deployed.classes is None and at_least is None and at_most is None:
             raise ValueError(f"{deployed.name} predicts a number. Give at_least or at_most.")

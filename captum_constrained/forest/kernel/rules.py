@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ...exact.compiled import kernel
+from ...exact.compiled import inner, kernel
 from ...exact.features import at_least, at_most
 from .boxes import narrow
 from .state import State, with_room
@@ -17,16 +17,19 @@ ROUNDING = 1e-13
 
 @kernel
 def tighten(state: State) -> bool:
-    """Narrow the box to what the rows allow; False if no point of it can obey them."""
+    """Narrow the box to what the rows and balls allow; False if no point of it can obey them."""
     run = state.run[0]
     for _ in range(PASSES):
         before = run.trail
         for row in range(len(state.rows)):
             if not _tighten_row(state, state.rows[row], state.row_bounds[row]):
                 return False
+        for ball in range(len(state.radii)):
+            if not _tighten_ball(state, ball):
+                return False
         if run.trail == before:
             break
-    return _balls_missed(state, True) == 0
+    return True
 
 
 @kernel
@@ -62,17 +65,42 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
 
 
 @kernel
-def _balls_missed(state: State, whole_box: bool) -> int:
-    """How many balls the cheapest point, or else every point of the box, is outside of."""
-    missed = 0
-    for ball in range(len(state.radii)):
-        radius, norm, total = state.radii[ball, 0], state.radii[ball, 1], 0.0
-        for column, feature in enumerate(state.features):
-            center = state.centers[ball, column]
-            nearest = min(max(center, feature.low), feature.high) if whole_box else feature.point
-            total += (nearest - center) ** 2 if norm == 2 else abs(nearest - center)
-        missed += (math.sqrt(total) if norm == 2 else total) > radius * (1 + 1e-10)
-    return missed
+def _tighten_ball(state: State, ball: int) -> bool:
+    """Each feature may use only the part of the radius that the others leave."""
+    run, features, choices, centers = state.run[0], state.features, state.choices, state.centers
+    state.trail = with_room(state.trail, run.trail + len(features))
+    norm, spare = state.radii[ball, 1], _room(state, ball)
+    for column, feature in enumerate(features):
+        spare -= _term(centers[ball, column], feature.low, feature.high, norm)
+    if spare < 0:
+        return False
+    for column, feature in enumerate(features):
+        if feature.low == feature.high:
+            continue
+        center = centers[ball, column]
+        own = spare + _term(center, feature.low, feature.high, norm)
+        # Rounded outward, so that no point of the ball is lost.
+        reach = (math.sqrt(own) if norm == 2 else own) + 1e-6 * state.radii[ball, 0]
+        reach += ROUNDING * abs(center)
+        low = max(feature.low, at_least(feature, center - reach, choices))
+        high = min(feature.high, at_most(feature, center + reach, choices))
+        if low > high:
+            return False
+        if low > feature.low or high < feature.high:
+            narrow(run, features, state.in_group, state.trail, column, low, high)
+    return True
+
+
+@inner
+def _term(center: float, low: float, high: float, norm: float) -> float:
+    """The least that a value between `low` and `high` takes of a ball's room."""
+    gap = abs(min(max(center, low), high) - center)
+    return gap * gap if norm == 2 else gap
+
+
+@kernel
+def _room(state: State, ball: int) -> float:
+    return (state.radii[ball, 0] * (1 + 1e-10)) ** state.radii[ball, 1]
 
 
 @kernel
@@ -85,4 +113,10 @@ def point_obeys(state: State) -> bool:
             total, size = total + term, size + abs(term)
         if total > state.row_bounds[row] + 3 * ROUNDING * size:
             return False
-    return _balls_missed(state, False) == 0
+    for ball in range(len(state.radii)):
+        spare, norm = _room(state, ball), state.radii[ball, 1]
+        for column, feature in enumerate(state.features):
+            spare -= _term(state.centers[ball, column], feature.point, feature.point, norm)
+        if spare < 0:
+            return False
+    return True
