@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 
 from ..core.loop import Lanes, take_state
-from ..projectors.geometry.batch import dot
+from ..projectors.geometry.batch import dot, where_true
 from .counting import GroupCount
 from .model import Network
+from .restarts import WIDEST, Progress, best_random_point
 from .slopes import Opening, Slopes
 from .tangent import Tangent, climb
 
@@ -36,6 +37,7 @@ class _History:
         expected: The margin that the tangent predicted after it.
         straight: A prediction this accurate means that the margin is as good as linear.
         stride: How far the step pushed along the gradient.
+        moved: How far it went, once projected.
         longest: Limit on the stride, lowered when steps lose ground.
         boldness: Grows while the tangent predicts well, and strengthens the pull.
         met_at: The step at which the goal was first met.
@@ -48,6 +50,7 @@ class _History:
     expected: Tensor
     straight: Tensor
     stride: Tensor
+    moved: Tensor
     longest: Tensor
     boldness: Tensor
     met_at: Tensor
@@ -59,7 +62,7 @@ class _History:
         zeros = torch.zeros_like(margin)
         gap = margin.abs().nan_to_num(posinf=1.0)
         never, ones = zeros + math.inf, zeros + 1
-        return cls(gap, margin, margin, zeros, zeros, never, ones, zeros, zeros, zeros > 0)
+        return cls(gap, margin, margin, zeros, zeros, zeros, never, ones, zeros, zeros, zeros > 0)
 
 
 class BoundarySteps(Slopes):
@@ -72,11 +75,13 @@ class BoundarySteps(Slopes):
         self._max_steps, self._refine = max_steps, refine
         self._round = 0
         self._past: _History
+        self._progress: Progress
         self._count: GroupCount | None = None
 
     def finished(self, lanes: Lanes) -> Tensor:
         if self._round == 0:
             self._past = _History.starting(lanes.margin)
+            self._progress = Progress.starting(lanes)
             self._count = GroupCount.starting(lanes) if lanes.distance.norm == 0 else None
         done = (self._past.settled & (lanes.margin >= 0)) if self._refine else lanes.has_met
         if self._count:
@@ -86,6 +91,7 @@ class BoundarySteps(Slopes):
     def keep(self, rows: Tensor) -> None:
         super().keep(rows)
         self._past = take_state(self._past, rows)
+        self._progress = take_state(self._progress, rows)
         self._count = self._count and take_state(self._count, rows)
 
     def step(self, lanes: Lanes) -> Tensor:
@@ -115,12 +121,14 @@ class BoundarySteps(Slopes):
         )
         past.margin, past.expected = margin, margin + tangent.steepness * tangent.rise(points)
         moved, size = (lanes.distance.length(step) for step in (points - lanes.points, change))
+        past.moved = moved.double()
         past.straight = 0.01 * tangent.steepness * moved.square() / size.maximum(moved)
         past.settled = ~seeking & ~closing & (moved <= SETTLED * size)
         self._round += 1
         stuck = (margin < 0) & ((moved <= 1e-7 * size) | ~usable)
         lost = (margin < 0) & (stuck | (moved > size))
-        return self._recover(lanes, points, stuck & ~lanes.has_met, lost & ~seeking)
+        points = self._recover(lanes, points, stuck & ~lanes.has_met, lost & ~seeking)
+        return points if points.shape[1] > WIDEST else self._restart(lanes, points, new_trial)
 
     def _learn(self, lanes: Lanes, seeking: Tensor, new_trial: Tensor) -> None:
         """Adjust trust in the tangent to how the last step turned out."""
@@ -129,7 +137,9 @@ class BoundarySteps(Slopes):
         if self._round == 0:
             return
         lost_ground = seeking & (lanes.margin < past.margin.minimum(past.expected))
-        longest = torch.where(lost_ground & (past.stride > 0), past.stride / 3, 2 * past.longest)
+        # A stride that ran into the constraints says little about how far the step went.
+        stride = past.stride.minimum(8 * past.moved)
+        longest = torch.where(lost_ground & (stride > 0), stride / 3, 2 * past.longest)
         past.longest = torch.where(seeking & ~new_trial, longest, math.inf)
         exact = (lanes.margin - past.expected).abs() <= past.straight
         past.boldness = torch.where(exact, (4 * past.boldness).clamp(max=256), 1.0)
@@ -174,11 +184,8 @@ class BoundarySteps(Slopes):
         past.probes = past.probes + stranded
         random = torch.Generator().manual_seed(self._round)
         noise = torch.randn(1, points.shape[1], generator=random).to(points)
-        origin, scale = lanes.allowed.origin, lanes.distance.scale
-        unit = (
-            origin.square().mean(1, keepdim=True).sqrt().clamp(min=0.1) if scale is None else scale
-        )
-        probe = origin + unit * (0.03 * 2 ** past.probes[:, None]).to(points) * noise
+        spread = (0.03 * 2 ** past.probes[:, None]).to(points)
+        probe = lanes.allowed.origin + _unit(lanes) * spread * noise
         # A jump into undefined outputs is undone by halves, as a stray step is.
         back = (strayed | ~lanes.margin.isfinite())[:, None]
         other = lanes.project(torch.where(back, (lanes.points + lanes.best) / 2, probe))
@@ -187,3 +194,23 @@ class BoundarySteps(Slopes):
         past.expected = past.expected.masked_fill(redirected, -math.inf)
         past.settled = past.settled & ~redirected
         return torch.where(redirected[:, None], other, points)
+
+    def _restart(self, lanes: Lanes, points: Tensor, new_trial: Tensor) -> Tensor:
+        """Send the lanes that have stopped nearing the goal somewhere else."""
+        past, stalled = self._past, self._progress.stalled(lanes, excused=lanes.has_met | new_trial)
+        rows = where_true(stalled)
+        if len(rows) == 0:
+            return points
+        past.margin = past.margin.masked_fill(stalled, -math.inf)
+        past.expected = past.expected.masked_fill(stalled, -math.inf)
+        past.longest = past.longest.masked_fill(stalled, math.inf)
+        some = take_state(lanes, rows)
+        fresh = best_random_point(self._network.take(rows), some, _unit(some), self._round)
+        return points.index_copy(0, rows, fresh)
+
+
+def _unit(lanes: Lanes) -> Tensor:
+    """The usual size of a feature."""
+    if lanes.distance.scale is not None:
+        return lanes.distance.scale
+    return lanes.allowed.origin.square().mean(1, keepdim=True).sqrt().clamp(min=0.1)

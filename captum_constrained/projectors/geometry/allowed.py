@@ -232,6 +232,20 @@ class AllowedSet:
             self, lower=torch.where(free, lower, values), upper=torch.where(free, upper, values)
         )
 
+    def jumping(self) -> Tensor:
+        """(1 or N, D) mask of the features that cannot move smoothly."""
+        shape, device = (1, self.layout.width), self.origin.device
+        jumping = torch.full(shape, self.replacement is not None, device=device)
+        jumping[:, list(self.choices)] = True
+        return jumping if self.integer is None else jumping | self.integer
+
+    def around(self, points: Tensor) -> AllowedSet:
+        """The part that can be reached from `points` with no jump and no other choice of groups."""
+        free = ~self.jumping()
+        for limit in self.limits:
+            free = free & limit.groups.spread(limit.groups.any(points != self.origin))
+        return replace(self.pinned(free, points), integer=None, choices={}, one_hot=[], limits=[])
+
     def contains(self, points: Tensor) -> Tensor:
         """(N,) whether each point meets every constraint."""
         inside = self.in_domain(points).all(1) & self.meets_couplings(points)

@@ -50,15 +50,24 @@ def _project_ball(
     room = ball.radius - ball.length(clipped)
     if not (room < 0).any():
         return clipped
+    # Where the box misses the ball, no pull is enough.
+    closest = clip(ball.center.expand_as(candidate))
+    hopeless = ball.length(closest) >= ball.radius
+
+    def spare(length: Tensor) -> Tensor:
+        """Zero on the surface, and close to linear in the strength."""
+        return (ball.radius - length) / (length if ball.norm == 2 else ball.radius)
+
     guess = -room / (ball.radius if ball.norm == 2 else offset.shape[1])
     strength = find_root(
-        lambda strength: ball.radius - ball.length(pulled(strength)),
-        room,
+        lambda strength: spare(ball.length(pulled(strength))),
+        spare(ball.radius - room).masked_fill(hopeless | (room >= 0), 0),
         guess,
-        tolerance=1e-13 * ball.radius,
+        tolerance=torch.full_like(room, 1e-13),
         steps=100,
     )
-    return torch.where((room < 0)[:, None], pulled(strength), clipped)
+    inside = torch.where(hopeless[:, None], closest, pulled(strength))
+    return torch.where((room < 0)[:, None], inside, clipped)
 
 
 def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:

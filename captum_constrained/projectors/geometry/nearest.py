@@ -32,6 +32,17 @@ def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None)
         return _nearest_case(allowed, candidate, scale)
     if not allowed.is_coupled:
         return allowed.layout.rounded(project_separable(allowed, candidate, scale))
+    if allowed.opaque or not (allowed.is_discrete or allowed.limits or allowed.convex):
+        return _project_tied(allowed, candidate, scale)
+    # The nearest point of a larger set is also the nearest of any subset that holds it.
+    points = _cleaned(allowed, project_separable(allowed, candidate, scale))
+    tied = where_true(~allowed.contains(points))
+    if len(tied):
+        points[tied] = _project_tied(allowed.take(tied), candidate[tied], take(scale, tied))
+    return points
+
+
+def _project_tied(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
     if allowed.opaque:
         points = _alternate(allowed, candidate, scale)
     else:
@@ -63,7 +74,6 @@ def _alternate(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> 
     """Take turns between users' projectors and the rest, until each row satisfies both."""
     lone = len(allowed.opaque) == 1 and not replace(allowed, opaque=[]).is_coupled
     if lone:
-        # The nearest point of a larger set is also the nearest of any subset that holds it.
         points = allowed.opaque[0].project(candidate, allowed.origin)
         open_rows = where_true(~allowed.contains(points))
     else:
@@ -144,6 +154,11 @@ def _relax_and_round(
     for jumping in _rounding_order(allowed, one_by_one):
         allowed = allowed.pinned(~jumping, nearest_legal(allowed, points, scale))
         points = project_convex(allowed, candidate, scale)
+    return _cleaned(allowed, points)
+
+
+def _cleaned(allowed: AllowedSet, points: Tensor) -> Tensor:
+    """Without solver residue, and in values that the inputs can hold."""
     change = (points - allowed.origin).abs()
     residue = change <= RESIDUE * (allowed.origin.abs() + 0.01 * change.amax(1, keepdim=True))
     return allowed.layout.rounded(allowed.clipped(torch.where(residue, allowed.origin, points)))
@@ -153,14 +168,10 @@ def _rounding_order(allowed: AllowedSet, one_by_one: bool) -> list[Tensor]:
     """Masks of discrete features to fix in turn; one by one lets the others make up for each."""
     if not allowed.is_discrete:
         return []
-    width, device = allowed.layout.width, allowed.origin.device
-    jumping = torch.full((1, width), allowed.replacement is not None, device=device)
-    jumping[:, list(allowed.choices)] = True
-    if allowed.integer is not None:
-        jumping = jumping | allowed.integer
+    jumping = allowed.jumping()
     if not one_by_one or not allowed.rows or allowed.replacement is not None:
         return [jumping]
     tied = where_true(allowed.rows.matrix.any(0).any(0) & jumping.any(0))
-    positions = torch.arange(width, device=device)
+    positions = torch.arange(jumping.shape[1], device=jumping.device)
     singles = [jumping & (positions == column) for column in tied[:MOST_ROUNDED_ONE_BY_ONE]]
     return [*singles, jumping]

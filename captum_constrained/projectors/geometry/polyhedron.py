@@ -135,6 +135,11 @@ def _dual_newton(
         )
         trial = _newton_step(curvature, residual, multipliers, equal)
         trial_unclipped = problem.unclipped(trial)
+        if points.shape[1] <= DENSE_SOLVER_FEATURES:
+            slope = dot(trial - multipliers, residual)
+            share = _best_share(problem, unclipped, trial_unclipped - unclipped, slope)
+            trial = multipliers.lerp(trial, share)
+            trial_unclipped = problem.unclipped(trial)
         trial_points = trial_unclipped.clamp(problem.lower, problem.upper)
         trial_residual = times(problem.matrix, trial_points) - problem.bound
         # The dual's rise, written in small differences so that it stays accurate near the top.
@@ -150,6 +155,24 @@ def _dual_newton(
         raised = torch.where(damping < 1e-6, damping * 1e4, damping * 8)
         damping = torch.where(accept, damping / 16, raised).clamp(LEAST_DAMPING, 1e6)
     return points, multipliers, settled
+
+
+def _best_share(problem: _Problem, unclipped: Tensor, move: Tensor, slope: Tensor) -> Tensor:
+    """(N, 1) share of a step at which the dual, rising by `slope` at first, stops rising.
+
+    Newton's step overshoots when it brings features back into the box: while a feature is
+    inside, it bends the dual down at a steady rate.
+    """
+    ends = torch.stack([problem.lower - unclipped, problem.upper - unclipped]) / move
+    enters, leaves = ends.nan_to_num(0.0).clamp(0, 1).aminmax(dim=0)
+    bends = (move / problem.scale).square() * (leaves > enters)
+    shares, order = torch.cat([enters, leaves], 1).sort(dim=1, stable=True)
+    rates = torch.cat([bends, -bends], 1).gather(1, order).cumsum(1)[:, :-1]
+    left = slope[:, None] - (rates * shares.diff()).cumsum(1)
+    is_past, first = (left < 0).max(1, keepdim=True)
+    starts = torch.cat([slope[:, None], left], 1).gather(1, first)
+    top = shares.gather(1, first) + starts / rates.gather(1, first)
+    return torch.where(is_past & (top > 0) & (top < 0.9), top, 1.0)
 
 
 def _curvature(problem: _Problem, free: Tensor) -> Tensor:
