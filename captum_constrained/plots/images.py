@@ -134,7 +134,7 @@ def _image_of(row: Explanation, values: Any, shape: Any) -> np.ndarray:
     if shape is None:
         position = image_part(row.inputs) or 0
         return as_array(values[position] if isinstance(values, tuple) else values)[0]
-    flat = as_matrix(values.toarray() if hasattr(values, "toarray") else values)[0]
+    flat = as_matrix(values)[0]
     return np.nan_to_num(flat.astype(float)).reshape(image_shape(shape, flat.size))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import Any
 
@@ -21,9 +20,9 @@ from .beam import Beam
 from .greedy import greedy
 from .guided import guided
 from .hugging_face import TextPipeline, is_pipeline
-from .oracle import BATCH_ROWS, Oracle, runs
+from .oracle import BATCH_ROWS, Oracle
 from .piece import Call, MakeSearch
-from .result import assemble
+from .result import as_tensor, assemble
 from .rows import DenseRows, SparseRows
 from .scoring import Scorer
 from .texts import Texts, is_text
@@ -31,9 +30,6 @@ from .units import Units
 from .whitebox import WhiteBox
 from .words import WordFinder
 
-PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
-PIECES_PER_WORKER = 8
-LEAST_ROWS = 64
 METHODS = [None, "exact", "beam", "greedy", "gradient"]
 
 
@@ -68,12 +64,21 @@ class RemovalAttribution:
         self.model, self.threshold = model, threshold
         self._look_inside()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """What was seen inside the model is large, and may hold functions that do not pickle."""
+        return {**vars(self), **dict.fromkeys(("_box", "_pipeline", "_scorer", "_words"))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._look_inside()
+
     def _look_inside(self) -> None:
         model, threshold = self.model, self.threshold
-        self._box = WhiteBox(model, threshold)
+        box = WhiteBox(model, threshold)
         self._pipeline = TextPipeline(model) if is_pipeline(model) else None
-        self._scorer = Scorer.of(self._pipeline or model, threshold, self._box.doubt)
-        self._words = WordFinder(self._box.vectorizer)
+        self._scorer = Scorer.of(self._pipeline or model, threshold, box.doubt)
+        self._words = WordFinder(box.vectorizer)
+        self._box = box  # Last, since it vouches for the others.
 
     def explain(
         self, inputs: Any, target: Any = None, *, abs: bool = True, **options: Any
@@ -96,7 +101,7 @@ class RemovalAttribution:
             feature_names: For rows: a name for each column.
             method: See the class.
             compact: With `method="greedy"`, False leaves out the step that puts features back.
-            random_state: The seed with which "greedy" crosses plateaus.
+            random_state: With `method="greedy"`, the seed with which it crosses plateaus: 0.
             max_steps: The work allowed for each row; see the class.
             time_limit: Seconds for each row and search.
             internal_batch_size: The most rows that the model is given at once; 4,096 by default.
@@ -105,7 +110,7 @@ class RemovalAttribution:
                 terminal or a notebook.
         """
         call = self._call(inputs, target, **options)
-        pieces = _pieces(call, self._pipeline is not None)
+        pieces = call.pieces(is_costly=self._pipeline is not None)
         parts = call.budget.map(call.explain, pieces, [len(piece) for piece in pieces])
         after = Scores.joined([scores for _, scores in parts]) if parts else call.before
         return assemble(call, [each for findings, _ in parts for each in findings], after, not abs)
@@ -120,14 +125,7 @@ class RemovalAttribution:
         """
         found = self.explain(inputs, target, abs=abs, **options)
         warn_if_short(found.success, found.reason, stacklevel=2)
-        values = found.attribution if found.spans is None else _by_character(found, abs)
-        if not sparse.issparse(values):
-            return values if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
-        values = values.tocoo()
-        places = torch.from_numpy(np.stack([values.row, values.col]))
-        return torch.sparse_coo_tensor(
-            places, values.data, values.shape, check_invariants=True
-        ).coalesce()
+        return as_tensor(found, not abs)
 
     def _call(
         self,
@@ -144,7 +142,7 @@ class RemovalAttribution:
         feature_names: Any = None,
         method: str | None = None,
         compact: bool = True,
-        random_state: int = 0,
+        random_state: int | None = None,
         max_steps: int | None = None,
         time_limit: float | None = None,
         internal_batch_size: int = BATCH_ROWS,
@@ -154,19 +152,21 @@ class RemovalAttribution:
     ) -> Call:
         refuse_unknown(unknown, self._call)
         one_of("method", method, METHODS)
-        if self._box.fingerprint.is_stale():
+        if not self._box.describes(self.model, self.threshold):
             self._look_inside()
         if not compact and method != "greedy":
             raise ValueError('compact=False belongs to method="greedy".')
+        if random_state is not None and method != "greedy":
+            raise ValueError('random_state belongs to method="greedy"; no other draws at random.')
         max_size = None if max_size is None else whole_number("max_size", max_size, minimum=1)
         if show_progress is None and not _is_watched():
             show_progress = False
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=1)
         batch_size = BATCH_ROWS if internal_batch_size is None else internal_batch_size
         batch_size = whole_number("internal_batch_size", batch_size, minimum=1)
-        seed = whole_number("random_state", random_state, minimum=0)
+        seed = 0 if random_state is None else whole_number("random_state", random_state, minimum=0)
         units, scorer = self._units(inputs, unit, mask, protect, feature_names), self._scorer
-        reading = self._reading(units, method)
+        reading = self._reading(units, method, at_least is not None or at_most is not None)
         make_search = self._black_box_search(units, method, seed, compact)
 
         layout = Layout(len(units), ((units.width,),), (torch.float64,), torch.device("cpu"))
@@ -197,11 +197,19 @@ class RemovalAttribution:
         )
 
     def _units(self, inputs: Any, unit: Any, mask: Any, protect: Any, names: Any) -> Units:
-        if is_text(inputs):
+        reads_text = self._box.vectorizer is not None or self._pipeline is not None
+        if is_text(inputs) or (reads_text and isinstance(inputs, list | tuple)):
             if names is not None:
                 raise ValueError("feature_names names the columns of rows, but inputs is text.")
-            return Texts(inputs, self._words, unit or "word", "" if mask is None else mask, protect)
-        if self._box.vectorizer is not None or self._pipeline is not None:
+            unit, mask = "word" if unit is None else unit, "" if mask is None else mask
+            texts = Texts(inputs, self._words, unit, mask, protect)
+            if self._box.reads_columns and len(texts):
+                raise TypeError(
+                    "inputs is text, but this model reads columns. Pass a Pipeline that starts "
+                    "with its vectorizer, or a function that builds the model's table from texts."
+                )
+            return texts
+        if reads_text:
             raise TypeError(
                 f"This model reads text, so inputs must be strings, got {type(inputs).__name__}."
             )
@@ -211,12 +219,14 @@ class RemovalAttribution:
             names = getattr(self.model, "feature_names_in_", None)
         return (SparseRows if sparse.issparse(inputs) else DenseRows)(inputs, names, protect)
 
-    def _reading(self, units: Units, method: str | None) -> Any:
+    def _reading(self, units: Units, method: str | None, has_level: bool) -> Any:
         if method not in (None, "exact"):
             return None
         reading: Any = "Its words cannot each be removed from a vectorizer's output by themselves."
         if not isinstance(units, Texts) or units.is_bag.any() or len(units) == 0:
             reading = self._box.reading(not isinstance(units, DenseRows))
+        if not isinstance(reading, str) and has_level and reading.head.link == "one_vs_rest":
+            reading = "Its normalised sigmoids give no bounds for at_least or at_most."
         if method == "exact" and isinstance(reading, str):
             raise ValueError(
                 f'method="exact" does not suit this model. {reading} Leave method out.'
@@ -241,27 +251,3 @@ class RemovalAttribution:
 def _is_watched() -> bool:
     """Whether a progress bar would go to a terminal or a notebook, and not to a log."""
     return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
-
-
-def _pieces(call: Call, is_costly: bool) -> list[np.ndarray]:
-    """Rows that are searched together: as many as memory allows, or fewer, to share or show."""
-    budget, count = call.budget, len(call.units)
-    most = count
-    if budget.workers > 1 or budget.show_progress:
-        most = math.ceil(count / (PIECES_PER_WORKER * budget.workers))
-    elif budget.show_progress is None and call.reading is None:
-        most = 4 if is_costly else max(LEAST_ROWS, count // 50)
-    total = PIECE_UNITS if call.reading is None else EXACT_PIECE_UNITS
-    total //= 1 + call.before.confidence.shape[1] // 50
-    return [np.arange(count)[part] for part in runs(np.diff(call.units.starts), total, most)]
-
-
-def _by_character(found: Explanation, unsigned: bool) -> sparse.coo_array:
-    assert found.spans is not None
-    cells = [
-        (row, at) for row, spans in enumerate(found.spans) for span in spans for at in range(*span)
-    ]
-    rows, columns = np.array(cells, np.intp).reshape(-1, 2).T
-    values = np.where(found.rising[rows] & (not unsigned), -1.0, 1.0)
-    shape = len(found), max(map(len, found.inputs), default=0)
-    return sparse.coo_array((values, (rows, columns)), shape=shape)

@@ -35,11 +35,8 @@ class TextPipeline:
                 f"model is a {type(pipeline).__name__}, but only text-classification pipelines "
                 "work as they are. Wrap it in a function that gives scores."
             )
-        self._pipeline, self._labels = (
-            pipeline,
-            dict(sorted(pipeline.model.config.id2label.items())),
-        )
-        labels = list(self._labels.values())
+        self._pipeline = pipeline
+        self._labels = labels = [name for _, name in sorted(pipeline.model.config.id2label.items())]
         self.classes_ = np.array(
             labels if len(labels) > 1 else [f"not {labels[0]}", *labels], object
         )
@@ -62,7 +59,7 @@ class TextPipeline:
                 batch_size=self._batch_size,
             )
         by_label = [{entry["label"]: entry["score"] for entry in answer} for answer in answers]
-        scores = np.array([[row[label] for label in self._labels.values()] for row in by_label])
+        scores = np.array([[row[label] for label in self._labels] for row in by_label])
         return scores[np.argsort(order)]
 
     def guide(self, texts: Texts, row: int, goal: Goal) -> Callable[[Removed], np.ndarray]:

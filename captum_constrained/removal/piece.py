@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ from scipy import sparse
 
 from ..core.budget import Budget
 from ..core.goal import Goal, Scores
-from .oracle import Oracle
+from .oracle import Oracle, runs
 from .rows import SparseRows
 from .scoring import Scorer, are_probabilities
 from .texts import Texts
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
 
 EXACT_STEPS = 30_000
 LEAST_SCORES, SCORES_PER_UNIT = 5_000, 20
+PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
+PIECES_PER_WORKER = 8
+LEAST_ROWS = 64
 
 # Makes the black-box search of a row, given the goal and a set to start from.
 MakeSearch = Callable[[int, Goal, Trials, Removed], Search]
@@ -52,12 +56,22 @@ class Call:
     max_steps: int | None
     batch_size: int
 
+    def pieces(self, is_costly: bool) -> list[np.ndarray]:
+        """Rows that are searched together: as many as memory allows, or fewer, to share or show."""
+        budget, rows = self.budget, np.arange(len(self.units))
+        most = len(rows)
+        if budget.workers > 1 or budget.show_progress:
+            most = math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers))
+        elif budget.show_progress is None and self.reading is None:
+            most = 4 if is_costly else max(LEAST_ROWS, len(rows) // 50)
+        total = PIECE_UNITS if self.reading is None else EXACT_PIECE_UNITS
+        total //= 1 + self.before.confidence.shape[1] // 50
+        return [rows[part] for part in runs(np.diff(self.units.starts), total, most)]
+
     def explain(self, rows: np.ndarray) -> tuple[list[Finding], Scores]:
         """A finding for each of these rows, and the model's scores for exactly those edits."""
-        before, goal = (
-            self.before.take(torch.from_numpy(rows)),
-            self.goal.take(torch.from_numpy(rows)),
-        )
+        chosen = torch.from_numpy(rows)
+        before, goal = self.before.take(chosen), self.goal.take(chosen)
         oracle = Oracle(self.units, self.scorer, self.batch_size).knowing(rows, before)
         findings = dict.fromkeys(rows.tolist(), Finding(NOTHING, True, 0))
         wanted = rows[~goal.met(before).numpy()]
@@ -105,8 +119,6 @@ class Call:
 
         units, head, chosen = self.units, reading.head, torch.from_numpy(rows)
         goal = self.goal.take(chosen)
-        if head.link == "one_vs_rest" and goal.threshold is not None:
-            return  # Normalised sigmoids have none of a softmax's bounds.
         entries = entries_of(units, rows, weighted)
         solver = reading.solver(max(len(row.columns) for row in entries))
         budget = replace(self.budget, max_steps=self.max_steps or EXACT_STEPS)
@@ -136,17 +148,13 @@ class Call:
             return
         chosen = torch.tensor(rows)
         goal, before = self.goal.take(chosen), self.before.take(chosen)
-        in_odds, known_as = (
-            are_probabilities(before),
-            np.array(range(len(rows)) if is_local else rows),
-        )
+        in_odds = are_probabilities(before)
+        known_as = np.array(range(len(rows)) if is_local else rows)
         margins = self.scorer.margins(goal, before, in_odds).tolist()
 
         def judge(places: np.ndarray, removals: list[Removed]) -> tuple[np.ndarray, np.ndarray]:
-            scores, own = (
-                oracle.scores(known_as[places], removals),
-                goal.take(torch.from_numpy(places)),
-            )
+            scores = oracle.scores(known_as[places], removals)
+            own = goal.take(torch.from_numpy(places))
             return self.scorer.margins(own, scores, in_odds[places]), own.met(scores).numpy()
 
         searches = []

@@ -1,4 +1,4 @@
-"""From findings and the model's last word to an `Explanation`."""
+"""From findings and the model's last word to an `Explanation`, and from that to a tensor."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 import torch
+from scipy import sparse
+from torch import Tensor
 
 from ..core.explanation import Explanation
 from ..core.goal import Scores
@@ -56,6 +58,28 @@ def assemble(call: Call, findings: list[Finding], after: Scores, signed: bool) -
         decision_threshold=threshold,
         is_removal=True,
     )
+
+
+def as_tensor(found: Explanation, signed: bool) -> Tensor:
+    """The attribution; sparse for sparse rows, and for texts, which have a column a character."""
+    values = found.attribution if found.spans is None else _by_character(found, signed)
+    if not sparse.issparse(values):
+        return values if isinstance(values, Tensor) else torch.tensor(np.asarray(values))
+    values = values.tocoo()
+    places = torch.from_numpy(np.stack([values.row, values.col]))
+    tensor = torch.sparse_coo_tensor(places, values.data, values.shape, check_invariants=True)
+    return tensor.coalesce()
+
+
+def _by_character(found: Explanation, signed: bool) -> sparse.coo_array:
+    assert found.spans is not None
+    cells = [
+        (row, at) for row, spans in enumerate(found.spans) for span in spans for at in range(*span)
+    ]
+    rows, columns = np.array(cells, np.intp).reshape(-1, 2).T
+    values = np.where(found.rising[rows] & signed, -1.0, 1.0)
+    shape = len(found), max(map(len, found.inputs), default=0)
+    return sparse.coo_array((values, (rows, columns)), shape=shape)
 
 
 def _sum_to_one(scores: Scores) -> bool:

@@ -142,5 +142,6 @@ def _check_numbers(shape: tuple[int, ...], dtypes: Any) -> None:
         if dtype.kind not in "biuf":
             raise TypeError(
                 f"inputs must hold numbers, got dtype {dtype}. For text, pass the column of "
-                "strings by itself; for a table with categories, use ForestAttribution."
+                "strings by itself (and a function that builds the table, if the model needs one); "
+                "for a table with categories, use ForestAttribution."
             )

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ..errors import one_of
 from .units import Removed, Units, by_row, expanded, flattened
-from .words import WORD, WordFinder, sentences
+from .words import WORD, WordFinder, masked, sentences
 
 LONGEST_TEXT = 1_000_000
 
@@ -56,8 +56,9 @@ class Texts(Units):
         self.token_starts = np.cumsum([0, *(len(each.names) for each in words)])
         self.names, self.width = tuple(ids), len(ids)
         self._group_tokens(len(finder.vocabulary))
-        self.is_bag = np.array([each.is_bag for each in words], bool)
-        self.is_bag &= unit == "word" and finder.is_unseen(mask)
+        self.is_bag = np.zeros(len(words), bool)
+        if unit == "word":
+            self.is_bag = finder.are_bags(self.texts, words, mask)
         self.is_present = self.removable = np.ones(len(self.features), bool)
         if protect is not None:
             safe = {name for word in _protected(protect) for name in _spellings(read, word)}
@@ -97,11 +98,11 @@ class Texts(Units):
 
     def edit(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[str]:
         spans, firsts = self._spans(rows, removals)
-        (starts, ends), edited = spans.T.tolist(), []
-        for row, (first, stop) in zip(rows.tolist(), pairwise(firsts.tolist()), strict=True):
-            kept = map(slice, [0, *ends[first:stop]], [*starts[first:stop], None])
-            edited.append(self._mask.join(map(self.texts[row].__getitem__, kept)))
-        return edited
+        starts, ends = spans.T.tolist()
+        return [
+            masked(self.texts[row], starts[first:stop], ends[first:stop], self._mask)
+            for row, (first, stop) in zip(rows.tolist(), pairwise(firsts.tolist()), strict=True)
+        ]
 
     def units_by_character(self, row: int, removed: Removed) -> np.ndarray:
         """The unit at each character of the edited text, or -1."""
@@ -148,7 +149,8 @@ class Texts(Units):
     def _returned(self, texts: list[str]) -> Any:
         given = self._given
         if isinstance(given, pd.Series):
-            return pd.Series(texts, given.index, name=given.name)
+            dtype = object if given.dtype == "category" else given.dtype
+            return pd.Series(texts, given.index, dtype, given.name)
         return texts if isinstance(given, list | tuple) else np.array(texts, object)
 
 
@@ -159,7 +161,7 @@ def _checked(given: Any) -> list[str]:
     for row, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(
-                f"inputs must be strings or (N, features) rows, but row {row} is {text!r}. "
+                f"inputs must be strings or (N, features) rows, but row {row} is {text!r:.100}. "
                 'Give a missing text as "".'
             )
         if len(text) > LONGEST_TEXT:

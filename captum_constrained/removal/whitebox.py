@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import Normalizer
+from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 from ..tables.wrappers import Cutoff, Fingerprint, Unwrapped, unwrap
 
@@ -35,11 +36,12 @@ class WhiteBox:
     Attributes:
         vectorizer: Its first step, if that turns text into counts.
         tail: The model after its vectorizer, if that can be called by itself.
+        reads_columns: Whether it is known to take a table, and so no list of strings.
         doubt: See `Scorer`.
     """
 
     def __init__(self, model: Any, threshold: float | None) -> None:
-        self._threshold, self._parts = threshold, _taken_apart(model)
+        self._model, self._threshold, self._parts = model, threshold, _taken_apart(model)
         self._readings: dict[bool, TreeReading | LinearReading | str] = {}
         inner = getattr(model, "best_estimator_", model)
         steps = self._parts.steps if self._parts else []
@@ -51,11 +53,13 @@ class WhiteBox:
             self.vectorizer = reader
             if reader is first and _is_stock(model) and _is_stock(inner) and len(inner) > 1:
                 self.tail = inner[1:]
-        self._steps = [
-            s for s in steps if s is not self.vectorizer and s not in (None, "passthrough")
-        ]
+        self._steps = [step for step in steps if step is not self.vectorizer]
         estimator = self._parts and self._parts.estimator
-        self.fingerprint = Fingerprint([model, reader, *steps, estimator])
+        entrance = steps[0] if steps else estimator
+        self.reads_columns = hasattr(entrance, "n_features_in_") and not isinstance(
+            entrance, FunctionTransformer
+        )
+        self._fingerprint = Fingerprint([model, reader, *steps, estimator])
         self.doubt = math.inf
         if self._parts and not self._parts.cutoff:
             home = type(self._parts.estimator).__module__
@@ -63,6 +67,13 @@ class WhiteBox:
                 self.doubt = -math.inf
             elif home.startswith(VOTING + ROUNDING):
                 self.doubt = NEAR_TIE
+
+    def describes(self, model: Any, threshold: float | None) -> bool:
+        """Whether these are what was looked into, with no new fit or cutoff since."""
+        if model is not self._model or threshold != self._threshold or self._fingerprint.is_stale():
+            return False
+        cutoff = self._parts and self._parts.cutoff
+        return not cutoff or cutoff == unwrap(model).cutoff
 
     def weighted(self, rows: Any) -> Any:
         """Rows as the estimator is given them, but with no column left out."""
@@ -119,11 +130,11 @@ class WhiteBox:
         estimator = parts.estimator
         if hasattr(estimator, "kernel") and hasattr(estimator, "predict_proba"):
             raise _Opaque("The probabilities of an SVC do not follow from its weights.")
+        if getattr(estimator, "loss", None) == "modified_huber":
+            raise _Opaque('With loss="modified_huber", the probabilities are not logistic.')
         coefficients = np.atleast_2d(as_numbers(estimator.coef_))
-        weights, intercept = (
-            np.zeros((width, len(coefficients) + 1)),
-            np.zeros(len(coefficients) + 1),
-        )
+        intercept = np.zeros(len(coefficients) + 1)
+        weights = np.zeros((width, len(intercept)))
         weights[columns, :-1], intercept[:-1] = coefficients.T, estimator.intercept_
         try:
             head = self._deployed(linear_head(estimator, len(coefficients)), parts)
@@ -136,13 +147,14 @@ class WhiteBox:
         """The norm that rows are scaled in, the columns that reach the estimator, and the width."""
         assert self._parts
         steps, norm = list(self._steps), getattr(self.vectorizer, "norm", None)
-        width = (steps[0] if steps else self._parts.estimator).n_features_in_
         if steps and isinstance(steps[0], TfidfTransformer | Normalizer) and norm is None:
             norm = steps.pop(0).norm
-        columns = np.arange(width)
         for step in steps:
             if not isinstance(step, SelectorMixin):
                 raise _Opaque(f"The step {type(step).__name__} hides the features.")
+        width = (steps[0] if steps else self._parts.estimator).n_features_in_
+        columns = np.arange(width)
+        for step in steps:
             columns = columns[step.get_support()]
         return norm, columns, width
 
@@ -159,7 +171,16 @@ def _taken_apart(model: Any) -> Unwrapped | None:
         parts = unwrap(model)
     except (TypeError, ValueError, AttributeError):
         return None
+    parts.steps = list(_unnested(parts.steps))
     return parts if all(map(_is_stock, [model, parts.estimator, *parts.steps])) else None
+
+
+def _unnested(steps: Iterable[Any]) -> Iterator[Any]:
+    for step in steps:
+        if type(step) is Pipeline:
+            yield from _unnested(inner for _, inner in step.steps)
+        elif step not in (None, "passthrough"):
+            yield step
 
 
 def _is_stock(part: Any) -> bool:

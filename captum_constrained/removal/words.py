@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import copy
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, compress
 from operator import itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
 import regex
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 # A script that is written without spaces has a word for each character, and so have emoji.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -23,11 +24,13 @@ WORD = regex.compile(
     regex.V1,
 )
 SENTENCE = regex.compile(
-    r"\S.*?(?:(?<!\b(?:Dr|Mrs?|Ms|Prof|St|vs|e\.g|i\.e))[.!?\u2026]+[\p{Pe}\p{Pf}\"']*(?=\s|\Z)"
+    r"\S.*?(?:(?<!\b(?:Dr|Mrs?|Ms|Prof|St|vs|e\.g|i\.e))[.!?\u2026][\p{Pe}\p{Pf}\"']*(?=\s|\Z)"
     r"|[\u3002\uff01\uff1f]+[\p{Pe}\p{Pf}]*|(?<=\S)(?=[^\S\r\n]*+(?:[\r\n]|\Z)))"
 )
 # Ways in which a vectorizer's own tokenizer may cut a text.
 CUTS = (regex.compile(r"\w+"), WORD, regex.compile(r"\w+|[^\w\s]"), regex.compile(r"\S+"))
+# An analysis that may look across words is tried with only every second, third and fourth left.
+STRIDES = (2, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,7 @@ class Words:
     Attributes:
         spans: (k, 2) start and end of each.
         names: What each is an occurrence of.
-        is_bag: Whether these are just the vectorizer's features, each by itself, so that removing
-            a word changes its own column alone.
+        is_bag: Whether these are just the vectorizer's features, each by itself.
     """
 
     spans: np.ndarray
@@ -51,13 +53,18 @@ class WordFinder:
 
     def __init__(self, vectorizer: Any = None) -> None:
         self._vectorizer, self._analyse, self._cuts = vectorizer, None, list(CUTS)
-        self._counts_words = False
+        self._counts_words = self._is_custom = False
         if vectorizer is None or vectorizer.analyzer in ("char", "char_wb"):
             return
         single = copy.copy(vectorizer)
         single.ngram_range = (1, 1)
         self._analyse = single.build_analyzer()
         self._counts_words = vectorizer.ngram_range == (1, 1) and hasattr(single, "vocabulary_")
+        usual = CountVectorizer()
+        self._is_custom = type(vectorizer) not in (CountVectorizer, TfidfVectorizer) or any(
+            getattr(vectorizer, name) != getattr(usual, name)
+            for name in ("analyzer", "preprocessor", "tokenizer", "token_pattern")
+        )
         if vectorizer.token_pattern and not vectorizer.tokenizer:
             flags = re.IGNORECASE if vectorizer.lowercase else 0
             self._cuts.insert(1, re.compile(vectorizer.token_pattern, flags))
@@ -73,19 +80,13 @@ class WordFinder:
         """A function from a text to its words, which analyses each spelling only once."""
         if self._analyse is None:
             return _plain_words
-        analyse, vocabulary = self._analyse, self.vocabulary
-
-        def analysed(text: str) -> list[str]:
-            terms = list(analyse(text))
-            return [term for term in terms if term in vocabulary] if vocabulary else terms
-
-        terms_of = _Remembered(analysed)
+        terms_of = cache(self._terms)
 
         def read(text: str) -> Words:
-            expected = analysed(text)
+            expected = self._terms(text)
             for cut in self._cuts:
                 matches = list(cut.finditer(text))
-                terms = list(map(terms_of.__getitem__, map(itemgetter(0), matches)))
+                terms = list(map(terms_of, map(itemgetter(0), matches)))
                 if list(chain.from_iterable(terms)) == expected:
                     spans = _spans(compress(matches, terms))
                     is_bag = self._counts_words and len(spans) == len(expected)
@@ -96,19 +97,34 @@ class WordFinder:
 
         return read
 
-    def is_unseen(self, mask: str) -> bool:
-        """Whether a vectorizer of single words takes no notice of `mask`."""
-        terms = self._analyse(mask) if self._analyse else []
-        return not any(term in self.vocabulary for term in terms)
+    def are_bags(self, texts: Sequence[str], words: Sequence[Words], mask: str) -> np.ndarray:
+        """For each text, whether putting `mask` for a word changes that word's column alone."""
+        if not self._counts_words or self._terms(mask):
+            return np.zeros(len(texts), bool)
+        verdicts = (
+            each.is_bag and (not self._is_custom or self._survives_thinning(text, each, mask))
+            for text, each in zip(texts, words, strict=True)
+        )
+        return np.fromiter(verdicts, bool, len(texts))
+
+    def _survives_thinning(self, text: str, words: Words, mask: str) -> bool:
+        """A removal makes new neighbours, which a rule for negation or phrases would join."""
+        for stride in STRIDES:
+            for first in range(min(stride, len(words.names))):
+                starts, ends = np.delete(words.spans, np.s_[first::stride], 0).T.tolist()
+                if self._terms(masked(text, starts, ends, mask)) != words.names[first::stride]:
+                    return False
+        return True
+
+    def _terms(self, text: str) -> list[str]:
+        assert self._analyse
+        terms, vocabulary = self._analyse(text), self.vocabulary
+        return [term for term in terms if term in vocabulary] if vocabulary else list(terms)
 
 
-class _Remembered(dict[str, list[str]]):
-    def __init__(self, analyse: Callable[[str], list[str]]) -> None:
-        self._analyse = analyse
-
-    def __missing__(self, spelling: str) -> list[str]:
-        self[spelling] = terms = self._analyse(spelling)
-        return terms
+def masked(text: str, starts: list[int], ends: list[int], mask: str) -> str:
+    """The text with `mask` in place of each span."""
+    return mask.join(map(text.__getitem__, map(slice, [0, *ends], [*starts, None])))
 
 
 def sentences(text: str) -> Words:

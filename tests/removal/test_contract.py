@@ -1,6 +1,8 @@
 """What is asked of the model, what comes back, and what is refused."""
 
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,8 @@ import torch
 from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
 
@@ -137,6 +140,44 @@ def test_a_model_that_is_fitted_again_is_read_again():
     check_claims(explainer.explain(X[:30]), fresh.lower_bound)
 
 
+def test_a_new_threshold_or_cutoff_is_obeyed():
+    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, Y)
+    wrapped, bare = RemovalAttribution(model), RemovalAttribution(LOGISTIC, 0.9)
+    model.set_params(threshold=0.3)
+    bare.threshold = 0.3
+    expected = RemovalAttribution(LOGISTIC, 0.3).explain(X).lower_bound
+    assert (wrapped.explain(X).lower_bound == expected).all()
+    assert (bare.explain(X).lower_bound == expected).all()
+
+
+def test_clipped_probabilities_are_not_read_as_logistic():
+    model = SGDClassifier("modified_huber").fit(np.eye(2), [0, 1])
+    model.coef_[0], model.intercept_[0] = [20, 0], -0.6
+    found = RemovalAttribution(model).explain(np.ones((1, 2)), at_most=0.3)
+    assert found.changed == [[0]] and found.confidence[0] == pytest.approx(0.2)
+
+
+def test_several_threads_get_the_same_answers():
+    model = make_pipeline(CountVectorizer(), RandomForestClassifier(10, random_state=0))
+    explainer, texts = RemovalAttribution(model.fit(as_texts(X), Y)), as_texts(X[:20])
+    with ThreadPoolExecutor(4) as pool:
+        answers = [found.changed for found in pool.map(explainer.explain, [texts] * 4)]
+    assert answers == [explainer.explain(texts).changed] * 4
+
+
+def test_a_models_error_comes_through_and_leaves_no_trace():
+    calls = count()
+
+    def flaky(rows):
+        return LOGISTIC.predict_proba(rows) if next(calls) != 2 else 1 / 0
+
+    explainer = RemovalAttribution(flaky)
+    with pytest.raises(ZeroDivisionError):
+        explainer.explain(X)
+    steady = RemovalAttribution(LOGISTIC.predict_proba)
+    assert explainer.explain(X).changed == steady.explain(X).changed
+
+
 def test_a_wide_corpus_stays_sparse():
     random = np.random.default_rng(0)
     rows = sparse.random(1000, 50_000, 4e-4, "csr", random_state=random)
@@ -163,6 +204,7 @@ def test_margins_need_a_threshold():
     assert (found.success == RemovalAttribution(LOGISTIC).explain(X).success).all()
 
 
+ONE_VS_REST = SGDClassifier("log_loss", random_state=0).fit(*counts(0, classes=3))
 TEXT_MODEL = make_pipeline(CountVectorizer(), MultinomialNB()).fit(as_texts(X), Y)
 
 
@@ -180,6 +222,10 @@ TEXT_MODEL = make_pipeline(CountVectorizer(), MultinomialNB()).fit(as_texts(X), 
         (LOGISTIC, X, {"unit": "sentence"}, "belong to text"),
         (LOGISTIC, X, {"target": 5}, "not a class"),
         (LOGISTIC, X, {"compact": False}, "greedy"),
+        (LOGISTIC, X, {"random_state": 1}, "greedy"),
+        (ONE_VS_REST, X, {"method": "exact", "at_most": 0.1}, "normalised sigmoids"),
+        (LOGISTIC, ["good"], {}, "reads columns"),
+        (TEXT_MODEL, [b"good"], {}, "row 0 is b'good'"),
         (LOGISTIC, X, {"method": "gradient"}, "Hugging Face"),
         (LOGISTIC, X, {"feature_names": ["a"]}, "1 names for 12"),
         (LOGISTIC, X[:, :5], {}, "5 features"),

@@ -2,13 +2,20 @@
 
 import pickle
 import re
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 
 from captum_constrained import Explanation, NotMetWarning, RemovalAttribution
 
@@ -104,6 +111,73 @@ def test_a_word_is_the_vectorizers_stem(vectorizer):
     found = explainer.explain([text], method="exact")
     assert found.changed == [["lov"]] and marked(found) == ["Loved", "loving", "loves"]
     assert "lov" not in explainer.explain([text], protect="LOVES").changed[0]
+
+
+def negated(text):
+    return re.sub(r"not\s+good", "not_good", text)
+
+
+def words_and_pairs(text):
+    return [*text.split(), *map(" ".join, pairwise(text.split()))]
+
+
+@pytest.mark.parametrize(
+    ("options", "joined"),
+    [
+        ({"preprocessor": negated}, "not_good"),
+        ({"analyzer": words_and_pairs}, "not good"),
+        ({"token_pattern": r"not  ?good|\w+"}, "not  good"),
+    ],
+)
+def test_words_that_a_removal_joins_are_seen(options, joined):
+    vectorizer = CountVectorizer(vocabulary=["not", "very", "good", joined], **options)
+    model = fitted(vectorizer)
+    model[-1].coef_[0], model[-1].intercept_[0] = [0, 0, 0, -2], 1
+    found = RemovalAttribution(model).explain(["not very good"])
+    assert found.changed == [["very"]] and found.status[0] == "optimal"
+
+
+def test_a_nested_pipeline_is_seen_through():
+    nested = fitted(make_pipeline("passthrough", CountVectorizer(), TfidfTransformer()))
+    found = RemovalAttribution(nested).explain(TEXTS, method="exact")
+    assert found.changed == RemovalAttribution(fitted(TfidfVectorizer())).explain(TEXTS).changed
+
+
+@pytest.mark.parametrize("texts", [[], ["", ""]])
+@pytest.mark.parametrize("reader", [CountVectorizer(), make_union(CountVectorizer())])
+def test_a_batch_may_hold_no_words(reader, texts):
+    found = RemovalAttribution(fitted(reader)).explain(texts)
+    assert found.status.tolist() == ["infeasible"] * len(texts)
+
+
+def test_a_column_transformer_is_explained_through_a_function():
+    table = pd.DataFrame({"review": TEXTS})
+    model = make_pipeline(
+        make_column_transformer((CountVectorizer(), "review")), LogisticRegression(C=100)
+    ).fit(table, LABELS)
+    for inputs in (table, table.review):
+        with pytest.raises(TypeError, match="a function that builds"):
+            RemovalAttribution(model).explain(inputs)
+    explainer = RemovalAttribution(lambda some: model.predict_proba(pd.DataFrame({"review": some})))
+    direct = RemovalAttribution(fitted(CountVectorizer())).explain(TEXTS)
+    assert (explainer.explain(table.review).distance == direct.distance).all()
+
+
+def test_a_used_explainer_pickles_if_its_model_does():
+    explainer = RemovalAttribution(fitted(Stemming()), 0.6)
+    found = explainer.explain(TEXTS)
+    assert repr(pickle.loads(pickle.dumps(explainer)).explain(TEXTS)) == repr(found)
+
+
+@pytest.mark.parametrize("dtype", ["string", object])
+def test_a_series_keeps_its_dtype(dtype):
+    texts = pd.Series(TEXTS, dtype=dtype)
+    assert while_there_is("good").explain(texts).inputs.equals(texts)
+
+
+def test_a_long_run_of_dots_is_one_sentence():
+    found = while_there_is("a").explain(["." * 500_000 + "a... b"], unit="sentence")
+    assert found.counterfactual == [" b"]
 
 
 def test_empty_and_unchangeable_texts_are_counted():
