@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -18,6 +17,7 @@ from ..explorer import Explorer
 from ..explorer.explorer import MOST_ROWS
 from ..tables.wrappers import unwrap
 from .explore_options import USUAL_MAX_SIZE
+from .output import check_output
 from .sheet import Sheet
 
 
@@ -46,16 +46,10 @@ def _check_options(options: Namespace) -> None:
         raise ValueError("--threshold needs --text. For a table, save a FixedThresholdClassifier.")
     if options.max_size is not None:
         whole_number("--max-size", options.max_size, minimum=1)
-    output = options.output
-    if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
-        raise ValueError(f"--output: there is no folder {output.parent} that can be written to.")
-    if output.is_dir():
-        raise ValueError(f"--output: {output} is a folder. Name a file, such as report.html.")
+    check_output(options.output, options.data, options.model)
     for source in filter(None, (options.data, options.model)):
         if not source.exists():
             raise ValueError(f"There is no file {source}.")
-        if output.exists() and output.samefile(source):
-            raise ValueError(f"The page would overwrite {source}. Choose another --output.")
 
 
 def _explain_file(options: Namespace) -> tuple[Explanation, pd.Series | None]:

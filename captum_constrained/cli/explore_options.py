@@ -36,7 +36,7 @@ def add_explore_command(commands: Any) -> None:
         "--threshold",
         type=float,
         metavar="P",
-        help="with --text, the score above which the second class is predicted",
+        help="with --text, the lowest score at which the second class is predicted",
     )
     explore.add_argument(
         "--encoding", metavar="NAME", help="the file's, such as cp1252 or utf-16 (default: utf-8)"

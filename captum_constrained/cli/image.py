@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
-from pathlib import Path
 
 import torch
 from matplotlib.backend_bases import FigureCanvasBase
@@ -18,12 +17,15 @@ from ..errors import one_of, suggestion
 from ..network import ConstrainedAttribution
 from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Removal, Superpixels
 from .image_options import LEVELS
+from .output import check_output
 from .photo import read_photo
 from .pretrained import class_names, load_network
 
 
 def explain_photo(options: Namespace) -> None:
-    _check_output(options.output, options.photo)
+    check_output(options.output, options.photo, noun="the photo")
+    file_type = options.output.suffix[1:].lower()
+    one_of("--output file type", file_type, FigureCanvasBase.get_supported_filetypes())
     constraints = _constraints(options)
     photo = read_photo(options.photo)
     model = load_network(options.model, options.weights)
@@ -56,16 +58,6 @@ def explain_photo(options: Namespace) -> None:
     print(f"{describe_change(found)}; {found.iterations[0]} gradients in {seconds:.1f} s")
     found.plot().savefig(options.output)
     print(f"Saved {options.output}")
-
-
-def _check_output(output: Path, photo: Path | None) -> None:
-    if not output.parent.is_dir():
-        raise ValueError(f"--output: there is no folder {output.parent}.")
-    one_of(
-        "--output file type", output.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes()
-    )
-    if photo is not None and photo.exists() and output.exists() and output.samefile(photo):
-        raise ValueError(f"The figure would overwrite the photo {photo}. Choose another --output.")
 
 
 def _constraints(options: Namespace) -> list[Projector]:

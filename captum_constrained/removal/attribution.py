@@ -222,15 +222,16 @@ class RemovalAttribution:
     def _reading(self, units: Units, method: str | None, has_level: bool) -> Any:
         if method not in (None, "exact"):
             return None
-        reading: Any = "Its words cannot each be removed from a vectorizer's output by themselves."
+        reading: Any = (
+            'Text needs unit="word", a vectorizer that counts each word by itself, and no mask '
+            "that is in its vocabulary."
+        )
         if not isinstance(units, Texts) or units.is_bag.any() or len(units) == 0:
             reading = self._box.reading(not isinstance(units, DenseRows))
         if not isinstance(reading, str) and has_level and reading.head.link == "one_vs_rest":
             reading = "Its normalised sigmoids give no bounds for at_least or at_most."
         if method == "exact" and isinstance(reading, str):
-            raise ValueError(
-                f'method="exact" does not suit this model. {reading} Leave method out.'
-            )
+            raise ValueError(f'method="exact" does not suit this call. {reading} Leave method out.')
         return None if isinstance(reading, str) else reading
 
     def _black_box_search(

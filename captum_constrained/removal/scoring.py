@@ -16,6 +16,7 @@ from ..core.goal import Goal, Scores
 
 # Log-odds go on as a straight line beyond this distance from 0 and 1.
 EDGE = 1e-12
+SEVERAL_OUTPUTS = "This model has several outputs. Explain one, as a function."
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Scorer:
         classes, predict = getattr(model, "classes_", None), getattr(model, "predict", None)
         if classes is not None:
             if isinstance(classes, list) and isinstance(classes[0], np.ndarray):
-                raise ValueError("This model has several outputs. Explain one, as a function.")
+                raise ValueError(SEVERAL_OUTPUTS)
             classes = np.asarray(classes)
         if classes is None or predict is None:
             doubt = -math.inf
@@ -127,7 +128,9 @@ class Scorer:
             top = np.sort(confidence, axis=1)[:, -2:]
             close = np.flatnonzero(top[:, 1] - top[:, 0] <= self.doubt)
             if len(close):
-                labels = as_array(self.predict(rows_at(close))).reshape(-1, 1)
+                labels = as_array(self.predict(rows_at(close))).reshape(len(close), -1)
+                if labels.shape[1] > 1:
+                    raise ValueError(SEVERAL_OUTPUTS)
                 winners[close] = (labels == self.classes).argmax(1)
         return winners
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain, pairwise
 from typing import Any
 
@@ -62,9 +63,10 @@ class Texts(Units):
         self.is_present = self.removable = np.ones(len(self.features), bool)
         if protect is not None:
             safe = {name for word in _protected(protect) for name in _spellings(read, word)}
-            if unit == "sentence":
-                safe = {name for name in ids if not safe.isdisjoint(_spellings(read, name))}
-            self.removable = ~np.isin(self.features, [ids[name] for name in safe if name in ids])
+            # A sentence, or a word that the vectorizer cuts up, stays for any of its parts.
+            parts = partial(_spellings, read) if unit == "sentence" else str.split
+            kept = [ids[name] for name in set(names) if not safe.isdisjoint([name, *parts(name)])]
+            self.removable = ~np.isin(self.features, kept)
 
     def _group_tokens(self, columns: int) -> None:
         """Make the units: the tokens of each are a slice of `_members`.
@@ -172,11 +174,7 @@ def _checked(given: Any) -> list[str]:
 
 
 def _protected(protect: Any) -> list[str]:
-    words = (
-        list(protect)
-        if hasattr(protect, "__iter__") and not isinstance(protect, str)
-        else [protect]
-    )
+    words = list(protect) if pd.api.types.is_list_like(protect) else [protect]
     for word in words:
         if not isinstance(word, str):
             raise TypeError(f"protect takes words when the inputs are text, got {word!r}.")

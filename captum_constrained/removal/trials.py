@@ -16,6 +16,7 @@ from .units import NOTHING, Removed
 Search = Generator[list[Removed], None, None]
 # Given searches by position and a set for each: its margin, and whether it meets the goal.
 Judge = Callable[[np.ndarray, list[Removed]], tuple[np.ndarray, np.ndarray]]
+LEAST_TIMED = 8
 
 
 @dataclass(frozen=True)
@@ -99,15 +100,22 @@ def run_together(
 ) -> None:
     """Advance every row's search in rounds, scoring all that they ask for at once."""
     running, seconds = dict(enumerate(searches)), [0.0] * len(searches)
+    waiting: list[list[Removed]] = [[] for _ in searches]
     while running:
         asked, start = {}, perf_counter()
         for row, (trials, search) in list(running.items()):
             if time_limit is not None and seconds[row] >= time_limit:
-                trials.left = 0
-            if (sets := next(search, None)) is None:
+                trials.spend(-len(waiting[row]))
+                trials.left, waiting[row] = 0, []
+            sets = waiting[row] or next(search, [])
+            if not sets:
                 del running[row]
-            else:
+            elif time_limit is None:
                 asked[row] = sets
+            else:  # One request can take far longer than the limit, so its pace is measured.
+                to_come = (time_limit / seconds[row] - 1) if seconds[row] else 0
+                count = LEAST_TIMED + int(min(to_come * len(trials.margins), len(sets)))
+                asked[row], waiting[row] = sets[:count], sets[count:]
         if not asked:
             return
         rows = np.repeat(list(asked), [len(sets) for sets in asked.values()])

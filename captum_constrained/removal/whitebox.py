@@ -55,6 +55,9 @@ class WhiteBox:
                 self.tail = inner[1:]
         self._steps = [step for step in steps if step is not self.vectorizer]
         estimator = self._parts and self._parts.estimator
+        is_paired = getattr(estimator, "decision_function_shape", None) == "ovo"
+        if is_paired and len(model.classes_) > 2 and not hasattr(model, "predict_proba"):
+            raise ValueError('This model scores class pairs. Use decision_function_shape="ovr".')
         entrance = steps[0] if steps else estimator
         self.reads_columns = hasattr(entrance, "n_features_in_") and not isinstance(
             entrance, FunctionTransformer

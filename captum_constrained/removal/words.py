@@ -110,7 +110,7 @@ class WordFinder:
     def _survives_thinning(self, text: str, words: Words, mask: str) -> bool:
         """A removal makes new neighbours, which a rule for negation or phrases would join."""
         for stride in STRIDES:
-            for first in range(min(stride, len(words.names))):
+            for first in range(min(stride, len(words.names) + 1)):
                 starts, ends = np.delete(words.spans, np.s_[first::stride], 0).T.tolist()
                 if self._terms(masked(text, starts, ends, mask)) != words.names[first::stride]:
                     return False

@@ -13,8 +13,10 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 from captum_constrained import RemovalAttribution, best_threshold
 from tests import real_text
@@ -52,6 +54,22 @@ def test_batches_and_budgets_are_kept():
     assert max(map(len, model.batches)) == 50 and found.iterations.max() <= 12
     assert sum(map(len, model.batches)) <= 13 * len(Y) and found.success.any()
     assert RemovalAttribution(model).explain(X, time_limit=0).iterations.max() == 0
+
+
+@pytest.mark.parametrize("method", ["beam", "greedy"])
+def test_a_time_limit_cuts_into_a_round(method, monkeypatch):
+    scored = []  # The clock: each row takes a second.
+    monkeypatch.setattr("captum_constrained.removal.trials.perf_counter", lambda: sum(scored))
+
+    def model(rows):
+        scored.append(len(rows))
+        return rows.mean(1)
+
+    explain = RemovalAttribution(model, 0.995).explain
+    found = explain(np.ones((1, 500)), time_limit=50, method=method)
+    assert 50 <= found.iterations[0] == sum(scored) - 1 < 70 and found.status[0] == "not_found"
+    ample = explain(np.ones((1, 500)), time_limit=np.inf, method=method)
+    assert ample.changed == explain(np.ones((1, 500)), method=method).changed == [[0, 1, 2]]
 
 
 @pytest.mark.parametrize("model", [FOREST, FOREST.predict_proba])
@@ -224,6 +242,8 @@ TEXT_MODEL = make_pipeline(CountVectorizer(), MultinomialNB()).fit(as_texts(X), 
         (LOGISTIC, X, {"compact": False}, "greedy"),
         (LOGISTIC, X, {"random_state": 1}, "greedy"),
         (ONE_VS_REST, X, {"method": "exact", "at_most": 0.1}, "normalised sigmoids"),
+        (SVC(decision_function_shape="ovo").fit(*counts(0, classes=3)), X, {}, "class pairs"),
+        (OneVsRestClassifier(MultinomialNB()).fit(X, np.c_[Y, Y]), X, {}, "several outputs"),
         (LOGISTIC, ["good"], {}, "reads columns"),
         (TEXT_MODEL, [b"good"], {}, "row 0 is b'good'"),
         (LOGISTIC, X, {"method": "gradient"}, "Hugging Face"),

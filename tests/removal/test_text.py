@@ -137,6 +137,18 @@ def test_words_that_a_removal_joins_are_seen(options, joined):
     assert found.changed == [["very"]] and found.status[0] == "optimal"
 
 
+def test_halves_that_a_removal_joins_are_seen():
+    model = fitted(CountVectorizer(token_pattern=r"\w+|-", vocabulary=["-", "email"]))
+    model[-1].coef_[0], model[-1].intercept_[0] = [0, -2], 1
+    assert RemovalAttribution(model).explain(["e-mail"]).counterfactual == ["email"]
+
+
+def test_a_protected_word_stays_inside_a_longer_one():
+    explain = RemovalAttribution(fitted(CountVectorizer(token_pattern="[a-z]+"))).explain
+    assert explain(["bad2dog good"]).counterfactual == [" good"]
+    assert "bad" in explain(["bad2dog good"], protect="bad").counterfactual[0]
+
+
 def test_a_nested_pipeline_is_seen_through():
     nested = fitted(make_pipeline("passthrough", CountVectorizer(), TfidfTransformer()))
     found = RemovalAttribution(nested).explain(TEXTS, method="exact")
