@@ -44,7 +44,8 @@ class Progress:
         """Note the latest margins, and return the lanes that should start again."""
         advanced = lanes.margin > (1 - PROGRESS) * self.record
         self.idle = torch.where(advanced | excused, 0, self.idle + 1)
-        stalled = (self.idle >= PATIENCE) & (self.restarts < MOST_RESTARTS)
+        most = 1 if lanes.allowed.convex or lanes.allowed.opaque else MOST_RESTARTS  # Dear draws.
+        stalled = (self.idle >= PATIENCE) & (self.restarts < most)
         self.record = torch.where(advanced, lanes.margin, self.record)
         self.record = self.record.masked_fill(stalled, -math.inf)
         self.restarts = self.restarts + stalled
@@ -56,7 +57,7 @@ def best_random_point(network: Network, lanes: Lanes, unit: Tensor, seed: int) -
     origin, count = lanes.allowed.origin, len(lanes.ids)
     noise = torch.randn(DRAWS, 1, origin.shape[1], generator=torch.Generator().manual_seed(seed))
     own = torch.arange(count, device=origin.device)
-    best, best_strength = origin, torch.full_like(lanes.margin, -math.inf)
+    best, best_strength = lanes.points, torch.full_like(lanes.margin, -math.inf)
     for some in noise.to(origin).split(max(1, PROJECTED_AT_ONCE // count)):
         rows = own.repeat(len(some))
         wanted = (origin + SPREAD * unit * some).flatten(0, 1)

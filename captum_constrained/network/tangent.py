@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from ..core.distance import Distance
-from ..core.loop import take_state
 from ..projectors.geometry.allowed import AllowedSet
-from ..projectors.geometry.batch import dot, take, where_true
-from ..projectors.geometry.nearest import project
+from ..projectors.geometry.batch import dot, where_true
 from ..projectors.geometry.parts import SINGLE_EPS
 from ..projectors.geometry.roots import find_crossing, find_root
 from ..projectors.geometry.separable import on_best_support
+from .walk import Ray, Walk
 
 ROOT_STEPS = 16
-SIDE_STEPS = 6
+SIDE_STEPS = 5
 COSTLY_STEPS = 2  # Where projections are costly, later steps make up the rest.
 REACH = 512.0
-WORTH_SKIPPING = 20_000  # Elements.
 
 
 @dataclass(frozen=True)
@@ -80,7 +77,17 @@ def climb(
     if sparsity is not None:
         cut = sparsity[:, None].to(base.dtype) * (1 if scale is None else scale)
         guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(min=1e-30)
-    ray = Ray(tangent, allowed, distance, base, cut, rise, tolerance)
+    ray = Ray(
+        allowed,
+        distance,
+        base,
+        tangent.direction,
+        cut,
+        tangent.slope,
+        tangent.points,
+        rise,
+        tolerance,
+    )
     jumps = allowed.is_discrete or allowed.layout.eps > SINGLE_EPS
     if not allowed.is_discrete and not allowed.is_coupled:
         # Choosing the groups once leaves a box, which is cheap to project onto many times.
@@ -95,105 +102,49 @@ def climb(
     ceiling = ceiling.minimum(longest).clamp(max=1e8 * (guess + 1))
     start = guess.maximum(last_stride).minimum(8 * guess).minimum(ceiling)
     if not jumps:
-        return ray.follow(find_root, start, steps, ceiling)[:2]
+        walk = _smoothly(ray, start, steps, ceiling)
+        return walk.points, walk.stride
     if not allowed.convex:
         return _over_jumps(ray, start, steps, ceiling)
+    # A convex function is dear to project onto, so only the rows that run into it do so.
     loose = replace(ray, allowed=replace(allowed, convex=[]))
     points, stride = _over_jumps(loose, start, steps, ceiling)
     rows = where_true(~allowed.contains(points))
     if len(rows):
-        start = stride.maximum(start)[rows]
-        ceiling = (REACH / 16 * start).minimum(ceiling[rows])
-        found = ray.take(rows).follow(find_root, start, COSTLY_STEPS, ceiling)
-        points[rows], stride[rows] = found[:2]
+        ceiling = ceiling.minimum((8 * stride).maximum(REACH / 8 * guess))
+        start = stride.maximum(guess).maximum(last_stride).minimum(ceiling)
+        walk = _smoothly(ray.take(rows), start[rows], COSTLY_STEPS, ceiling[rows])
+        points[rows], stride[rows] = walk.points, walk.stride
     return points, stride
+
+
+def _smoothly(ray: Ray, start: Tensor, steps: int, ceiling: Tensor) -> Walk:
+    walk = Walk(ray)
+    walk.to(find_root(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling))
+    return walk
 
 
 def _over_jumps(ray: Ray, start: Tensor, steps: int, ceiling: Tensor) -> tuple[Tensor, Tensor]:
-    """Climb where features can jump. A jump past the aim is then tried from both its sides."""
-    points, stride, surplus, before = ray.follow(find_crossing, start, steps, ceiling)
-    allowed = ray.allowed
-    rows = where_true((surplus > ray.tolerance) & (stride > 0))
-    mixed = allowed.is_discrete and not allowed.opaque and not allowed.jumping().all()
-    if len(rows) == 0 or not mixed or ray.distance.norm == 0:
+    """Climb where features can jump. After a jump past the aim, the smooth ones are set again."""
+    allowed, distance, walk = ray.allowed, ray.distance, Walk(ray)
+    mixed = allowed.is_discrete and not (allowed.opaque or allowed.jumping().all())
+    mixed = mixed and distance.norm != 0
+    hurried = mixed and allowed.is_coupled and not allowed.limits
+    enough = walk.within_one_jump if hurried else None
+    walk.to(find_crossing(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling, enough))
+    points, stride = walk.points, walk.stride
+    rows = where_true((walk.surplus > ray.tolerance) & (stride > 0))
+    if len(rows) == 0 or not mixed:
         return points, stride
+    # The discrete values on each side of the jump are held, and the nearer result is taken.
     both = rows.repeat(2)
-    whole, sides = ray.take(both), torch.cat([points[rows], before[rows]])
-    smooth = replace(whole, allowed=whole.allowed.around(sides))
-    found, strides, left, _ = smooth.follow(find_root, stride[both], SIDE_STEPS, 4 * stride[both])
-    is_enough = (left >= -whole.tolerance) & whole.allowed.contains(found)
-    sizes = whole.size(found).masked_fill(~is_enough, torch.inf)
+    whole, sides = ray.take(both), torch.cat([points[rows], walk.before[rows]])
+    held = replace(whole, allowed=whole.allowed.around(sides))
+    walk = _smoothly(held, stride[both], SIDE_STEPS, 4 * stride[both])
+    is_enough = (walk.surplus >= -whole.tolerance) & whole.allowed.contains(walk.points)
+    sizes = whole.distance(whole.allowed, walk.points).masked_fill(~is_enough, torch.inf)
     size, side = sizes.view(2, -1).min(0)
-    nearer = where_true(size < whole.size(sides)[: len(rows)])
+    nearer = where_true(size < whole.distance(whole.allowed, sides)[: len(rows)])
     chosen = side[nearer] * len(rows) + nearer
-    points[rows[nearer]], stride[rows[nearer]] = found[chosen], strides[chosen]
+    points[rows[nearer]], stride[rows[nearer]] = walk.points[chosen], walk.stride[chosen]
     return points, stride
-
-
-@dataclass(frozen=True)
-class Ray:
-    """The points `base + stride * direction`, with changes shrunk by `cut`, and projected."""
-
-    tangent: Tangent
-    allowed: AllowedSet
-    distance: Distance
-    base: Tensor
-    cut: Tensor | None
-    rise: Tensor
-    tolerance: Tensor
-
-    def take(self, rows: Tensor) -> Ray:
-        return Ray(
-            take_state(self.tangent, rows),
-            self.allowed.take(rows),
-            self.distance.take(rows),
-            self.base[rows],
-            take(self.cut, rows),
-            self.rise[rows],
-            self.tolerance[rows],
-        )
-
-    def pushed(self, stride: Tensor) -> Tensor:
-        stride = stride[:, None].to(self.base.dtype)
-        candidate = torch.addcmul(self.base, stride, self.tangent.direction)
-        if self.cut is None:
-            return candidate
-        change = candidate - self.allowed.origin
-        return self.allowed.origin + (change - change.clamp(-self.cut, self.cut))
-
-    def at(self, stride: Tensor) -> tuple[Tensor, Tensor]:
-        """The points, and by how much the tangent's gain there exceeds `rise`."""
-        points = project(self.allowed, self.pushed(stride), self.distance.scale)
-        return points, self.tangent.rise(points) - self.rise
-
-    def size(self, points: Tensor) -> Tensor:
-        return self.distance(self.allowed, points)
-
-    def follow(
-        self, solve: Callable[..., Tensor], start: Tensor, steps: int, ceiling: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """Where the gain is `rise`: points, strides, surplus, and the last points short of it."""
-        tried = torch.zeros_like(start)
-        points, surplus = self.at(tried)
-        before = points
-
-        def surplus_at(stride: Tensor) -> Tensor:
-            """Projects only the rows that are still moving, where that saves work."""
-            nonlocal tried, points, surplus, before
-            rows, tried = where_true(stride != tried), stride
-            idle = len(stride) - len(rows)
-            if len(rows) == 0:
-                return surplus
-            if idle and (self.allowed.is_coupled or idle * points.shape[1] > WORTH_SKIPPING):
-                moved, gained = self.take(rows).at(stride[rows])
-                points = points.index_copy(0, rows, moved)
-                surplus = surplus.index_copy(0, rows, gained)
-            else:
-                points, surplus = self.at(stride)
-            if self.allowed.is_discrete:
-                before = torch.where((surplus < 0)[:, None], points, before)
-            return surplus
-
-        stride = solve(surplus_at, surplus, start, self.tolerance, steps, ceiling)
-        surplus_at(stride)
-        return points, stride, surplus, before

@@ -58,7 +58,10 @@ def _project_ball(
         """Zero on the surface, and close to linear in the strength."""
         return (ball.radius - length) / (length if ball.norm == 2 else ball.radius)
 
-    guess = -room / (ball.radius if ball.norm == 2 else offset.shape[1])
+    guess = -room / offset.shape[1]
+    if ball.norm == 2:  # A far candidate needs a hard pull, however near its clipped image is.
+        reach = torch.linalg.vector_norm(offset * (clipped != closest), dim=1)
+        guess = (reach - ball.radius).maximum(-room) / ball.radius
     strength = find_root(
         lambda strength: spare(ball.length(pulled(strength))),
         spare(ball.radius - room).masked_fill(hopeless | (room >= 0), 0),

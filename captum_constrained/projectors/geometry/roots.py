@@ -53,10 +53,12 @@ def find_crossing(
     tolerance: Tensor,
     steps: int,
     ceiling: Tensor,
+    is_narrow: Callable[[], Tensor] | None = None,
 ) -> Tensor:
     """As `find_root`, for a function that may jump, and whose slope is at most 1 between jumps.
 
     That bound shows when a bracket holds a jump across zero, which is then not narrowed further.
+    Nor is one of which `is_narrow` says so. Such rows get the bracket's upper end.
     """
     low, high = torch.zeros_like(guess), torch.full_like(guess, math.inf)
     at_low, at_high, calm = at_zero, high, low
@@ -79,6 +81,8 @@ def find_crossing(
         calm = (calm + 1) * (smooth & bracketed)
         done = done | (value.abs() <= tolerance) | (low >= ceiling)
         cornered = (calm >= 2) & (high - low < (at_high - at_low) / 2)
+        if is_narrow:
+            cornered |= bracketed & is_narrow()
         secant = trial - value * (trial - previous) / (value - previous_value)
         growth = torch.where(secant.abs() < GROWTH**2 * low, GROWTH, GROWTH**3)
         farthest = torch.minimum(growth * low, ceiling)
