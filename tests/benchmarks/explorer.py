@@ -44,7 +44,7 @@ CLICKS = [
     ("sort by count", ".by-count"),
     ("pick the largest explanation", ".group .head"),
     ("let go of it", ".group .head"),
-    ("pick a cell", ".cells canvas >> nth=1"),
+    ("pick a cell", ".cells svg >> nth=1"),
     ("clear", "#query .link"),
     ("pick a descriptor", ".descriptor >> nth=2"),
     ("pick a word in a document", ".document strong"),

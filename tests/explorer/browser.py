@@ -26,28 +26,25 @@ READ_LIST = """async (list) => {
 COUNT = "(selector) => Number(item.querySelector(selector)?.textContent.replace(/\\D/g, '') ?? 0)"
 READ_FEATURE = f"""(item) => ({{
   name: item.querySelector(".name").textContent,
-  count: ({COUNT})(".count b"),
-  errors: ({COUNT})(".errors b"),
+  count: ({COUNT})(".count"),
+  errors: ({COUNT})(".errors"),
   greyed: item.classList.contains("greyed"),
   title: item.title,
 }})"""
-# A canvas holds the lines in view. A cell is there if its edge is painted, and crossed if its
-# centre has another colour.
+# The paths hold the lines in view. A cell is there if a path covers its centre.
 READ_GROUP = f"""(item, earlier) => {{
-  const [canvas, grid] = [item.querySelector("canvas"), item.querySelector(".cells")];
+  const [svg, grid] = [item.querySelector("svg"), item.querySelector(".cells")];
   const cells = earlier?.cells ?? [];
-  const image =
-    canvas?.height && canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
   const across = grid.offsetWidth / {PITCH};
   const skipped = (grid.offsetTop - item.firstChild.offsetHeight) / {PITCH};
-  for (let y = 0; image && y < canvas.height; y += {PITCH}) {{
-    for (let x = 0; x < canvas.width; x += {PITCH}) {{
-      const pixel = (dx, dy) =>
-        image.data.subarray(4 * ((y + dy) * image.width + x + dx)).subarray(0, 4);
+  for (let y = 0; svg && y < svg.clientHeight; y += {PITCH}) {{
+    for (let x = 0; x < svg.clientWidth; x += {PITCH}) {{
+      const [fill, over] = [...svg.children]
+        .filter((path) => path.isPointInFill({{ x: x + 6, y: y + 6 }}))
+        .map((path) => getComputedStyle(path).fill);
       const place = (skipped + y / {PITCH}) * across + x / {PITCH};
-      const [edge, centre] = [pixel(6, 0), pixel(6, 6)];
-      const crossed = centre.join() !== edge.join();
-      if (edge[3]) cells[place] = {{ colour: [...edge], crossed }};
+      const crossed = over === 'url("#crosses")';
+      if (fill) cells[place] = {{ colour: fill.match(/\\d+/g).map(Number), crossed }};
     }}
   }}
   return {{

@@ -1,7 +1,10 @@
 """Selecting, sorting, sharing and exporting, on made-up reviews."""
 
+from io import BytesIO
+
 import numpy as np
 import pytest
+from PIL import Image
 
 from captum_constrained import Explorer
 
@@ -24,7 +27,7 @@ def test_every_instance_has_a_cell_and_a_descriptor(analyst, table):
     check_features(analyst, table)
     groups = check_explanations(analyst, table)
     rows = [row for group in groups for row in group["rows"]]
-    red, _, blue, _ = np.array([cell["colour"] for group in groups for cell in group["cells"]]).T
+    red, _, blue = np.array([cell["colour"] for group in groups for cell in group["cells"]]).T
     is_positive = (table.predicted[rows] == "positive").to_numpy()
     assert ((blue > red) == is_positive).all()
     scores = samples.reviews()[0].confidence_before[rows]
@@ -87,10 +90,9 @@ def test_cells_are_picked_alone_or_together(analyst):
 def test_a_strip_has_its_features_in_place(analyst, table):
     found, row = samples.reviews()[0], table.index[table.terms.map(len) == 2][0]
     analyst.show(int(row))
-    pixels = analyst.page.locator('.descriptor[aria-selected="true"] canvas').evaluate(
-        "(strip) => [...strip.getContext('2d').getImageData(0, 9, strip.width, 1).data]"
-    )
-    colours = np.reshape(pixels, (-1, 4))[:, :3]
+    strip = analyst.page.locator('.descriptor[aria-selected="true"] .strip').bounding_box()
+    picture = analyst.page.screenshot(clip={key: int(at + 0.5) for key, at in strip.items()})
+    colours = np.array(Image.open(BytesIO(picture)).convert("RGB"), int)[9]
     places = np.arange(len(found.feature_names)) * len(colours) // len(found.feature_names)
     is_green = (colours[places] == (0, 135, 90)).all(1)
     removed, others = found.changed_ids[row], np.arange(len(places))

@@ -1,35 +1,33 @@
-// A grid of instances: coloured squares on a canvas, or thumbnails.
+// A grid of instances: coloured squares, or thumbnails.
 
-import { drawing, el } from "./dom.js";
+import { el, rectangle } from "./dom.js";
 
 export const CELL_GAP = 2;
 
-/** `rows` in lines of `across`. `isPicked(row)` says which to outline. */
-export function cellGrid(page, rows, across, isPicked) {
+/** `rows` in lines of `across`, with its corner at `left` and `top`. Those `picked` are outlined. */
+export function cellGrid(page, rows, { across, left, top, picked, footer }) {
   const { kind } = page;
   const pitch = kind.cellSize + CELL_GAP;
-  const placeOf = (index) => [(index % across) * pitch, Math.floor(index / across) * pitch];
-  const outlines = [];
-  rows.forEach((row, index) => {
-    if (!isPicked(row)) return;
-    const [left, top] = placeOf(index);
-    outlines.push(el("i.outline", { style: `left:${left}px;top:${top}px` }));
-  });
-  const grid = el(
+  const outlines = [...new Set(picked)]
+    .map((row) => rows.indexOf(row))
+    .filter((index) => index >= 0)
+    .map((index) => {
+      const [x, y] = [index % across, Math.floor(index / across)];
+      return el("i.outline", { style: `left:${x * pitch}px;top:${y * pitch}px` });
+    });
+  /** The row under the pointer, if there is one. */
+  function rowAt({ clientX, clientY }) {
+    const box = this.getBoundingClientRect();
+    const [x, y] = [clientX - box.left, clientY - box.top].map((at) => Math.floor(at / pitch));
+    return x < across ? rows[y * across + x] : undefined;
+  }
+  return el(
     "div.cells",
-    { style: `width:${across * pitch}px`, "aria-hidden": true },
-    kind.thumbnail
-      ? rows.map((row) => thumbnailCell(page, row))
-      : squares(page, rows, across, placeOf),
+    { style: `left:${left}px;top:${top}px;width:${across * pitch}px`, "aria-hidden": true, rowAt },
+    kind.thumbnail ? rows.map((row) => thumbnailCell(page, row)) : squares(page, rows, across),
+    footer,
     outlines,
   );
-  /** The row under the pointer, if there is one. */
-  grid.rowAt = ({ clientX, clientY }) => {
-    const { left, top } = grid.getBoundingClientRect();
-    const [column, line] = [clientX - left, clientY - top].map((at) => Math.floor(at / pitch));
-    return column < across ? rows[line * across + column] : undefined;
-  };
-  return grid;
 }
 
 function thumbnailCell({ model, palette, kind }, row) {
@@ -37,33 +35,27 @@ function thumbnailCell({ model, palette, kind }, row) {
   return el(`i.cell${model.wrong[row] ? ".wrong" : ""}`, { style }, kind.thumbnail(row));
 }
 
-function squares({ model, palette, kind }, rows, across, placeOf) {
+/** A path for each shade, and one for the crosses, which fills with the page's pattern. */
+function squares({ model, palette, kind }, rows, across) {
   const [size, pitch] = [kind.cellSize, kind.cellSize + CELL_GAP];
-  const pen = drawing(
-    Math.min(rows.length, across) * pitch,
-    Math.ceil(rows.length / across) * pitch,
-  );
-  const crosses = new Path2D();
+  const side = size - 2;
+  const softSquare = `h${side}v1h1v${side}h-1v1h-${side}v-1h-1v-${side}h1z`;
+  const shades = new Map();
+  let wrong = 0;
   rows.forEach((row, index) => {
-    const [x, y] = placeOf(index);
-    pen.fillStyle = palette.ofRow(row);
-    // Two rectangles give soft corners far more quickly than a rounded one.
-    pen.fillRect(x + 1, y, size - 2, size);
-    pen.fillRect(x, y + 1, size, size - 2);
-    if (!model.wrong[row]) return;
-    for (const [from, to] of [
-      [3, size - 3],
-      [size - 3, 3],
-    ]) {
-      crosses.moveTo(x + from, y + 3);
-      crosses.lineTo(x + to, y + size - 3);
-    }
+    const shade = palette.ofRow(row);
+    const start = `M${(index % across) * pitch + 1} ${Math.floor(index / across) * pitch}`;
+    shades.set(shade, (shades.get(shade) ?? "") + start + softSquare);
+    wrong += model.wrong[row];
   });
-  for (const style of [
-    { strokeStyle: "#ffffffb0", lineWidth: 3.2 },
-    { strokeStyle: "#111111", lineWidth: 1.5 },
-  ]) {
-    Object.assign(pen, style).stroke(crosses);
-  }
-  return pen.canvas;
+  // Wrong rows come first, so they fill some lines and the start of the next.
+  const [width, full] = [Math.min(rows.length, across) * pitch, Math.floor(wrong / across) * pitch];
+  const crossed =
+    rectangle(0, 0, width, full) + rectangle(0, full, (wrong % across) * pitch, pitch);
+  return el(
+    "svg",
+    { width, height: Math.ceil(rows.length / across) * pitch },
+    Array.from(shades, ([fill, d]) => el("path", { fill, d })),
+    wrong ? el("path", { fill: "url(#crosses)", d: crossed }) : null,
+  );
 }

@@ -1,6 +1,6 @@
 // Saving the selection as a CSV file.
 
-import { el } from "./dom.js";
+import { el, realize } from "./dom.js";
 import { verdict } from "./parts.js";
 import { levelOf } from "./payload.js";
 
@@ -40,6 +40,6 @@ export async function exportRows({ model, kind }, rows) {
     parts.push(new Blob(some.map((row) => line(columns.map(([, value]) => value(row))))));
   }
   const href = URL.createObjectURL(new Blob(parts, { type: "text/csv" }));
-  el("a", { href, download: "selection.csv" }).click();
+  realize(el("a", { href, download: "selection.csv" })).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -1,8 +1,8 @@
 // Panel 3: the selected instances, drawn alike so that they can be compared.
 
-import { counted, drawing, el, find } from "./dom.js";
+import { counted, el, find } from "./dom.js";
 import { VirtualList } from "./list.js";
-import { blend } from "./palette.js";
+import { blend, GREEN } from "./palette.js";
 import { classTag, scoreChange, verdict } from "./parts.js";
 
 const [DESCRIPTOR_HEIGHT, STRIP_HEIGHT, STRIP_MARGINS] = [98, 18, 24];
@@ -11,17 +11,19 @@ export function descriptorsPanel(page) {
   const { model, store, palette, kind } = page;
   let shown = null;
 
-  function strip(row) {
-    const width = Math.max(1, list.view.width - STRIP_MARGINS);
-    const [pen, colour] = [drawing(width, STRIP_HEIGHT), palette.ofClass(model.predicted[row])];
-    pen.fillStyle = blend(colour, 0.18);
-    pen.fillRect(0, 0, width, STRIP_HEIGHT);
-    pen.fillStyle = blend(colour, 0.55, "#1b2230");
-    kind.drawStrip(pen, row, width, STRIP_HEIGHT);
-    return pen.canvas;
+  function strip(row, width) {
+    const colour = palette.ofClass(model.predicted[row]);
+    const { others, explanation, opacity = 1 } = kind.strip(row, width, STRIP_HEIGHT);
+    return el(
+      "svg.strip",
+      { width, height: STRIP_HEIGHT, style: `background:${blend(colour, 0.18)}` },
+      el("path", { d: others, fill: blend(colour, 0.55, "#1b2230"), "fill-opacity": opacity }),
+      el("path.explanation", { d: explanation, fill: GREEN }),
+    );
   }
 
   function draw(row) {
+    const width = Math.max(1, list.view.width - STRIP_MARGINS);
     const target = model.classes[model.target[row]];
     const scoreTitle = `Score of ${target}, before and after the change`;
     return el(
@@ -36,8 +38,8 @@ export function descriptorsPanel(page) {
         model.target[row] === model.predicted[row] ? null : el("bdi.target", {}, `${target}:`),
         el("span.score", { title: scoreTitle }, scoreChange(model, row)),
       ),
-      kind.drawStrip ? strip(row) : null,
-      kind.glance(row, store.state),
+      kind.strip ? strip(row, width) : null,
+      kind.glance(row, store.state, width),
     );
   }
 

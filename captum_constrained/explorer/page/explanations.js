@@ -52,12 +52,11 @@ export function explanationsPanel(page) {
 
   function chips(group) {
     const { features } = store.state;
-    const chip = (id) =>
-      el(`span.chip${features.includes(id) ? ".on" : ""}`, {}, featureName(model, id));
-    const lines = linesOf(group).map((line) => el("div", {}, line.map(chip)));
-    const hidden = group.terms.length - linesOf(group).flat().length;
-    if (hidden) lines.at(-1).append(el("span.size", {}, `+${formatCount(hidden)}`));
-    return el("div.chips", {}, lines);
+    const chip = (id) => featureName(model, id, features.includes(id) ? ".chip.on" : ".chip");
+    const lines = linesOf(group).map((line) => line.map(chip));
+    const hidden = group.terms.length - lines.flat().length;
+    if (hidden) lines.at(-1).push(el("span.size", {}, `+${formatCount(hidden)}`));
+    return el("div.chips", {}, ...lines.map((line) => el("div", {}, line)));
   }
 
   function heading(group) {
@@ -80,11 +79,14 @@ export function explanationsPanel(page) {
     const count = cellCount(group, across);
     const folded = group.rows.length - count;
     const visible = group.rows.slice(first * across, Math.min(last * across, count));
-    const grid = cellGrid(page, visible, across, (row) => outlined.includes(row));
-    grid.style.top = `${head + first * pitch}px`;
-    grid.style.left = `${GROUP_PADDING + indent(group)}px`;
-    if (folded && last * across >= count)
-      grid.append(el("span.more", { title: "Show all" }, `+${formatCount(folded)}`));
+    const more = el("span.more", { title: "Show all" }, `+${formatCount(folded)}`);
+    const grid = cellGrid(page, visible, {
+      across,
+      left: GROUP_PADDING + indent(group),
+      top: head + first * pitch,
+      picked: outlined,
+      footer: folded && last * across >= count ? more : null,
+    });
     return el(
       "div.group",
       {},

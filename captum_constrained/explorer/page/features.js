@@ -15,6 +15,7 @@ export function featuresPanel({ model, store, palette, kind }) {
     ["count", "Count", `number of ${kind.noun}s explained`],
   ].filter(Boolean);
   const largest = { count: 1, errors: 1 };
+  let togetherById = null;
 
   /** Orders by the commonest predicted class, then by its share. */
   function lean({ byClass, count }) {
@@ -32,12 +33,14 @@ export function featuresPanel({ model, store, palette, kind }) {
 
   function bar(feature, measure) {
     const width = `width:${(100 * feature[measure]) / largest[measure]}%`;
-    const track = el("span.track", {}, feature[measure] ? el("i", { style: width }) : null);
-    return el(`span.measure.${measure}`, {}, el("b", {}, formatCount(feature[measure])), track);
+    const track = el("span.track", {}, el("i", { style: width }));
+    const name = `span.measure.${measure}${feature[measure] ? "" : ".zero"}`;
+    return el(name, {}, formatCount(feature[measure]), track);
   }
 
   function draw(feature) {
-    const { id, count, byClass, together } = feature;
+    const { id, count, byClass } = feature;
+    const together = togetherById[id];
     const shares = Object.entries(byClass).map(
       ([label, rows]) => `${percent(rows, count)} predicted ${model.classes[label]}`,
     );
@@ -76,8 +79,8 @@ export function featuresPanel({ model, store, palette, kind }) {
     height: () => FEATURE_HEIGHT,
     draw,
     isSelected: ({ id }) => store.state.features.includes(id),
-    pick: ({ id, together }) =>
-      store.toggleFeature(id, { alone: !together && !store.state.features.includes(id) }),
+    pick: ({ id }) =>
+      store.toggleFeature(id, { alone: !togetherById[id] && !store.state.features.includes(id) }),
   });
   search.addEventListener("input", () => store.set({ search: search.value }, { minor: true }));
   search.addEventListener("keydown", (event) => {
@@ -89,9 +92,14 @@ export function featuresPanel({ model, store, palette, kind }) {
   });
 
   let [drawnFeatures, drawnOrder] = [null, null];
-  return (state, { features }) => {
+  return (state, { features, together }) => {
     const order = [state.sort, state.reversed, state.search].join();
-    if (features === drawnFeatures && order === drawnOrder) return;
+    const isNewQuery = together !== togetherById;
+    togetherById = together;
+    if (features === drawnFeatures && order === drawnOrder) {
+      if (isNewQuery) list.redraw(() => true);
+      return;
+    }
     [drawnFeatures, drawnOrder] = [features, order];
     for (const measure of ["count", "errors"]) {
       largest[measure] = features.reduce((most, feature) => Math.max(most, feature[measure]), 1);

@@ -1,21 +1,21 @@
 // A scrolling list that holds every item and draws only those in view.
 
-import { el } from "./dom.js";
+import { el, realize } from "./dom.js";
 
 const MARGIN = 20;
 let listsMade = 0;
 
 export class VirtualList {
   /**
-   * `height(item)` is in pixels. `draw(item, from, to)` makes its element, of which the part
-   * between those heights is in view. `pick(item, event)` answers a click or Enter, and
-   * `move(item)` the arrow keys.
+   * `height(item)` is in pixels. `draw(item, from, to)` describes its element, always with the
+   * same tag, of which the part between those heights is in view. `pick(item, event)` answers a
+   * click or Enter, and `move(item)` the arrow keys.
    */
   constructor(root, { height, draw, pick, move = () => {}, isSelected = () => false }) {
     Object.assign(this, { root, height, draw, pick, move, isSelected });
     Object.assign(this, { items: [], tops: [0], cursor: 0, drawn: new Map() });
     this.name = `list${listsMade++}`;
-    this.sheet = root.appendChild(el("div.sheet"));
+    this.sheet = root.appendChild(realize(el("div.sheet")));
     this.view = { top: 0, width: root.clientWidth, height: root.clientHeight };
     root.addEventListener("scroll", () => this.#scrolled());
     root.addEventListener("click", (event) => this.#clicked(event));
@@ -56,8 +56,7 @@ export class VirtualList {
   }
 
   #measure() {
-    this.drawn.clear();
-    this.sheet.replaceChildren();
+    for (const each of this.drawn.values()) each.isStale = true;
     this.tops = new Float64Array(this.items.length + 1);
     this.items.forEach((item, index) => {
       this.tops[index + 1] = this.tops[index] + this.height(item, this.view.width);
@@ -77,11 +76,7 @@ export class VirtualList {
 
   /** Draw again the items in view that `isStale` picks. */
   redraw(isStale) {
-    for (const [index, { node }] of this.drawn) {
-      if (!isStale(this.items[index])) continue;
-      node.remove();
-      this.drawn.delete(index);
-    }
+    for (const [index, each] of this.drawn) each.isStale = isStale(this.items[index]);
     this.#paint();
   }
 
@@ -91,18 +86,26 @@ export class VirtualList {
     }
   }
 
-  /** Draw what has come into view, and keep what is still in it. */
+  /** Draw what has come into view, on the nodes of what has left it, and keep the rest. */
   #paint() {
     const [from, to] = [this.view.top - MARGIN, this.view.top + this.view.height + MARGIN];
     const [earlier, drawn] = [this.drawn, new Map()];
-    for (let at = this.#indexAt(from); at < this.items.length && this.tops[at] < to; at++) {
+    const [first, end] = [this.#indexAt(from), Math.min(this.#indexAt(to) + 1, this.items.length)];
+    const spare = [...earlier].filter(([at]) => at < first || at >= end).map(([, old]) => old.node);
+    // If some items stay, the spare nodes are out of order, and would push those along.
+    if (spare.length < earlier.size) for (const node of spare) node.remove();
+    for (let at = first; at < end; at++) {
       const [top, bottom] = [this.tops[at], this.tops[at + 1]];
       const part = [Math.max(from, top) - top, Math.min(to, bottom) - top];
       const kept = earlier.get(at);
-      const covers = kept && kept.part[0] <= part[0] && kept.part[1] >= part[1];
-      drawn.set(at, covers ? kept : { part, node: this.#item(at, part) });
+      if (kept && !kept.isStale && kept.part[0] <= part[0] && kept.part[1] >= part[1]) {
+        drawn.set(at, kept);
+      } else {
+        const node = realize(this.#item(at, part), kept?.node ?? spare.shift());
+        drawn.set(at, { part, node, isStale: false });
+      }
     }
-    for (const [at, old] of earlier) if (drawn.get(at) !== old) old.node.remove();
+    for (const node of spare) node.remove();
     let next = this.sheet.firstChild;
     for (const { node } of drawn.values()) {
       if (node === next) next = node.nextSibling;
@@ -114,15 +117,16 @@ export class VirtualList {
   }
 
   #item(index, part) {
-    const node = this.draw(this.items[index], ...part);
-    node.id = `${this.name}-${index}`;
-    node.dataset.index = index;
-    node.setAttribute("role", "option");
-    node.setAttribute("aria-posinset", index + 1);
-    node.setAttribute("aria-setsize", this.items.length);
-    node.style.top = `${this.tops[index]}px`;
-    node.style.height = `${this.tops[index + 1] - this.tops[index]}px`;
-    return node;
+    const item = this.draw(this.items[index], ...part);
+    Object.assign(item.attributes, {
+      id: `${this.name}-${index}`,
+      "data-index": index,
+      role: "option",
+      "aria-posinset": index + 1,
+      "aria-setsize": this.items.length,
+      style: `top:${this.tops[index]}px;height:${this.tops[index + 1] - this.tops[index]}px`,
+    });
+    return item;
   }
 
   #markCursor() {

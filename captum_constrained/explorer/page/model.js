@@ -5,10 +5,10 @@ import { levelOf, rowOf } from "./payload.js";
 // A leading byte order mark is a character like any other, which offsets count.
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
-const RESULTS_KEPT = 6;
+const RESULTS_KEPT = 16;
 
 export class Model {
-  #results = {};
+  #results = new WeakMap();
 
   constructor(data) {
     Object.assign(this, data);
@@ -92,24 +92,25 @@ export class Model {
   /** What each panel shows in this state. Parts that have not changed are the same objects. */
   select(state) {
     const { outcome, truth, predicted, features, unexplained, explanation, cells } = state;
-    const filtered = this.#kept("filter", [outcome, truth, predicted], () => {
+    const filtered = this.#kept(this, [outcome, truth, predicted], () => {
       const rows = [[], []];
       for (const row of this.order)
         if (this.passes(row, state)) rows[this.explained[row]].push(row);
-      return { unexplained: rows[0], explained: rows[1] };
+      return { unexplained: rows[0], explained: rows[1], features: this.#tally(rows[1]) };
     });
-    const found = this.#kept("query", [filtered, `${features}`], () => {
-      const fits = new Uint8Array(this.groups.length).fill(1);
+    const found = this.#kept(filtered, features, () => {
+      let rows = filtered.explained;
       for (const feature of features) {
-        for (const { id, terms } of this.groups) if (!terms.includes(feature)) fits[id] = 0;
+        rows = rows.filter((row) => this.groups[this.groupOf[row]].terms.includes(feature));
       }
-      const rows = filtered.explained.filter((row) => fits[this.groupOf[row]]);
-      return { rows, features: this.#tally(filtered.explained, fits) };
+      const together = new Int32Array(this.features.length);
+      for (const row of rows) for (const id of this.groups[this.groupOf[row]].terms) together[id]++;
+      return { rows, together };
     });
-    const groups = this.#kept("groups", [found, unexplained], () =>
+    const groups = this.#kept(found, [unexplained], () =>
       this.#gather(unexplained ? filtered.unexplained : found.rows),
     );
-    const rows = this.#kept("rows", [groups, explanation, `${cells}`], () => {
+    const rows = this.#kept(groups, [explanation, ...cells], () => {
       const picked = [];
       for (const group of groups) {
         if (explanation !== null && explanation !== group.id) continue;
@@ -118,7 +119,8 @@ export class Model {
       return picked;
     });
     return {
-      features: found.features,
+      features: filtered.features,
+      together: found.together,
       groups,
       rows,
       shown: rows.includes(state.shown) ? state.shown : (rows[0] ?? null),
@@ -127,15 +129,14 @@ export class Model {
     };
   }
 
-  /** The result of `work`, unless it was done lately for the same `inputs`. */
-  #kept(name, inputs, work) {
-    const results = this.#results[name] ?? [];
-    const known = results.find((each) => each.inputs.every((input, at) => input === inputs[at]));
-    if (known) return known.result;
-    const fresh = { inputs, result: work() };
-    // The first stays: it is the whole data, the dearest to work out and the most returned to.
-    this.#results[name] = [...results.slice(0, 1), ...results.slice(1).slice(-RESULTS_KEPT), fresh];
-    return fresh.result;
+  /** The result of `work`, unless it was done lately on the same `source` with these `choices`. */
+  #kept(source, choices, work) {
+    if (!this.#results.has(source)) this.#results.set(source, new Map());
+    const [results, key] = [this.#results.get(source), choices.join()];
+    if (!results.has(key)) results.set(key, work());
+    // The first stays: it is most often the widest, the dearest to work out and most returned to.
+    if (results.size > RESULTS_KEPT) results.delete([...results.keys()][1]);
+    return results.get(key);
   }
 
   #gather(rows) {
@@ -152,17 +153,16 @@ export class Model {
     return groups.sort((a, b) => b.rows.length - a.rows.length);
   }
 
-  /** Counts for each feature over `rows`. `together` counts those in groups that `fits` marks. */
-  #tally(rows, fits) {
+  /** Counts for each feature over `rows`. */
+  #tally(rows) {
     const byId = new Array(this.features.length);
     for (const row of rows) {
-      const [group, predicted] = [this.groupOf[row], this.predicted[row]];
-      for (const id of this.groups[group].terms) {
-        byId[id] ??= { id, count: 0, errors: 0, together: 0, byClass: {} };
+      const predicted = this.predicted[row];
+      for (const id of this.groups[this.groupOf[row]].terms) {
+        byId[id] ??= { id, count: 0, errors: 0, byClass: {} };
         const feature = byId[id];
         feature.count++;
         feature.errors += this.wrong[row];
-        feature.together += fits[group];
         feature.byClass[predicted] = (feature.byClass[predicted] ?? 0) + 1;
       }
     }

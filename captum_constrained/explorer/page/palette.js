@@ -5,7 +5,7 @@ const CLASS_COLOURS = [
   ...[BLUE, VERMILION, "#cc79a7", "#e69f00", "#332288"],
   ...["#56b4e9", "#882255", "#999933", "#663333", "#aa4499"],
 ];
-const [PALEST, SHADES] = [0.3, 24];
+const [PALEST, SHADES] = [0.3, 12];
 
 // Kept for the explanation's features. They are also drawn taller or bolder than the rest.
 export const GREEN = "#00875a";

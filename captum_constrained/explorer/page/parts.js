@@ -7,10 +7,10 @@ export function swatch(background) {
 }
 
 /** A feature's name. If a column's name is cut short, the direction of its change still shows. */
-export function featureName({ features, directions }, id) {
-  if (!directions) return el("bdi.name", {}, features[id]);
+export function featureName({ features, directions }, id, classes = "") {
+  if (!directions) return el(`bdi.name${classes}`, {}, features[id]);
   const column = el("bdi", {}, features[id].slice(0, -directions[id].length - 1));
-  return el("span.name.split", {}, column, el("span", {}, ` ${directions[id]}`));
+  return el(`span.name.split${classes}`, {}, column, el("span", {}, ` ${directions[id]}`));
 }
 
 export function classTag({ model, palette }, label) {

@@ -1,6 +1,6 @@
 // Panel 4: one instance in full.
 
-import { el, find } from "./dom.js";
+import { el, find, refill } from "./dom.js";
 import { boundary, classTag, formatScore, scoreChange, verdict } from "./parts.js";
 import { levelOf } from "./payload.js";
 
@@ -43,10 +43,8 @@ export function rawPanel(page) {
 
   function facts(row) {
     const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
-    const outcome = el(`span.${model.wrong[row] ? "errors" : "right"}`, {
-      title: verdict(model, row),
-    });
-    outcome.append(model.wrong[row] ? "✕" : "✓");
+    const [style, sign] = model.wrong[row] ? ["errors", "✕"] : ["right", "✓"];
+    const outcome = el(`span.${style}`, { title: verdict(model, row) }, sign);
     const scored =
       model.classes.length > 1 ? `Score of ${model.classes[model.target[row]]}` : "Score";
     return el(
@@ -64,10 +62,14 @@ export function rawPanel(page) {
     shown = row;
     find("#raw-name").textContent = row === null ? "" : `#${model.names[row]}`;
     root.dataset.empty = row === null ? "Nothing is selected." : "";
-    root.replaceChildren();
-    if (row === null) return;
+    if (row === null) {
+      root.replaceChildren();
+      return;
+    }
+    // Not reused, or text that the reader selected would stay selected in the next document.
+    root.querySelector(".body")?.remove();
     const remarks = [STATUS_MEANINGS[levelOf(model.status, row)], levelOf(model.reason, row)];
-    root.append(
+    refill(root, [
       el(
         "div.summary",
         {},
@@ -76,7 +78,7 @@ export function rawPanel(page) {
         el("p.status", {}, remarks.filter(Boolean).join(" ")),
       ),
       el("div.body", {}, kind.detail(row)),
-    );
+    ]);
     scrollToRemoved();
   };
 }

@@ -50,8 +50,12 @@ export class Store {
     const hash = toHash(state);
     if (hash === toHash(this.state)) return;
     if (!HAS_ADDRESS && !minor) this.past.push(this.state);
-    this.#show(state);
-    if (HAS_ADDRESS) history[minor ? "replaceState" : "pushState"](null, "", hash);
+    try {
+      // First, so that the browser updates its history while the panels are drawn.
+      if (HAS_ADDRESS) history[minor ? "replaceState" : "pushState"](null, "", hash);
+    } finally {
+      this.#show(state); // Safari throws if the address changes too often.
+    }
   }
 
   back() {

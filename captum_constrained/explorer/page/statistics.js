@@ -1,6 +1,6 @@
 // Panel 5, on demand: figures for the whole data set.
 
-import { el, find, formatCount, percent } from "./dom.js";
+import { el, find, formatCount, percent, realize, refill } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { blend } from "./palette.js";
 import { classTag } from "./parts.js";
@@ -103,15 +103,15 @@ export function openStatistics(page) {
     dialog.close();
     store.filter({ truth, predicted, features: [] });
   }
-  content.append(
+  refill(content, [
     figures(page),
     el("h3", {}, model.truth ? "Confusion matrix" : "Predictions"),
     el("p.hint", {}, "Pick a count to explore those instances."),
-  );
+  ]);
   if (model.truth && model.classes.length <= LARGEST_MATRIX) {
-    content.append(matrix(page, model.confusion(), choose));
+    content.append(realize(matrix(page, model.confusion(), choose)));
   } else {
     const root = el("div.list", { role: "listbox", tabindex: 0, "aria-label": "Predictions" });
-    listCells(page, content.appendChild(root), model.confusion(), choose);
+    listCells(page, content.appendChild(realize(root)), model.confusion(), choose);
   }
 }

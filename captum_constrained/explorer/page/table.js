@@ -1,7 +1,6 @@
 // How rows of a table are shown.
 
-import { el } from "./dom.js";
-import { GREEN } from "./palette.js";
+import { el, rectangle } from "./dom.js";
 import { levelOf } from "./payload.js";
 
 const MOST_GLANCED = 12;
@@ -55,19 +54,17 @@ export function tableKind(model) {
       [el("strong", {}, "value"), "changed"],
       [el("b", {}, "↑ ↓ →"), "raised, lowered, switched"],
     ],
-    drawStrip(pen, row, width, height) {
+    strip(row, width, height) {
       const step = width / columns.length;
       const bar = step > 5 ? step - 2 : Math.max(step, 1);
-      pen.globalAlpha = 0.55;
-      heights.forEach((share, column) => {
+      const others = heights.map((share, column) => {
         const tall = 2 + (height - 5) * share(row);
-        pen.fillRect(column * step + 1, height - tall, bar, tall);
+        return Number.isFinite(tall) ? rectangle(column * step + 1, height - tall, bar, tall) : "";
       });
-      pen.globalAlpha = 1;
-      pen.fillStyle = GREEN;
-      for (const { column } of changesOf(row)) {
-        pen.fillRect(column * step + 1, 0, Math.max(bar, 3), height);
-      }
+      const changed = changesOf(row).map(({ column }) =>
+        rectangle(column * step + 1, 0, Math.max(bar, 3), height),
+      );
+      return { others: others.join(""), explanation: changed.join(""), opacity: 0.55 };
     },
     glance(row) {
       const changes = changesOf(row).slice(0, MOST_GLANCED);

@@ -1,11 +1,10 @@
 // How documents, and rows from which features were removed, are shown.
 
-import { el } from "./dom.js";
-import { GREEN } from "./palette.js";
+import { el, rectangle } from "./dom.js";
 import { rowOf } from "./payload.js";
 
 const [PLAIN, PRESENT, REMOVED] = [0, 1, 2];
-const [LEAD_IN, GLANCE_LENGTH] = [32, 240];
+const [LEAD_IN, GLANCE_LINES, NARROW_LETTER] = [32, 2, 5];
 const BLOCK_LENGTH = 2000;
 
 export function textKind(model, store) {
@@ -49,10 +48,8 @@ export function textKind(model, store) {
   }
 
   function word(mark, id, text) {
-    const node = document.createElement(mark === REMOVED ? "strong" : "mark");
-    node.textContent = text;
-    if (used.has(id)) node.dataset.feature = id;
-    return node;
+    const attributes = { "data-feature": used.has(id) ? id : null };
+    return el(mark === REMOVED ? "strong" : "mark", attributes, text);
   }
 
   /** A long document is cut at spaces into blocks, which the browser lays out only when in view. */
@@ -75,17 +72,18 @@ export function textKind(model, store) {
     return ids.flatMap((id, place) => [word(markOf(place), id, model.features[id]), " "]);
   }
 
-  function excerpt(row, { features }) {
+  function excerpt(row, { features }, width) {
+    const length = Math.ceil((GLANCE_LINES * width) / NARROW_LETTER);
     const starts = rowOf(model.spans, row).filter((_, at) => at % 2 === 0);
-    const selected = tokensOf(row).find(
+    const selected = (features.length ? tokensOf(row) : []).find(
       ({ start, id }) => features.includes(id) && starts.includes(start),
     );
     const centre = selected?.start ?? starts[0] ?? 0;
-    const characters = Array.from(model.textOf(row).slice(0, 2 * (centre + GLANCE_LENGTH)));
+    const characters = Array.from(model.textOf(row).slice(0, 2 * (centre + length)));
     let from = Math.max(0, centre - LEAD_IN);
     const space = characters.indexOf(" ", from);
     if (from > 0 && space >= 0 && space < centre) from = space + 1;
-    const to = Math.min(characters.length, from + GLANCE_LENGTH);
+    const to = Math.min(characters.length, from + length);
     return [from > 0 ? "… " : null, ...marked(row, characters, from, to, [])];
   }
 
@@ -104,22 +102,27 @@ export function textKind(model, store) {
       [el("strong", {}, "word"), "removed"],
       [el("mark", {}, "word"), "other feature"],
     ],
-    drawStrip(pen, row, width, height) {
+    strip(row, width, height) {
       const step = width / model.features.length;
-      const thin = step > 4 ? step - 1 : Math.max(step, 1);
-      for (const id of new Set(rowOf(model.present ?? model.tokens, row))) {
-        pen.fillRect(Math.floor(id * step), 4, thin, height - 8);
-      }
+      const thin = Math.floor(step > 4 ? step - 1 : Math.max(step, 1));
       const thick = Math.max(thin, 4);
+      const tick = `h${thin}v${height - 8}h${-thin}z`;
+      const isTaken = new Uint8Array(width);
+      let [others, explanation] = ["", ""];
       for (const id of rowOf(model.terms, row)) {
         const left = Math.min(Math.floor(id * step), width - thick);
-        pen.clearRect(left - 1, 0, thick + 2, height);
-        pen.fillStyle = GREEN;
-        pen.fillRect(left, 0, thick, height);
+        explanation += rectangle(left, 0, thick, height);
+        isTaken.fill(1, Math.max(left - 1, 0), left + thick + 1);
       }
+      for (const id of rowOf(model.present ?? model.tokens, row)) {
+        const left = Math.floor(id * step);
+        if (!isTaken[left]) others += `M${left} 4${tick}`;
+        isTaken[left] = 1;
+      }
+      return { others, explanation };
     },
-    glance: (row, state) =>
-      el("p.glance", { dir: "auto" }, model.texts ? excerpt(row, state) : listed(row, 40)),
+    glance: (row, state, width) =>
+      el("p.glance", { dir: "auto" }, model.texts ? excerpt(row, state, width) : listed(row, 40)),
     detail: (row) =>
       el(
         `div.document${model.texts ? "" : ".listed"}`,

@@ -19,6 +19,14 @@ function outcomeFilters(model) {
   });
 }
 
+/** Work out in idle moments what each filter selects, which the model then keeps. */
+function prepare(model, [filter, ...rest]) {
+  window.requestIdleCallback?.(() => {
+    model.select({ ...NO_QUERY, ...filter });
+    if (rest.length) prepare(model, rest);
+  });
+}
+
 function legend(page) {
   const { model, store, palette, kind } = page;
   const entry = (sample, meaning) => el("span.entry", {}, sample, meaning);
@@ -48,6 +56,10 @@ export function toolbar(page) {
     `${percent(explained, model.size)} explained`,
     labelled ? `${percent(labelled - wrong, labelled)} predicted correctly` : "no labels",
   ].join(" · ");
+  prepare(model, [
+    ...filters.map(({ filter }) => filter),
+    ...page.palette.coloured.map((predicted) => ({ predicted })),
+  ]);
   refill(find("#legend"), legend(page));
   find("#back").hidden = HAS_ADDRESS;
   find("#back").onclick = () => store.back();
