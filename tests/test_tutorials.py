@@ -40,6 +40,11 @@ assert (denied.Records[ruled.status == "infeasible"] == "yes_rec").mean() > 0.5
 assert model.predict_proba(after)[:, 1].min() >= 0.6 and after.Records.equals(before.Records)
 assert len(options) > 1 and options.success.all()
 """,
+    "5_reviews_in_the_explorer": """
+assert set(found.status) <= {"optimal", "infeasible"} and scores[0] == scores[1]
+assert "great" in features.nlargest(10, "count").index and len(misled) > 0
+assert Path("reviews.html").read_text(encoding="utf-8") == explorer.to_html()
+""",
     "6_writing_a_projector": """
 assert smooth.success.all() and (smooth.distance > free.distance).all()
 assert torch.fft.rfft(smooth.delta)[:, 5:].abs().max() < 1e-3 and "moves a point" in complaint
