@@ -19,8 +19,7 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
     if any(hasattr(step, "build_analyzer") for step in parts.steps):
         raise ValueError(f"This model reads text. Name its column with --text: {sheet.columns}.")
     native = _native_categories(parts.estimator)
-    first = next((s for s in parts.steps if hasattr(s, "n_features_in_")), parts.estimator)
-    names = _names(sheet, first, label)
+    names = _names(sheet, *parts.columns(), label)
     signals = trace(parts.steps, [Signal(position) for position in range(len(names))])
     categories: dict[int, Sequence[Any]] = {
         **{signals[position].source: known for position, known in native.items()},
@@ -53,11 +52,9 @@ def _native_categories(estimator: Any) -> Mapping[int, Sequence[Any]]:
         raise ValueError(f"--model must be a tree ensemble or a linear model. {error}") from None
 
 
-def _names(sheet: Sheet, first_step: Any, label: Hashable | None) -> list[str]:
+def _names(sheet: Sheet, width: int, names: list[str] | None, label: Hashable | None) -> list[str]:
     """The model's columns. One fitted on an array takes all of the file's but the label."""
-    width = first_step.n_features_in_
-    names = list(getattr(first_step, "feature_names_in_", ()))
-    if names and names != [f"Column_{n}" for n in range(width)]:  # LightGBM's names for an array.
+    if names:
         return names
     names = [name for name in sheet.columns if name != label]
     if len(names) != width:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
@@ -10,6 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from torch import Tensor
 
+from .containers import by_row
 from .digits import Shortener
 from .explanation import Explanation
 from .goal import Scores
@@ -88,6 +88,4 @@ def _changes(verdict: Verdict) -> tuple[Tensor | None, np.ndarray]:
         feature_mask = groups.of_features(moved.device).expand_as(moved)
         if groups.labels is not None:
             feature_mask, ids = groups.labels[feature_mask], as_numpy(groups.labels)[ids]
-    ends = np.searchsorted(rows, np.arange(len(moved) + 1)).tolist()
-    by_row = (ids[start:end] for start, end in itertools.pairwise(ends))
-    return feature_mask, np.fromiter(by_row, dtype=object, count=len(moved))
+    return feature_mask, by_row(ids, np.searchsorted(rows, np.arange(len(moved) + 1)))

@@ -43,6 +43,12 @@ def join_rows(parts: list[Any]) -> Any:
     return torch.cat(parts) if isinstance(first, Tensor) else np.concatenate(parts)
 
 
+def by_row(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """An object array of each row's slice of `values`."""
+    slices = map(slice, starts[:-1].tolist(), starts[1:].tolist())
+    return np.fromiter(map(values.__getitem__, slices), object, len(starts) - 1)
+
+
 def is_sparse(values: Any) -> bool:
     return hasattr(values, "tocsr")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,14 +55,7 @@ class Deployed:
         self.classes = None if head.link == "value" else np.asarray(parts.estimator.classes_)
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError(f"This {self.name} was fitted on one class, so nothing can change it.")
-        raw = hasattr(parts.estimator, "decision_function")
-        self.head = replace(
-            head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw
-        )
-        first = next((s for s in parts.steps if hasattr(s, "n_features_in_")), parts.estimator)
-        width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
-        if names is not None and list(names) == [f"Column_{n}" for n in range(width)]:
-            names = None  # LightGBM's names for an array's columns.
+        self.head, (width, names) = head.inside(parts), parts.columns()
         self.by_name = names is not None
         self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
         if len(self.signals) != parts.estimator.n_features_in_:
@@ -80,9 +72,7 @@ class Deployed:
         for position, known in (native_levels or {}).items():
             levels.setdefault(self.signals[position].source, known)
         read = {signal.source for signal in self.signals}
-        self.schema = Schema.learn(
-            data, None if names is None else list(names), width, levels, read
-        )
+        self.schema = Schema.learn(data, names, width, levels, read)
 
     @property
     def has_steps(self) -> bool:

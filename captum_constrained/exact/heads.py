@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from sklearn.linear_model import SGDClassifier
 
 from ..core.goal import Goal, Scores
 from ..tables.floats import last_where
-from ..tables.wrappers import Cutoff
+from ..tables.wrappers import Cutoff, Unwrapped
 
 # How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
 ALL, SOFTMAX_UP, SOFTMAX_DOWN = range(3)
@@ -65,6 +65,11 @@ class Head:
     @property
     def is_probability(self) -> bool:
         return self.link not in ("margin", "value") or self.calibrate is not None
+
+    def inside(self, parts: Unwrapped) -> Head:
+        """The same head, with the calibrator and the cutoff that are around its estimator."""
+        raw = hasattr(parts.estimator, "decision_function")
+        return replace(self, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
 
     def confidence(self, outputs: np.ndarray) -> np.ndarray:
         """(N, classes) from (N, outputs)."""

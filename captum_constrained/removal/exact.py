@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.budget import Budget
+from ..core.containers import by_row
 from ..exact.compiled import kernel
 from ..exact.deployed import as_numbers
 from ..exact.features import FEATURE, WHOLE
@@ -27,7 +28,7 @@ from ..forest.workspace import Workspace
 from .collapse import KEPT, Chains, collapse, mark
 from .linear import FOUND, UNDECIDED, Terms, search_size
 from .trials import Finding
-from .units import NOTHING, Units, by_row, expanded
+from .units import NOTHING, Units, expanded
 
 # Trees are searched for this many removals first, and then for half as many again.
 FIRST_LIMIT = 5

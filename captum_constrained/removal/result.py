@@ -9,12 +9,12 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from ..core.containers import by_row
 from ..core.explanation import Explanation
 from ..core.goal import Scores
 from ..core.outcome import Outcome
 from .piece import Call
 from .trials import Finding
-from .units import by_row
 
 EMPTY = "There is nothing to remove."
 PROTECTED = "All that could be removed is protected."

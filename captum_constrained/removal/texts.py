@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..core.containers import by_row
 from ..errors import one_of
-from .units import Removed, Units, by_row, expanded, flattened
+from .units import Removed, Units, expanded, flattened
 from .words import WORD, WordFinder, masked, sentences
 
 LONGEST_TEXT = 1_000_000

@@ -92,9 +92,3 @@ def expanded(starts: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarr
     counts = starts[runs + 1] - starts[runs]
     which = np.repeat(np.arange(len(runs)), counts)
     return which, np.arange(len(which)) + (starts[runs + 1] - counts.cumsum())[which]
-
-
-def by_row(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """An object array of each row's slice of `values`."""
-    slices = map(slice, starts[:-1].tolist(), starts[1:].tolist())
-    return np.fromiter(map(values.__getitem__, slices), object, len(starts) - 1)

@@ -162,8 +162,7 @@ class WhiteBox:
         return norm, columns, width
 
     def _deployed(self, head: Head, parts: Unwrapped) -> Head:
-        raw = hasattr(parts.estimator, "decision_function")
-        head = replace(head, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
+        head = head.inside(parts)
         if self._threshold is None:
             return head
         return replace(head, cutoff=Cutoff(1, self._threshold, not head.is_probability))

@@ -42,9 +42,16 @@ class Unwrapped:
     calibrate: Callable[[np.ndarray], np.ndarray] | None = None
     cutoff: Cutoff | None = None
 
+    def columns(self) -> tuple[int, list[str] | None]:
+        """How many columns the model reads, and their names if it was fitted with names."""
+        first = next((s for s in self.steps if hasattr(s, "n_features_in_")), self.estimator)
+        width, names = first.n_features_in_, list(getattr(first, "feature_names_in_", ()))
+        is_lightgbm_default = names == [f"Column_{n}" for n in range(width)]
+        return width, names if names and not is_lightgbm_default else None
+
 
 class Fingerprint:
-    """Notices that an estimator has been fitted again, which replaces or lengthens what it holds."""
+    """Notices a new fit of an estimator, which replaces or lengthens what it holds."""
 
     def __init__(self, estimators: list[Any]) -> None:
         self._estimators = estimators
