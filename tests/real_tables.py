@@ -78,7 +78,9 @@ def deployed(train, model=None):
             list(train.columns.difference(numbers)),
         ),
     )
-    return make_pipeline(columns, model or RandomForestClassifier(100, max_depth=8, random_state=0))
+    if model is None:
+        model = RandomForestClassifier(100, max_depth=8, random_state=0)
+    return make_pipeline(columns, model)
 
 
 def is_legal(train, old, new):

@@ -68,7 +68,7 @@ def _batch(values: Any, shape: tuple[int, ...] | None) -> np.ndarray:
         return as_array(values[position or 0] if isinstance(values, tuple) else values).astype("f4")
     if position is not None:
         raise ValueError(f"shape={shape!r} is for flat rows, and these are images. Leave it out.")
-    rows = as_matrix(values.toarray() if hasattr(values, "toarray") else values)
+    rows = as_matrix(values)
     return rows.astype("f4").reshape(len(rows), *image_shape(shape, rows.shape[1]))
 
 
