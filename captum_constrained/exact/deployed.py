@@ -52,7 +52,7 @@ class Deployed:
         self.model, self._steps, self._encode = model, parts.steps, encode
         self.fingerprint = Fingerprint([model, *parts.steps, parts.estimator])
         self.name = type(parts.estimator).__name__
-        self.classes = None if head.link == "value" else np.asarray(parts.estimator.classes_)
+        self.classes = None if head.link == "value" else np.asarray(parts.classes)
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError(f"This {self.name} was fitted on one class, so nothing can change it.")
         self.head, (width, names) = head.inside(parts), parts.columns()

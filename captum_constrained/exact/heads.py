@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +14,7 @@ from sklearn.linear_model import SGDClassifier
 
 from ..core.goal import Goal, Scores
 from ..tables.floats import last_where
-from ..tables.wrappers import Cutoff, Unwrapped
+from ..tables.wrappers import Calibration, Cutoff, Unwrapped
 
 # How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
 ALL, SOFTMAX_UP, SOFTMAX_DOWN = range(3)
@@ -50,7 +49,6 @@ class Head:
         eps: Relative rounding error of the model's own arithmetic.
         noise: How far its outputs may be from ours; zero if we repeat its arithmetic exactly.
         calibrate, cutoff: From the wrappers around a two-class model.
-        calibrates_raw: Whether the calibrator reads the output rather than the probability.
     """
 
     link: str
@@ -58,9 +56,8 @@ class Head:
     slope: float = 1.0
     eps: float = float(np.finfo(float).eps)
     noise: float = 0.0
-    calibrate: Callable[[np.ndarray], np.ndarray] | None = None
+    calibrate: Calibration | None = None
     cutoff: Cutoff | None = None
-    calibrates_raw: bool = False
 
     @property
     def is_probability(self) -> bool:
@@ -68,8 +65,7 @@ class Head:
 
     def inside(self, parts: Unwrapped) -> Head:
         """The same head, with the calibrator and the cutoff that are around its estimator."""
-        raw = hasattr(parts.estimator, "decision_function")
-        return replace(self, calibrate=parts.calibrate, cutoff=parts.cutoff, calibrates_raw=raw)
+        return replace(self, calibrate=parts.calibrate, cutoff=parts.cutoff)
 
     def confidence(self, outputs: np.ndarray) -> np.ndarray:
         """(N, classes) from (N, outputs)."""
@@ -84,7 +80,7 @@ class Head:
             confidence = np.c_[-score, score]
         if self.calibrate is None or len(outputs) == 0:
             return confidence
-        return _pair(self.calibrate(score if self.calibrates_raw else confidence[:, 1]))
+        return self.calibrate(np.c_[score, confidence[:, 1]])
 
     def scores(self, outputs: np.ndarray) -> Scores:
         confidence, cutoff = self.confidence(outputs), self.cutoff

@@ -104,14 +104,15 @@ def _xgboost(model: Any) -> TreeModel:
 
 def _xgboost_names(stored: Mapping[str, Any] | None) -> list[Any] | None:
     """A column's categories in the order of their codes; None if the model does not know them."""
-    if not stored or not stored["values"]:
+    values = stored and stored.get("utf8_bytes", stored.get("values"))
+    if not stored or not values:
         return None
     if "offsets" not in stored:
-        return list(stored["values"])
-    if min(stored["values"]) < 0:  # XGBoost stores text that is not ASCII cut short.
+        return list(values)
+    if min(values) < 0:  # Older versions store text that is not ASCII cut short.
         return None
-    text, ends = bytes(stored["values"]).decode(), stored["offsets"]
-    return [text[start:end] for start, end in itertools.pairwise(ends)]
+    spans = itertools.pairwise(stored["offsets"])
+    return [bytes(values[start:end]).decode() for start, end in spans]
 
 
 def _xgboost_numbers(names: Mapping[int, Sequence[Any] | None], inputs: Any) -> np.ndarray:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 FITTED_IN_PRIVATE = ("_Booster", "_predictors")
+
+Calibration = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,16 @@ class Unwrapped:
 
     Attributes:
         steps: The transformers that run before `estimator`, in order.
-        calibrate: Maps the estimator's response for the second class to its final probability.
+        calibrate: Maps rows of the second class's raw score and probability to final confidences.
         cutoff: The decision rule, if it is not "the most probable class".
+        classes: A classifier's labels. A calibrator may have given its estimator only their codes.
     """
 
     estimator: Any
     steps: list[Any] = field(default_factory=list)
-    calibrate: Callable[[np.ndarray], np.ndarray] | None = None
+    calibrate: Calibration | None = None
     cutoff: Cutoff | None = None
+    classes: Any = None
 
     def columns(self) -> tuple[int, list[str] | None]:
         """How many columns the model reads, and their names if it was fitted with names."""
@@ -76,6 +82,8 @@ def unwrap(model: Any) -> Unwrapped:
     while _peel(found):
         pass
     _require_fitted(found.estimator)
+    if found.classes is None:
+        found.classes = getattr(found.estimator, "classes_", None)
     return found
 
 
@@ -102,7 +110,8 @@ def _peel(found: Unwrapped) -> bool:
                 "two-class model. Fit it with ensemble=False, or on a FrozenEstimator."
             )
         (calibrated,) = model.calibrated_classifiers_
-        found.estimator, found.calibrate = calibrated.estimator, partial(_calibrated, calibrated)
+        found.estimator, found.calibrate = calibrated.estimator, _calibration(calibrated)
+        found.classes = model.classes_
     elif hasattr(model, "refit") and hasattr(model, "estimator"):
         if not hasattr(model, "best_estimator_"):
             raise ValueError(
@@ -124,12 +133,26 @@ def _cutoff(model: Any, inner: Any) -> Cutoff:
     )
 
 
-def _calibrated(calibrated: Any, response: np.ndarray) -> np.ndarray:
-    (calibrator,) = calibrated.calibrators
-    if calibrated.method != "temperature":
-        return calibrator.predict(response)
-    raw = hasattr(calibrated.estimator, "decision_function")
-    return calibrator.predict(response[:, None] if raw else np.c_[1 - response, response])[:, 1]
+class _Given(ClassifierMixin, BaseEstimator):
+    """Stands in for a two-class model; each input row is its raw score and its probability."""
+
+    def __init__(self, like: Any) -> None:
+        self.like, self.classes_ = like, like.classes_
+
+    @available_if(lambda self: hasattr(self.like, "decision_function"))
+    def decision_function(self, rows: np.ndarray) -> np.ndarray:
+        return rows[:, 0]
+
+    @available_if(lambda self: hasattr(self.like, "predict_proba"))
+    def predict_proba(self, rows: np.ndarray) -> np.ndarray:
+        return np.c_[1 - rows[:, 1], rows[:, 1]]
+
+
+def _calibration(calibrated: Any) -> Calibration:
+    """What a calibrator is fed differs between scikit-learn's versions, so that is left to it."""
+    alone = copy.copy(calibrated)
+    alone.estimator = _Given(calibrated.estimator)
+    return alone.predict_proba
 
 
 def _require_fitted(model: Any) -> None:

@@ -82,7 +82,8 @@ def test_a_table(run, tab, model):
 
 def test_a_booster_with_its_own_categories(run, tab):
     rows = ROWS.astype({"job": "category", "zone": "category"})
-    model = HistGradientBoostingClassifier(max_iter=5, min_samples_leaf=1).fit(rows, LABELS)
+    settings = {"max_iter": 5, "min_samples_leaf": 1, "categorical_features": "from_dtype"}
+    model = HistGradientBoostingClassifier(**settings).fit(rows, LABELS)
     run(model=model)
     saved = open_result(tab).export()
     assert len(saved) > 3

@@ -92,6 +92,12 @@ def test_remainder_selection_and_pandas_output(explainer, model):
         lambda m: TunedThresholdClassifierCV(m, cv=2),
         lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2),
         lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2, method="isotonic"),
+        pytest.param(
+            lambda m: CalibratedClassifierCV(m, ensemble=False, cv=2, method="temperature"),
+            marks=pytest.mark.skipif(
+                "temperature" not in CalibratedClassifierCV.__doc__, reason="needs scikit-learn 1.8"
+            ),
+        ),
         lambda m: FixedThresholdClassifier(
             CalibratedClassifierCV(m, ensemble=False, cv=2), threshold=0.2
         ),
