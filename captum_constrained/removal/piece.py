@@ -107,6 +107,14 @@ class Call:
             scorer = Scorer.of(box.tail, self.scorer.threshold, box.doubt)
             oracle = Oracle(vectors, scorer, self.batch_size)
             self._search(oracle, rows[unsettled].tolist(), findings, is_local=True)
+        if isinstance(self.units, Texts):
+            self._limit_proofs(rows, findings, self.units.reach)
+
+    def _limit_proofs(self, rows: np.ndarray, findings: dict[int, Finding], reach: float) -> None:
+        """What was proved on the vectors holds for the strings only up to `reach` removals."""
+        largest = np.minimum(np.diff(self.units.starts)[rows], self.max_size or math.inf)
+        for row in rows[largest > reach].tolist():
+            findings[row] = replace(findings[row], bound=min(findings[row].bound, reach + 1))
 
     def _solve(
         self,

@@ -37,6 +37,7 @@ class Texts(Units):
     Attributes:
         tokens: (k, 3) start, end and feature of every occurrence, from `token_starts[row]` on.
         is_bag: (N,) whether a row's units are just its entries in the vectorizer's output.
+        reach: The most removals for which that is known to stay so.
     """
 
     def __init__(self, given: Any, finder: WordFinder, unit: Any, mask: Any, protect: Any) -> None:
@@ -58,7 +59,7 @@ class Texts(Units):
         self.token_starts = np.cumsum([0, *(len(each.names) for each in words)])
         self.names, self.width = tuple(ids), len(ids)
         self._group_tokens(len(finder.vocabulary))
-        self.is_bag = np.zeros(len(words), bool)
+        self.is_bag, self.reach = np.zeros(len(words), bool), finder.reach
         if unit == "word":
             self.is_bag = finder.are_bags(self.texts, words, mask)
         self.is_present = self.removable = np.ones(len(self.features), bool)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -29,8 +30,9 @@ SENTENCE = regex.compile(
 )
 # Ways in which a vectorizer's own tokenizer may cut a text.
 CUTS = (regex.compile(r"\w+"), WORD, regex.compile(r"\w+|[^\w\s]"), regex.compile(r"\S+"))
-# An analysis that may look across words is tried with only every second, third and fourth left.
-STRIDES = (2, 3, 4)
+# An analysis that may look across words is tested on each pair that removing REACH words can make
+# neighbours, unless repeats put more than WIDEST_GAP occurrences between them.
+REACH, WIDEST_GAP = 5, 15
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,11 @@ class WordFinder:
             return {}
         return dict(sorted(self._vectorizer.vocabulary_.items(), key=lambda entry: entry[1]))
 
+    @property
+    def reach(self) -> float:
+        """The most words that can be removed while `are_bags` still vouches for the rest."""
+        return REACH if self._is_custom else math.inf
+
     def reader(self) -> Callable[[str], Words]:
         """A function from a text to its words, which analyses each spelling only once."""
         if self._analyse is None:
@@ -109,7 +116,10 @@ class WordFinder:
 
     def _survives_thinning(self, text: str, words: Words, mask: str) -> bool:
         """A removal makes new neighbours, which a rule for negation or phrases would join."""
-        for stride in STRIDES:
+        gap = _longest_run(words.names, REACH)
+        if gap > WIDEST_GAP:
+            return False
+        for stride in range(2, gap + 2):
             for first in range(min(stride, len(words.names) + 1)):
                 starts, ends = np.delete(words.spans, np.s_[first::stride], 0).T.tolist()
                 if self._terms(masked(text, starts, ends, mask)) != words.names[first::stride]:
@@ -130,6 +140,18 @@ def masked(text: str, starts: list[int], ends: list[int], mask: str) -> str:
 def sentences(text: str) -> Words:
     matches = list(SENTENCE.finditer(text))
     return Words(_spans(matches), [match[0] for match in matches])
+
+
+def _longest_run(names: list[str], distinct: int) -> int:
+    """The length of the longest stretch that holds at most `distinct` different names."""
+    last_seen: dict[str, int] = {}
+    start = longest = 0
+    for position, name in enumerate(names):
+        last_seen[name] = position
+        if len(last_seen) > distinct:
+            start = last_seen.pop(min(last_seen, key=last_seen.__getitem__)) + 1
+        longest = max(longest, position + 1 - start)
+    return longest
 
 
 def _plain_words(text: str) -> Words:
