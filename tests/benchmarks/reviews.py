@@ -112,7 +112,7 @@ def beside_lime(ours, theirs):
 
 
 def lime(count):
-    texts = real_text.reviews()[0][: count or 60]
+    texts = real_text.reviews()[0][: count or 200]
     for name, model in ("forest", real_text.forest()), ("logistic", real_text.logistic()):
         theirs, seconds = np.array([lime_size(model.predict_proba, t, 5000) for t in texts]).T
         print(f"{name}: LIME {seconds.mean() * 1e3:.0f} ms a review")

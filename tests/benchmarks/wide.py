@@ -2,10 +2,10 @@
 
     python -m tests.benchmarks.wide [PART ...] [--cap SECONDS] [--only TEXT] [--cpu]
 
-A cell is the time of one call. "> 6 s" means that the call was stopped at the cap, and "(> 6 s)"
+A cell is the time of one call. "> 15 s" means that the call was stopped at the cap, and "(> 15 s)"
 that it was not started, since the smaller batch before it implies as much. A percentage is the
 share of rows that `explain` answered or proved infeasible, where that is not all of them.
-Lines that are long by nature have five or ten times the cap, and say so when they reach it.
+Lines that are long by nature have five times the cap, and say so when they reach it.
 """
 
 import os
@@ -35,7 +35,7 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--cap", type=float, default=6, help="seconds for a cell (default: 6)")
+    parser.add_argument("--cap", type=float, default=15, help="seconds for a cell (default: 15)")
     parser.add_argument("--only", default="", help="run the lines whose label holds this text")
     parser.add_argument("--cpu", action="store_true", help="count the main thread's CPU time")
     options = parser.parse_args()

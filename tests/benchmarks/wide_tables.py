@@ -99,7 +99,7 @@ def families(timer):
         explainer = warmed(make, train, labels)
         calls = explainer.explain, explainer.attribute
         for name, rules in FAMILIES.items():
-            patient = timer if rules else timer.times(10)
+            patient = timer if rules else timer.times(5)
             patient.line(f"{make.__name__}, {name}", calls, rows, sizes, constraints=rules)
         for norm in (0, 1):
             timer.line(f"{make.__name__}, norm={norm}", calls, rows, sizes, norm=norm)

@@ -49,8 +49,8 @@ class Timer:
     def _by_size(self, call, sizes):
         cells, fixed, per_row = [], 0.0, 0.0
         for size in sizes:
-            # Large batches can cost less a row, so only a hopeless one is left out.
-            if per_row * size > 2 * self.cap:
+            # A large batch can cost a tenth as much a row, so only a hopeless one is left out.
+            if per_row * size > 15 * self.cap:
                 cells.append(f"(> {self.cap:g} s)")
                 continue
             seconds, result = self.measure(lambda size=size: call(size))
