@@ -39,7 +39,23 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
         elif position in read:
             cells = sheet.numbers(cells)
         rows[name] = cells
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows)
+    _refuse_gaps(sheet, model, table, by_name=parts.columns()[1] is not None)
+    return table
+
+
+def _refuse_gaps(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -> None:
+    """A model that takes no gaps says so without saying where they are."""
+    gaps = table.isna()
+    for row in sorted(set(gaps.loc[:, gaps.any()].idxmax())):
+        try:
+            model.predict(table.loc[[row]] if by_name else table.loc[[row]].to_numpy())
+        except ValueError as error:
+            columns = ", ".join(map(repr, table.columns[gaps.loc[row]]))
+            raise ValueError(
+                f"{sheet.path}: row {row} has no value for {columns}, and the model refuses it: "
+                f"{str(error).splitlines()[0]}"
+            ) from None
 
 
 def _native_categories(estimator: Any) -> Mapping[int, Sequence[Any]]:

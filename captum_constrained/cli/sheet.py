@@ -24,7 +24,7 @@ class Sheet:
     """Nothing is guessed from the cells: the model says which columns are numbers or categories."""
 
     def __init__(self, path: Path, encoding: str | None, decimal: str | None) -> None:
-        self._path, self._decimal = path, decimal or "."
+        self.path, self._decimal = path, decimal or "."
         records = _records(path, encoding or "utf-8")
         if len(records) < 2:
             raise ValueError(f"{path} needs a header row and at least one row under it.")
@@ -52,9 +52,11 @@ class Sheet:
         matches = [own for own in loose if own == name] or loose
         if not matches:
             listed = suggestion(name, self.columns, 100).replace("Choose from", "Its columns are")
-            raise ValueError(f"{self._path} has no column {name!r}, for {wanted_by}. {listed}")
+            if self._table.head(20).map(_column_key).eq(_column_key(name)).any(axis=None):
+                listed += " The header must be the first row."
+            raise ValueError(f"{self.path} has no column {name!r}, for {wanted_by}. {listed}")
         if len(matches) > 1:
-            raise ValueError(f"{self._path} has {len(matches)} columns named {name!r}. Rename one.")
+            raise ValueError(f"{self.path} has {len(matches)} columns named {name!r}. Rename one.")
         return self._table[matches[0]]
 
     def numbers(self, cells: pd.Series) -> pd.Series:
@@ -92,7 +94,7 @@ class Sheet:
         return f"{self._at(unknown.index[0], values)} has {unknown.iloc[0]!r}"
 
     def _at(self, row: Any, cells: pd.Series) -> str:
-        return f"{self._path}: row {row} of column {cells.name!r}"
+        return f"{self.path}: row {row} of column {cells.name!r}"
 
     def _number(self, cell: str) -> float:
         cell = _key(cell).replace("\N{MINUS SIGN}", "-")

@@ -143,6 +143,8 @@ def test_files_as_people_save_them_give_the_same_page(run, content, options):
         (CSV.replace("3100.0", "$3100"), "", "row 5 of column 'net income' has '$3100'"),
         (CSV.replace(",0\n", ",no\n"), "", "row 3 of column 'paid' has 'no'"),
         (f"Loans of May\n{CSV}", "", "The header must be the first row"),
+        (f"Loans of May,,,\n{CSV}", "", "The header must be the first row"),
+        (CSV.replace("office", "", 1), "", "row 5 has no value for 'job'"),
         (CSV[:-8], "", "row 7 has 2 cells"),
         (CSV.replace("office", '"office', 1), "", "a quote is misplaced"),
         ("", "", "needs a header row"),
@@ -171,6 +173,13 @@ def test_the_cause_is_named(run, content, options, message):
 )
 def test_other_models_are_refused(run, model, message):
     assert message in run(model=model)
+
+
+@pytest.mark.parametrize("shown", [lambda rows: rows, np.asarray], ids=["names", "array"])
+def test_a_gap_that_the_model_refuses_is_located(run, shown):
+    model = LogisticRegression().fit(shown(ROWS[["net income"]].fillna(0)), LABELS)
+    content = LOANS[["net income", "paid"]].to_csv(index=False)
+    assert "row 4 has no value for 'net income'" in run(content, model=model)
 
 
 def test_help_warns_that_a_model_file_runs_code(capsys):
