@@ -19,7 +19,8 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
     if any(hasattr(step, "build_analyzer") for step in parts.steps):
         raise ValueError(f"This model reads text. Name its column with --text: {sheet.columns}.")
     native = _native_categories(parts.estimator)
-    names = _names(sheet, *parts.columns(), label)
+    width, fitted_names = parts.columns()
+    names = _names(sheet, width, fitted_names, label)
     signals = trace(parts.steps, [Signal(position) for position in range(len(names))])
     categories: dict[int, Sequence[Any]] = {
         **{signals[position].source: known for position, known in native.items()},
@@ -40,7 +41,7 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
             cells = sheet.numbers(cells)
         rows[name] = cells
     table = pd.DataFrame(rows)
-    _refuse_gaps(sheet, model, table, by_name=parts.columns()[1] is not None)
+    _refuse_gaps(sheet, model, table, by_name=fitted_names is not None)
     return table
 
 

@@ -54,7 +54,7 @@ class Explanation:
         spans: For text, each row's (m, 2) start and end of the removed characters.
         feature_names: Column names, if the inputs have them; for text, the words or sentences.
         classes: The model's labels, if it is known to have a fixed list of them.
-        decision_threshold: The second class's lowest score at which a two-class model chooses it,
+        decision_threshold: The second class's score at which a two-class model's decision turns,
             where `RemovalAttribution` was given one or the score is a probability.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.

@@ -13,6 +13,8 @@ from torch import Tensor
 from ..errors import suggestion
 from ..projectors.geometry.layout import Layout
 
+NEAR_TIE = 1e-6  # Between scores this close, rounding may decide.
+
 
 @dataclass(frozen=True)
 class Scores:

@@ -12,7 +12,7 @@ import torch
 from joblib import parallel_config
 from torch import Tensor
 
-from ..core.goal import Scores, label_columns
+from ..core.goal import NEAR_TIE, Scores, label_columns
 from ..projectors.geometry.layout import Layout
 from ..tables.inputs import TableInputs
 from ..tables.probing import Prober
@@ -20,8 +20,6 @@ from ..tables.schema import Schema
 from ..tables.signals import Signal, trace
 from ..tables.wrappers import Fingerprint, Unwrapped
 from .heads import Head
-
-NEAR_TIE = 1e-6
 
 
 def as_numbers(inputs: Any) -> np.ndarray:

@@ -40,10 +40,8 @@ def search_exactly(call: Call, goal: Goal, rows: Tensor, make_solver: MakeSolver
         size = min(size, math.ceil(len(rows) / (PIECES_PER_WORKER * budget.workers)))
     by_row = zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
     # A slice would take all the rows with it to another process.
-    pieces, run = (
-        [piece.clone() for piece in rows.split(size)],
-        _Run(call, dict(by_row), make_solver),
-    )
+    pieces = [piece.clone() for piece in rows.split(size)]
+    run = _Run(call, dict(by_row), make_solver)
     try:
         attempts = budget.map(partial(_search_piece, run), pieces, [len(piece) for piece in pieces])
     finally:

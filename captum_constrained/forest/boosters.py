@@ -85,7 +85,7 @@ def _xgboost(model: Any) -> TreeModel:
     # treelite refuses a model that names its categories, so the names are read here.
     named = dict(enumerate(trees.pop("cats", {}).get("enc", ())))
     kinds = enumerate(learner["feature_types"])
-    names = {column: _xgboost_names(named.get(column)) for column, kind in kinds if kind == "c"}
+    names = {column: _xgboost_names(named.get(column, {})) for column, kind in kinds if kind == "c"}
     read = _convert(
         _treelite().frontend.from_xgboost_json(json.dumps(saved)), model, in_single=True
     )
@@ -102,10 +102,10 @@ def _xgboost(model: Any) -> TreeModel:
     )
 
 
-def _xgboost_names(stored: Mapping[str, Any] | None) -> list[Any] | None:
+def _xgboost_names(stored: Mapping[str, Any]) -> list[Any] | None:
     """A column's categories in the order of their codes; None if the model does not know them."""
-    values = stored and stored.get("utf8_bytes", stored.get("values"))
-    if not stored or not values:
+    values = stored.get("utf8_bytes", stored.get("values"))
+    if not values:
         return None
     if "offsets" not in stored:
         return list(values)

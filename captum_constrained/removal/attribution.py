@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -175,12 +174,8 @@ class RemovalAttribution:
             at_least, at_most, layout, attributing=False, probability=is_probability
         )
         before = Oracle(units, scorer, batch_size).of_inputs()
-        classes = (
-            np.arange(before.confidence.shape[1]) if scorer.classes is None else scorer.classes
-        )
-        (goal,) = request.goals(
-            before, None if target is None else label_columns(target, classes, layout)
-        )
+        columns = None if target is None else label_columns(target, scorer.labels(before), layout)
+        (goal,) = request.goals(before, columns)
         return Call(
             units,
             scorer,

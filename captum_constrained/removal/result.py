@@ -39,13 +39,12 @@ def assemble(call: Call, findings: list[Finding], after: Scores, signed: bool) -
     delta = fields.pop("delta")
     # With a sign, it is that of the direction that raises confidence, as in the other explainers.
     attribution = delta.multiply(call.goal.sign.numpy()[:, None]).tocsr() if signed else abs(delta)
-    count = after.confidence.shape[1]
-    threshold = scorer.threshold
-    if threshold is None and count == 2 and scorer.doubt < math.inf:
+    labels, threshold = scorer.labels(after), scorer.threshold
+    if threshold is None and len(labels) == 2 and scorer.doubt < math.inf:
         threshold = 0.0 if scorer.is_margin else 0.5 if _sum_to_one(call.before) else None
     return Explanation(
         **fields,
-        **outcome.fields(sizes, np.arange(count) if scorer.classes is None else scorer.classes),
+        **outcome.fields(sizes, labels),
         delta=units.like(delta),
         attribution=units.like(attribution),
         forced=np.zeros(len(units), bool),

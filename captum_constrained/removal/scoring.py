@@ -80,6 +80,10 @@ class Scorer:
             )
         return cls(model if predict is None else predict)
 
+    def labels(self, scores: Scores) -> np.ndarray:
+        """The model's own, or else the numbers of the columns."""
+        return np.arange(scores.confidence.shape[1]) if self.classes is None else self.classes
+
     def check_classes(self, count: int) -> None:
         if count < 2:
             raise ValueError("This model was fitted on one class, so nothing can change it.")

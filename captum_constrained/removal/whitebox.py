@@ -13,6 +13,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
+from ..core.goal import NEAR_TIE
 from ..tables.wrappers import Cutoff, Fingerprint, Unwrapped, unwrap
 
 if TYPE_CHECKING:
@@ -20,10 +21,15 @@ if TYPE_CHECKING:
     from .exact import LinearReading, TreeReading
 
 LIBRARIES = ("sklearn", "xgboost", "lightgbm", "imblearn")
-# Estimators from these modules predict the class with the top score: exactly, or up to rounding.
-VOTING = ("sklearn.tree", "sklearn.ensemble._forest")
-ROUNDING = ("sklearn.linear_model", "sklearn.naive_bayes", "sklearn.ensemble._gb", *LIBRARIES[1:3])
-NEAR_TIE = 1e-6
+# Estimators whose public names start so predict the top-scoring class: exactly, or up to rounding.
+VOTING = ("sklearn.tree", "sklearn.ensemble.RandomForest", "sklearn.ensemble.ExtraTrees")
+ROUNDING = (
+    "sklearn.linear_model",
+    "sklearn.naive_bayes",
+    "sklearn.ensemble.GradientBoosting",
+    "xgboost",
+    "lightgbm",
+)
 
 
 class _Opaque(Exception):
@@ -65,10 +71,10 @@ class WhiteBox:
         self._fingerprint = Fingerprint([model, reader, *steps, estimator])
         self.doubt = math.inf
         if self._parts and not self._parts.cutoff:
-            home = type(self._parts.estimator).__module__
-            if home.startswith(VOTING) and not self._parts.calibrate:
+            name = _public_name(type(self._parts.estimator))
+            if name.startswith(VOTING) and not self._parts.calibrate:
                 self.doubt = -math.inf
-            elif home.startswith(VOTING + ROUNDING):
+            elif name.startswith(VOTING + ROUNDING):
                 self.doubt = NEAR_TIE
 
     def describes(self, model: Any, threshold: float | None) -> bool:
@@ -183,6 +189,11 @@ def _unnested(steps: Iterable[Any]) -> Iterator[Any]:
             yield from _unnested(inner for _, inner in step.steps)
         elif step not in (None, "passthrough"):
             yield step
+
+
+def _public_name(kind: type) -> str:
+    modules = [part for part in kind.__module__.split(".") if not part.startswith("_")]
+    return ".".join([*modules, kind.__name__])
 
 
 def _is_stock(part: Any) -> bool:
