@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -81,11 +80,7 @@ class Deployed:
 
     def gives_sparse(self, table: TableInputs) -> bool:
         """Whether the steps hand the estimator a sparse matrix."""
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # The final check reports unknown categories itself.
-            return hasattr(
-                self._through_steps(table.for_model(table.frame[:1], self.by_name)), "nnz"
-            )
+        return hasattr(self._through_steps(table.for_model(table.frame[:1], self.by_name)), "nnz")
 
     def _through_steps(self, rows: Any) -> Any:
         for step in self._steps:

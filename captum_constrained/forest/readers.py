@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -87,9 +87,9 @@ def _gradient_boosting(model: Any) -> TreeModel:
     forest = Ensemble.of(trees, np.zeros(outputs), 1, model.n_features_in_)
     # The starting score is not public, so it is read off one prediction.
     anywhere = np.zeros((1, forest.width))
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # About the array's lack of column names.
-        raw = (model.decision_function if is_classifier(model) else model.predict)(anywhere)
+    names = getattr(model, "feature_names_in_", None)
+    row = anywhere if names is None else pd.DataFrame(anywhere, columns=names)
+    raw = (model.decision_function if is_classifier(model) else model.predict)(row)
     forest = replace(forest, bases=raw.ravel() - forest.outputs(anywhere)[0])
     link = "value" if not is_classifier(model) else "sigmoid" if outputs == 1 else "softmax"
     slope = 2.0 if model.loss == "exponential" else 1.0
