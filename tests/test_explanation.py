@@ -36,7 +36,7 @@ def test_it_is_frozen_picklable_and_indexable(found):
 
 def test_text_frame_and_html(found):
     assert repr(found).splitlines()[:2] == [
-        "row 0: x[0] 0 -> 0.56, x[1] 0 -> -0.28; <b>$ok$ 0.50 -> 0.80 (found)",
+        "row 0: x[0] 0 -> 0.5546, x[1] 0 -> -0.2773; <b>$ok$ 0.50 -> 0.80, now on (found)",
         "row 1: no change; <b>$ok$ 0.998 -> 0.998 (already_met)",
     ]
     assert "&lt;b&gt;" in found._repr_html_() and "<b>" not in found._repr_html_()

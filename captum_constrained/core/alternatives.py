@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,8 @@ def alternatives(
         for position in np.flatnonzero(results.success):
             entry = results.distance[position], next(order), following[position], results[position]
             heapq.heappush(queue, entry)
-    return Explanation.joined([found for _, found in chosen])
+    # The features frozen along the way were a means of searching, not rules that were asked for.
+    return Explanation.joined([replace(found, terms=first.terms) for _, found in chosen])
 
 
 def _group_ids(first: Explanation) -> np.ndarray:

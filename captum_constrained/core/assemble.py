@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Protocol
 
 import numpy as np
 from torch import Tensor
 
 from .containers import by_row
-from .digits import Shortener
 from .explanation import Explanation
-from .goal import Scores
 from .outcome import as_numpy
 from .verdict import Verdict, sizes
 
@@ -34,17 +32,17 @@ class Inputs(Protocol):
 def assemble(
     verdict: Verdict,
     inputs: Inputs,
-    score: Callable[[Tensor, Tensor], Scores],
     *,
     signed: bool,
     classes: np.ndarray | None = None,
     class_names: Mapping[Any, str] | None = None,
+    cutoff: str = "",
 ) -> Explanation:
     """Build the result.
 
     Args:
-        score: The model's scores for changed versions of the given rows.
         classes: The labels of the score columns, if not their numbers.
+        cutoff: A sentence on the model's own decision threshold, if it has one.
     """
     problem, points = verdict.problem, verdict.points
     allowed = problem.allowed
@@ -56,7 +54,6 @@ def assemble(
             True if allowed.missing is None else ~allowed.missing
         )
         delta = delta.masked_fill((delta != 0) & ~is_number, math.nan)
-    is_table = all(len(shape) <= 1 for shape in allowed.layout.shapes)
 
     return Explanation(
         inputs=inputs.restore(allowed.origin.clone()),
@@ -66,10 +63,11 @@ def assemble(
         **verdict.fields(problem.distance(allowed, points), classes),
         forced=as_numpy(problem.forced),
         reason=verdict.reasons(),
+        terms=np.full(len(points), f"{cutoff} {problem.in_words()}".strip(), object),
         index=inputs.index,
         feature_mask=None if feature_mask is None else inputs.like(feature_mask),
         changed_ids=changed_ids,
-        shortened=Shortener(verdict, score, np.arange(len(points))) if is_table else None,
+        shortened=None if verdict.shortened is None else as_numpy(verdict.shortened),
         feature_names=allowed.layout.names,
         class_names=class_names,
         one_hot=tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import html
-from dataclasses import replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 20
 MOST_CHANGES = 8
-MOST_SHORTENED = 15
 LONGEST_NAME = 60
 # Keeps a notebook from reading dollar signs as mathematics.
 NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
@@ -43,7 +41,8 @@ def as_html(explanation: Explanation) -> str:
         for row, cells in enumerate(_lines(explanation))
     )
     note = "".join(f"<p>{text}</p>" for text in _remainder(explanation))
-    return f"<table {NO_MATHS}><thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+    caption = f'<caption style="text-align:left">{html.escape(explanation.question)}</caption>'
+    return f"<table {NO_MATHS}>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>{note}"
 
 
 def _document(explanation: Explanation, row: int) -> str:
@@ -66,22 +65,34 @@ def _remainder(explanation: Explanation) -> list[str]:
 
 
 def _lines(explanation: Explanation) -> list[tuple[Any, str, str, str, str]]:
-    shown = explanation[:MOST_ROWS]
-    if shown.shortened is not None:
-        shown = replace(shown, shortened=np.asarray(shown.shortened))
     return [
         (row.index[0], describe_change(row), describe_outcome(row), row.status[0], row.reason[0])
-        for row in shown
+        for row in explanation[:MOST_ROWS]
     ]
 
 
 def describe_outcome(row: Explanation) -> str:
-    """For example "good 0.41 -> 0.70"."""
+    """For example "good 0.41 -> 0.70, now good"."""
+    parts = [f"{row.class_name(row.target[0])} {describe_confidence(row)}", describe_class(row)]
+    if row.raw_output is not None:
+        parts.append("raw output {:.4g} -> {:.4g}".format(*row.raw_output[0]))
+    return ", ".join(filter(None, parts))
+
+
+def describe_class(row: Explanation) -> str:
+    """For example "now Cardigan"; empty if nothing changed or the model has no classes."""
+    after = row.predicted_after[0]
+    if row.task == "regression" or len(row.changed_ids[0]) == 0 or after is None:
+        return ""
+    return f"{'still' if after == row.predicted[0] else 'now'} {row.decision_name(after)}"
+
+
+def describe_confidence(row: Explanation) -> str:
     before, after = (
         stated_confidence(values[0], row.threshold[0], row.rising[0])
         for values in (row.confidence_before, row.confidence)
     )
-    return f"{row.class_name(row.target[0])} {before} -> {after}"
+    return f"{before} -> {after}"
 
 
 def stated_confidence(value: float, threshold: float, rising: bool) -> str:
@@ -129,14 +140,14 @@ def _quoted(name: str) -> str:
 def feature_changes(row: Explanation) -> list[tuple[int, str, str, str]]:
     """Position, name, old and new value of each changed feature, the largest change first."""
     before, after = as_cells(row.inputs), as_cells(row.counterfactual)
-    short = None if row.shortened is None else np.asarray(row.shortened)[0]
+    short = None if row.shortened is None else row.shortened[0]
     sizes = abs(as_matrix(row.attribution)[0])
     changes = []
     for column in sorted(as_matrix(row.delta)[0].nonzero()[0], key=lambda column: -sizes[column]):
         new = after[column]
         if short is not None and isinstance(new, float | np.floating) and new != round(new):
             new = type(new)(short[column])
-        changes.append((column, feature_name(row, column), _old(before[column], new), _exact(new)))
+        changes.append((column, feature_name(row, column), _exact(before[column]), _exact(new)))
     return changes
 
 
@@ -150,13 +161,3 @@ def _exact(value: Any) -> str:
     if value is None or type(value).__name__ == "NAType" or value != value:
         return "missing"
     return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
-
-
-def _old(value: Any, new: Any) -> str:
-    """The input's value, cut short only where that leaves the direction of the change plain."""
-    if isinstance(value, float | np.floating) and isinstance(new, float | np.floating):
-        for digits in range(6, 17):
-            rounded = float(f"{value:.{digits}g}")
-            if abs(rounded - float(value)) < min(abs(float(new - value)) / 10, 0.5):
-                return _exact(rounded)
-    return _exact(value)

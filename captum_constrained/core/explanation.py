@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import display
+from . import display, question
 from .containers import join_rows, take_rows
+from .goal import Task
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,22 +34,26 @@ class Explanation:
         delta: `counterfactual - inputs`; NaN where a category changed or a gap was filled.
         attribution: The size of the change at each feature, shaped like the inputs.
         target: The class whose confidence was moved.
-        predicted: The class that the model gave the input.
+        predicted: The class that the model gave the input. For a multilabel model, or a network
+            with one logit, whether it gave the input the target label.
+        predicted_after: The same for the counterfactual.
         rising: Whether confidence had to go up.
         threshold: The confidence to reach; NaN when the goal was to change the decision.
         confidence_before: The model's confidence in the target on the input.
         confidence: Its confidence on the counterfactual.
-        distance: The size of the change.
+        distance: The size of the change; inf if there is none, and NaN if none was found to try.
         lower_bound: No allowed change that meets the goal is smaller than this.
         iterations: Steps that the search spent.
         success: Whether the counterfactual meets the goal and every constraint.
         status: "optimal", "found", "already_met", "infeasible" or "not_found".
         forced: Whether the input itself broke a constraint.
         reason: Why a row failed or was forced to move; empty otherwise.
+        terms: For each row, the measure of size, the cut-off and the rules; see `question`.
         index: Each row's label in the inputs: its position, or its DataFrame index.
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
-        shortened: For display: the flat counterfactual, with digits that do not matter left out.
+        shortened: For display: the flat counterfactual, rounded in the direction of each change.
+        raw_output: For a network with one logit, its (N, 2) output before and after.
         present: For removals from rows or text, a sparse (N, features) mask of what each row holds.
         tokens: For text, each row's (k, 3) start, end and feature id of every occurrence.
         spans: For text, each row's (m, 2) start and end of the removed characters.
@@ -58,6 +63,7 @@ class Explanation:
             where `RemovalAttribution` was given one or the score is a probability.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
+        task: "classification", "multilabel" or "regression".
         is_removal: Whether features were removed or replaced whole, and not adjusted.
     """
 
@@ -67,6 +73,7 @@ class Explanation:
     attribution: Any
     target: np.ndarray
     predicted: np.ndarray
+    predicted_after: np.ndarray
     rising: np.ndarray
     threshold: np.ndarray
     confidence_before: np.ndarray
@@ -78,10 +85,12 @@ class Explanation:
     status: np.ndarray
     forced: np.ndarray
     reason: np.ndarray
+    terms: np.ndarray
     index: np.ndarray
     feature_mask: Any
     changed_ids: np.ndarray
     shortened: Any
+    raw_output: np.ndarray | None = None
     present: Any = None
     tokens: np.ndarray | None = None
     spans: np.ndarray | None = None
@@ -90,6 +99,7 @@ class Explanation:
     decision_threshold: float | None = None
     class_names: Mapping[Any, str] | None = None
     one_hot: tuple[tuple[int, ...], ...] = ()
+    task: Task = "classification"
     is_removal: bool = False
 
     def __post_init__(self) -> None:
@@ -102,6 +112,11 @@ class Explanation:
         if self.feature_names is None or self.feature_mask is not None:
             return [ids.tolist() for ids in self.changed_ids]
         return [[self.feature_names[column] for column in ids] for ids in self.changed_ids]
+
+    @property
+    def question(self) -> str:
+        """The goal, the cut-off and the rules in force, in plain words."""
+        return question.in_words(self)
 
     def __len__(self) -> int:
         return len(self.status)
@@ -123,10 +138,16 @@ class Explanation:
         return (self[row] for row in range(len(self)))
 
     def class_name(self, label: Any) -> str:
-        """How a value of `target` or `predicted` is shown."""
+        """How a class is shown."""
         if self.class_names is not None and label in self.class_names:
             return self.class_names[label]
         return label if isinstance(label, str) else f"class {label}"
+
+    def decision_name(self, decision: Any) -> str:
+        """How a value of `predicted` or `predicted_after` is shown."""
+        if self.task == "multilabel":
+            return "on" if decision else "off"
+        return self.class_name(decision)
 
     def to_frame(self) -> pd.DataFrame:
         """A table with one line for each row."""
@@ -134,6 +155,7 @@ class Explanation:
 
         columns = "target status success confidence_before confidence distance lower_bound"
         names = [*columns.split(), "iterations", "changed", "reason"]
+        names += [] if self.task == "regression" else ["predicted", "predicted_after"]
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
 
     def summary(self) -> Summary:
@@ -165,5 +187,6 @@ class Explanation:
         return display.as_html(self)
 
 
-_SHARED = ("feature_names", "classes", "decision_threshold", "class_names", "one_hot", "is_removal")
+_SHARED = ["feature_names", "classes", "decision_threshold", "class_names", "one_hot"]
+_SHARED += ["task", "is_removal"]
 _PER_ROW = [part.name for part in fields(Explanation) if part.name not in _SHARED]

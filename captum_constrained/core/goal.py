@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -15,6 +15,9 @@ from ..projectors.geometry.layout import Layout
 
 NEAR_TIE = 1e-6  # Between scores this close, rounding may decide.
 
+# A multilabel model decides each label by itself, as does a network with one logit.
+Task = Literal["classification", "multilabel", "regression"]
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -23,10 +26,13 @@ class Scores:
     Attributes:
         confidence: (N, classes) float64.
         decided: (N, classes) flags of the classes that the model predicts.
+        raw: (N,) the outputs of a network whose only output was read as a logit.
     """
 
     confidence: Tensor
     decided: Tensor
+    task: Task = "classification"
+    raw: Tensor | None = None
 
     @classmethod
     def with_winner(cls, confidence: Tensor, winner: Tensor) -> Scores:
@@ -35,7 +41,12 @@ class Scores:
 
     @classmethod
     def joined(cls, parts: list[Scores]) -> Scores:
-        return cls(torch.cat([p.confidence for p in parts]), torch.cat([p.decided for p in parts]))
+        joined = parts[0]._tensors()
+        joined.update({name: torch.cat([vars(part)[name] for part in parts]) for name in joined})
+        return replace(parts[0], **joined)
+
+    def _tensors(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, Tensor)}
 
     @property
     def predicted(self) -> Tensor:
@@ -43,8 +54,8 @@ class Scores:
         eligible = self.decided | ~self.decided.any(1, keepdim=True)
         return self.confidence.masked_fill(~eligible, -torch.inf).argmax(1)
 
-    def take(self, rows: Tensor) -> Scores:
-        return Scores(self.confidence[rows], self.decided[rows])
+    def take(self, rows: Tensor | slice) -> Scores:
+        return replace(self, **{name: value[rows] for name, value in self._tensors().items()})
 
 
 @dataclass(frozen=True)
@@ -97,11 +108,14 @@ class Request:
         threshold: (N,) from `at_least` or `at_most`, if either was given.
         rising: Whether it was `at_least`.
         both_ways: Whether to use the paper's two thresholds instead.
+        wants_target: Whether, with no threshold, the goal is to be given the target class.
+            Otherwise it is to reverse the decision on that class.
     """
 
     threshold: Tensor | None
     rising: bool
     both_ways: bool
+    wants_target: bool = False
 
     @classmethod
     def parse(
@@ -131,7 +145,7 @@ class Request:
 
     def take(self, rows: Tensor) -> Request:
         threshold = None if self.threshold is None else self.threshold[rows]
-        return Request(threshold, self.rising, self.both_ways)
+        return replace(self, threshold=threshold)
 
     def goals(self, scores: Scores, target: Tensor | None) -> list[Goal]:
         """One goal for each direction. A target of None is each row's predicted class."""
@@ -141,7 +155,7 @@ class Request:
             return [Goal(target, up if self.rising else ~up, self.threshold)]
         column = Goal(target, up, None).of_target
         if not self.both_ways:
-            return [Goal(target, ~column(scores.decided), None)]
+            return [Goal(target, up if self.wants_target else ~column(scores.decided), None)]
         confidence = column(scores.confidence)
         return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]
 

@@ -43,11 +43,8 @@ class Outcome:
     @cached_property
     def final(self) -> Scores:
         """The same input must not get two verdicts because it was scored in two batches."""
-        same = self.unchanged[:, None]
-        return Scores(
-            torch.where(same, self.before.confidence, self.after.confidence),
-            torch.where(same, self.before.decided, self.after.decided),
-        )
+        rows = torch.arange(len(self.unchanged), device=self.unchanged.device)
+        return Scores.joined([self.after, self.before]).take(rows + len(rows) * self.unchanged)
 
     @cached_property
     def success(self) -> Tensor:
@@ -71,24 +68,34 @@ class Outcome:
         """
         goal, bound = self.goal, self.lower_bound
         bound = torch.where(self.success, bound.minimum(distance), bound)
-        threshold = goal.threshold
+        threshold, task = goal.threshold, self.before.task
+        # A row that failed and did not move has no change to measure, and must not look free.
+        shown = distance.masked_fill(~self.success & self.unchanged, math.nan)
         values = {
             "target": goal.target,
-            "predicted": self.before.predicted,
+            "predicted": self._predicted(self.before),
+            "predicted_after": self._predicted(self.final),
             "rising": goal.rising,
             "threshold": torch.full_like(distance, math.nan) if threshold is None else threshold,
             "confidence_before": goal.of_target(self.before.confidence),
             "confidence": goal.of_target(self.final.confidence),
-            "distance": distance,
+            "distance": shown.masked_fill(self.infeasible, math.inf),
             "lower_bound": torch.where(self.success & self.proved, distance, bound),
             "iterations": self.iterations,
             "success": self.success,
         }
         fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
         if classes is not None:
-            fields.update({name: classes[fields[name]] for name in ("target", "predicted")})
+            by_label = [] if task == "multilabel" else ["predicted", "predicted_after"]
+            fields.update({name: classes[fields[name]] for name in ["target", *by_label]})
             fields["classes"] = tuple(classes.tolist())
-        return {**fields, "status": self.status()}
+        if self.before.raw is not None and self.final.raw is not None:
+            fields["raw_output"] = as_numpy(torch.stack([self.before.raw, self.final.raw], 1))
+        return {**fields, "status": self.status(), "task": task}
+
+    def _predicted(self, scores: Scores) -> Tensor:
+        is_multilabel = scores.task == "multilabel"
+        return self.goal.of_target(scores.decided) if is_multilabel else scores.predicted
 
 
 def warn_if_short(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,13 +16,14 @@ from ..projectors.base import (
     describe_conflict,
     find_conflict,
 )
-from ..projectors.box import TowardBaselines
+from ..projectors.box import Bounds, TowardBaselines
 from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.batch import as_tensor, where_true
 from ..projectors.geometry.emptiness import proved_empty
 from ..projectors.geometry.groups import Groups
 from ..projectors.geometry.layout import Layout
 from ..projectors.mask import Removal
+from ..projectors.words import rule_in_words
 from .distance import Distance
 
 MOST_CONFLICTS_NARROWED = 20
@@ -36,12 +38,18 @@ class Problem:
         distance: What to minimise.
         forced: (N,) rows whose input breaks a constraint, and so has to change.
         conflicts: For each row with no allowed point at all, a sentence that names the cause.
+        projectors: The constraints as they were given.
+        doubt: Why no search of this model proves anything, if that is so.
+        grounds: Says, for some infeasible rows, which learned rules each verdict rests on.
     """
 
     allowed: AllowedSet
     distance: Distance
     forced: Tensor
     conflicts: dict[int, str]
+    projectors: list[Projector]
+    doubt: str = ""
+    grounds: Callable[[Problem, list[int]], list[str]] | None = None
 
     @property
     def empty(self) -> Tensor:
@@ -50,6 +58,31 @@ class Problem:
         if self.conflicts:
             empty[list(self.conflicts)] = True
         return empty
+
+    def in_words(self) -> str:
+        """How a change is measured, and the rules in force."""
+        unit = "features" if self.allowed.groups.are_features else "groups"
+        sizes = f"the number of changed {unit}", "the sum of the changes", "the Euclidean length"
+        is_scaled = self.distance.norm and self.distance.scale is not None
+        size = sizes[self.distance.norm] + ", in units of each feature's scale" * bool(is_scaled)
+        rules = "; ".join(filter(None, map(rule_in_words, self.projectors)))
+        return f"Size is {size}. " + (f"Rules: {rules}." if rules else "There are no rules.")
+
+    def outside_bounds(self) -> dict[int, str]:
+        """A sentence for each row whose input lies outside a `Bounds`, which gives its range."""
+        allowed, sentences = self.allowed, {}
+        if not self.forced.any():
+            return {}
+        for bounds in (each for each in self.projectors if isinstance(each, Bounds)):
+            alone = allowed_set([bounds], allowed.layout, allowed.origin, missing=allowed.missing)
+            outside = ~alone.in_domain(allowed.origin)
+            for row in where_true(outside.any(1)).tolist():
+                values, first = allowed.origin[row], int(outside[row].nonzero()[0])
+                cause = f"its values run from {values.min():.4g} to {values.max():.4g}"
+                if allowed.layout.names is not None or isinstance(bounds.lower, Mapping):
+                    cause = f"{allowed.layout.name_of(first)!r} is {values[first]:.15g}"
+                sentences[row] = f"The input lies outside {bounds!r}: {cause}."
+        return sentences
 
 
 def pose(
@@ -77,7 +110,8 @@ def pose(
     allowed = allowed_set(projectors, layout, origin, groups, baselines, missing)
     distance = distance.with_block_prices(allowed, named=isinstance(scale, dict))
     forced = ~allowed.contains(origin)
-    return Problem(allowed, distance, forced, _conflicts(projectors, allowed, where_true(forced)))
+    conflicts = _conflicts(projectors, allowed, where_true(forced))
+    return Problem(allowed, distance, forced, conflicts, projectors)
 
 
 def _groups(feature_mask: Any, layout: Layout) -> Groups | None:

@@ -27,7 +27,9 @@ class Summary:
     """Counts over all rows, and trends over the rows that were changed with success.
 
     Attributes:
+        question: The goal and the rules, in words.
         counts: Number of rows with each status.
+        predicted_after: Number of changed rows that end in each class; empty for a regressor.
         reasons: Number of rows that failed for each reason.
         features: For each feature that changed, most frequent first: in how many rows it
             `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or
@@ -36,7 +38,9 @@ class Summary:
         is_image: Whether `mean_change` is a (C, H, W) image.
     """
 
+    question: str
     counts: pd.Series
+    predicted_after: pd.Series
     reasons: pd.Series
     features: pd.DataFrame
     mean_change: np.ndarray
@@ -55,9 +59,10 @@ class Summary:
     def _headline(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
         reasons = [f"{n:,}: {reason}" for reason, n in self.reasons.head(MOST_REASONS).items()]
-        return "\n".join(
-            [f"{self.counts.sum():,} rows" + (f": {counts}" if counts else ""), *reasons]
-        )
+        ends = [f"{n:,} {name}" for name, n in self.predicted_after.head(MOST_REASONS).items()]
+        lines = [f"{self.counts.sum():,} rows" + (f": {counts}" if counts else ""), *reasons]
+        lines += [f"After the change: {', '.join(ends)}"] * bool(ends)
+        return "\n".join([*lines, self.question])
 
     def __repr__(self) -> str:
         table = self.features.head(MOST_LISTED)
@@ -93,4 +98,7 @@ def summarise(explanation: Explanation) -> Summary:
     )
     features.index = [feature_name(explanation, column) for column in features.index]
     features = features.sort_values("changed", ascending=False, kind="stable")
-    return Summary(counts, reasons, features, total / max(len(moved), 1), image is not None)
+    ends = pd.Series(explanation.predicted_after[moved]).value_counts()
+    ends = ends[:0] if explanation.task == "regression" else ends.rename(explanation.decision_name)
+    mean_change, is_image = total / max(len(moved), 1), image is not None
+    return Summary(explanation.question, counts, ends, reasons, features, mean_change, is_image)

@@ -46,18 +46,14 @@ class Judge:
 
     def __init__(self, call: Call, outputs: np.ndarray, rounding: np.ndarray | float) -> None:
         self._call, self._outputs, self._rounding = call, outputs, rounding
-        self._rows = torch.arange(len(outputs))
-        self._first: tuple[Tensor, Scores, Scores] | None = None
+        self.before: Scores | None = None
 
-    def before(self, points: Tensor) -> Scores:
-        if self._first is None:
-            call, rows = self._call, self._rows
-            both = call.score(torch.cat([call.table.origin, points]), rows.repeat(2))
-            self._first = points.clone(), both.take(rows), both.take(rows + len(rows))
-            call.deployed.check_reading(self._outputs, self._first[1], self._rounding)
-        return self._first[1]
-
-    def after(self, points: Tensor) -> Scores:
-        if self._first is not None and torch.equal(points, self._first[0]):
-            return self._first[2]
-        return self._call.score(points, self._rows)
+    def score(self, points: Tensor, rows: Tensor) -> Scores:
+        call, count = self._call, len(self._outputs)
+        if self.before is not None:
+            return call.score(points, rows)
+        everyone = torch.arange(count)
+        both = call.score(torch.cat([call.table.origin, points]), torch.cat([everyone, rows]))
+        self.before = both.take(everyone)
+        call.deployed.check_reading(self._outputs, self.before, self._rounding)
+        return both.take(slice(count, None))

@@ -110,7 +110,7 @@ class Deployed:
         model = self.model
         if self.classes is None:
             values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
-            return Scores(values, torch.zeros_like(values, dtype=torch.bool))
+            return Scores(values, torch.zeros_like(values, dtype=torch.bool), "regression")
         if self.head.is_probability:
             confidence = np.array(model.predict_proba(rows), float)
         else:

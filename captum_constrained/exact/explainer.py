@@ -22,6 +22,7 @@ from ..projectors.geometry.batch import where_true
 from ..tables.cells import as_frame
 from ..tables.defaults import pose_table
 from ..tables.inputs import TableInputs
+from ..tables.wrappers import Cutoff
 from .call import Call, Judge, Reading
 from .deployed import Deployed
 
@@ -30,6 +31,11 @@ READINGS_KEPT = 8
 ATTRIBUTE_STEPS = 3_000
 CLOSER_ROUNDS = 4
 CLOSER_SHARE = 0.05
+
+
+def cutoff_in_words(cutoff: Cutoff, classes: np.ndarray) -> str:
+    score = "a decision score" if cutoff.on_raw_score else "a confidence"
+    return f"The model predicts {classes[cutoff.column]} from {score} of {cutoff.level:.6g}."
 
 
 class TableAttribution:
@@ -51,13 +57,14 @@ class TableAttribution:
 
         Args:
             inputs: A DataFrame, whose columns are matched by name, or an (N, features) array.
-            target: A label from `classes_`, or one per row. None is each row's predicted class.
+            target: A label from `classes_`, or one per row. With no threshold it is the class
+                wanted. None is each row's predicted class, which the change then has to leave.
             abs: If False, attributions keep the sign of the direction that raises confidence.
 
         Keyword Args:
             at_least: The confidence, or a regressor's prediction, to rise to. A number, or one
                 per row.
-            at_most: That to fall to. With neither, the goal is to change the decision.
+            at_most: That to fall to. With neither, the goal is a decision; see `target`.
             constraints: A projector or a list of them.
             norm: 2 or 1 for that norm of change / scale; 0 to count changed columns.
             scale: Each column's unit, as an array or a dict. By default its spread in `data`, or 1.
@@ -72,8 +79,10 @@ class TableAttribution:
         call, (verdict,) = self._run(inputs, target, False, **options)
         classes = self._deployed.classes
         names = {0: "prediction"} if classes is None else None
+        cutoff = self._deployed.head.cutoff
+        words = "" if cutoff is None or classes is None else cutoff_in_words(cutoff, classes)
         return assemble(
-            verdict, call.table, call.score, signed=not abs, classes=classes, class_names=names
+            verdict, call.table, signed=not abs, classes=classes, class_names=names, cutoff=words
         )
 
     def attribute(
@@ -166,6 +175,7 @@ class TableAttribution:
             probability=probability,
         )
         columns = deployed.parse_target(target, table.layout)
+        request = replace(request, wants_target=target is not None and not attributing)
         problem = pose_table(
             table,
             constraints=constraints,
@@ -198,7 +208,9 @@ class TableAttribution:
                 short = wanted & (attempt.points == origin).all(1)
                 short &= attributing | attempt.lower_bound.isfinite()
                 self._come_closer(call, reading, guess, short, attempt)
-            before = judge.before(attempt.points)
+            verdict = verify(problem, guess, ours, attempt, judge.score, not attributing)
+            before = judge.before
+            assert before is not None
             goal = request.goals(before, target)[direction]
             # On a knife's edge the model's own verdict on the input can differ from ours.
             differs = (goal.target != guess.target) | (goal.rising != guess.rising)
@@ -207,7 +219,8 @@ class TableAttribution:
                 attempt.put(where_true(differs), Attempt.unchanged(origin[differs]))
                 wanted = differs & (problem.forced | ~goal.met(before)) & ~problem.empty
                 attempt = self._attempt(call, reading, goal, wanted, attempt)
-            verdicts.append(verify(problem, goal, before, attempt, judge.after))
+                verdict = verify(problem, goal, before, attempt, judge.score, not attributing)
+            verdicts.append(replace(verdict, goal=goal, before=before))
         return verdicts
 
     def _attempt(

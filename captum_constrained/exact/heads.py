@@ -89,7 +89,8 @@ class Head:
             raw = outputs[:, -1] * (1 if cutoff.column else -1)
             reached = (raw if cutoff.on_raw_score else confidence[:, cutoff.column]) >= cutoff.level
             winner = np.where(reached, cutoff.column, 1 - cutoff.column)
-        return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
+        scores = Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
+        return replace(scores, task="regression") if self.link == "value" else scores
 
     def conditions(self, goal: Goal) -> list[list[Condition]]:
         """For each row, conditions of which any one meets the goal."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -30,6 +30,7 @@ class Outcomes:
     classes: list[Any]
     names: list[str]
     predicted: np.ndarray
+    predicted_after: np.ndarray
     target: np.ndarray
     truth: np.ndarray | None
     explained: np.ndarray
@@ -37,10 +38,13 @@ class Outcomes:
 
     @staticmethod
     def of(explanation: Explanation, labels: Any) -> Outcomes:
+        if explanation.task == "multilabel":
+            explanation, labels = _as_two_classes(explanation, labels)
         predicted, target = explanation.predicted.tolist(), explanation.target.tolist()
+        after = explanation.predicted_after.tolist()
         truth = None if labels is None else _true_classes(labels, explanation)
         classes = list(
-            explanation.classes or sorted({*predicted, *target, *(truth or ())} - {None})
+            explanation.classes or sorted({*predicted, *after, *target, *(truth or ())} - {None})
         )
         positions = {label: position for position, label in enumerate(classes)}
 
@@ -52,6 +56,7 @@ class Outcomes:
             classes,
             [explanation.class_name(label) for label in classes],
             placed(predicted),
+            placed(after),
             placed(target),
             None if truth is None else placed(truth),
             np.isin(explanation.status, ("optimal", "found")),
@@ -66,6 +71,8 @@ class Outcomes:
             "classes": self.names,
             "binary": self.is_binary,
             "predicted": self.predicted,
+            "predictedAfter": None if explanation.task == "regression" else self.predicted_after,
+            "question": explanation.question,
             "target": self.target,
             "truth": self.truth,
             "explained": self.explained,
@@ -76,6 +83,18 @@ class Outcomes:
             "reason": coded(reasons),
             "threshold": None if threshold is None else float(threshold),
         }
+
+
+def _as_two_classes(found: Explanation, labels: Any) -> tuple[Explanation, Any]:
+    """A multilabel result as one on whether each row has the label that was explained."""
+    if np.ndim(labels) == 2 and len(labels) == len(found) and np.shape(labels)[1] > 1:
+        columns = [found.classes.index(t) if found.classes else t for t in found.target.tolist()]
+        labels = as_array(labels)[np.arange(len(found)), columns]
+    is_one_label = len(set(found.target.tolist())) == 1
+    name = found.class_name(found.target[0]) if is_one_label else "the target label"
+    names = {False: f"not {name}", True: name}
+    target = np.ones(len(found), bool)
+    return replace(found, classes=(False, True), class_names=names, target=target), labels
 
 
 def coded(values: Any) -> dict[str, Any]:
@@ -108,7 +127,7 @@ def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.nda
 def _true_classes(labels: Any, explanation: Explanation) -> list[Any]:
     """Each label as the model knows it, or None."""
     names = explanation.class_names or {}
-    if explanation.classes is None and list(names.values()) == ["prediction"]:
+    if explanation.task == "regression":
         raise ValueError("labels are classes, and this model predicts a number. Leave them out.")
     choices = explanation.classes or list(names)
     known = {name: label for label, name in names.items()} | {label: label for label in choices}

@@ -66,7 +66,6 @@ def _as_arrays(explanation: Explanation) -> Explanation:
         # One by one, so that a float32 stays one and prints with its own few digits.
         return np.stack([np.fromiter(column.array, object) for _, column in frame.items()], axis=1)
 
-    shortened = explanation.shortened if len(explanation) else None
     return replace(
         explanation,
         inputs=cells(explanation.inputs),
@@ -74,7 +73,6 @@ def _as_arrays(explanation: Explanation) -> Explanation:
         delta=as_matrix(explanation.delta),
         attribution=as_matrix(explanation.attribution),
         feature_mask=None,
-        shortened=None if shortened is None else np.asarray(shortened),
     )
 
 

@@ -51,7 +51,7 @@ class ForestAttribution(TableAttribution):
         >>> from sklearn.tree import DecisionTreeClassifier
         >>> tree = DecisionTreeClassifier().fit([[1, 0], [5, 0]], ["no", "yes"])
         >>> ForestAttribution(tree).explain([[2.0, 7.0]], target="yes")
-        row 0: x[0] 2 -> 4; yes 0.00 -> 1.00 (optimal)
+        row 0: x[0] 2 -> 3.001; yes 0.00 -> 1.00, now yes (optimal)
     """
 
     METHODS: ClassVar[dict[str, int]] = {"exact": 30_000, "alternating": 30, "greedy": 30}

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import torch
 from captum.attr import Attribution
 from captum.log import log_usage
-from torch import Tensor
 
 from ..core.alternatives import alternatives
 from ..core.assemble import assemble
 from ..core.budget import Budget
 from ..core.containers import image_part
 from ..core.explanation import Explanation
-from ..core.goal import Request, Scores
+from ..core.goal import Request
 from ..core.verdict import Verdict, attribution
 from ..errors import non_negative, one_of, refuse_unknown, whole_number
 from ..projectors import Superpixels
@@ -113,7 +112,7 @@ class ConstrainedAttribution(Attribution):
             given = self._given(inputs, additional_forward_args)
             if image_part(inputs) is not None and options.get("max_steps") is None:
                 options = {**options, "refine": options.get("refine") or False}
-            _, verdicts = self._search(given, target, additional_forward_args, True, **options)
+            verdicts = self._search(given, target, additional_forward_args, True, **options)
             return given.as_tensors(attribution(verdicts, signed=not abs))
 
     def attribute_future(self, *args: Any, **kwargs: Any) -> NoReturn:
@@ -160,10 +159,8 @@ class ConstrainedAttribution(Attribution):
         """
         with torch.inference_mode(False), torch.no_grad():
             given = self._given(inputs, additional_forward_args)
-            score, (verdict,) = self._search(
-                given, target, additional_forward_args, False, **options
-            )
-            return assemble(verdict, given, score, signed=not abs, class_names=self.class_names)
+            (verdict,) = self._search(given, target, additional_forward_args, False, **options)
+            return assemble(verdict, given, signed=not abs, class_names=self.class_names)
 
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes to one row, cheapest first, none of whose features include another's.
@@ -213,8 +210,8 @@ class ConstrainedAttribution(Attribution):
         n_jobs: int | None = None,
         show_progress: bool = False,
         **unknown: Any,
-    ) -> tuple[Callable[[Tensor, Tensor], Scores], list[Verdict]]:
-        """A way to score changed rows again, and a verdict for each direction."""
+    ) -> list[Verdict]:
+        """A verdict for each direction."""
         refuse_unknown(unknown, self._search)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
@@ -248,8 +245,7 @@ class ConstrainedAttribution(Attribution):
             allowed.replacement is not None and not allowed.is_coupled and method == "boundary"
         )
         how = Method(None if chooses else make_stepper, refine is None or refine)
-        verdicts = search(network, problem, request, how, budget, batch_size)
-        return (lambda points, rows: network.take(rows).score(points, batch_size)), verdicts
+        return search(network, problem, request, how, budget, batch_size, not attributing)
 
 
 def _usual_constraints(given: Given) -> list[Superpixels]:

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core.goal import Goal, Scores
+from ..core.goal import Goal, Scores, Task
 from ..projectors.geometry.parts import SINGLE_EPS
 
 KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "score")
@@ -66,7 +66,10 @@ class Reading:
         else:
             confidence = values.sigmoid() if independent else values.softmax(1)
         if independent:
-            return Scores(confidence, self.logits(values) > 0)
+            task: Task = "regression" if self.kind == "score" else "multilabel"
+            is_lone_logit = self.kind == "logits"
+            raw = values[:, 0] if is_lone_logit else None
+            return Scores(confidence, self.logits(values) > 0, task, raw)
         return Scores.with_winner(confidence, values.argmax(1))
 
     def logits(self, outputs: Tensor) -> Tensor:

@@ -62,6 +62,7 @@ def search(
     method: Method,
     budget: Budget,
     batch_size: int,
+    is_printed: bool,
 ) -> list[Verdict]:
     """Search every row and check the results; one verdict for each direction."""
     origin = problem.allowed.origin
@@ -81,7 +82,8 @@ def search(
             Goal.joined([piece.goals[direction] for piece in pieces]),
             before,
             Attempt.joined([piece.attempts[direction] for piece in pieces]),
-            partial(network.score, batch_size=batch_size),
+            lambda points, rows: network.take(rows).score(points, batch_size),
+            is_printed,
         )
         for direction in range(request.directions)
     ]

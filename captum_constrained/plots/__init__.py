@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ..core.containers import image_part
 from ..errors import refuse_unknown, whole_number
+from .canvas import plot_notice
 from .images import image_shape, plot_images, plot_mean_change
 from .tables import plot_changes, plot_removal, plot_trends
 
@@ -47,6 +48,8 @@ def plot_summary(
 ) -> Figure:
     refuse_unknown(unknown, plot_summary)
     change = summary.mean_change
+    if summary.counts["optimal"] + summary.counts["found"] == 0:
+        return plot_notice(f"No row was changed with success.\n\n{summary}")
     if shape is not None:
         return plot_mean_change(change.reshape(image_shape(shape, change.size)))
     if summary.is_image:

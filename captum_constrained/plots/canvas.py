@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import textwrap
 
 from matplotlib.figure import Figure
 
@@ -21,6 +22,14 @@ class Picture(Figure):
 
 def new_figure(width: float, height: float) -> Figure:
     return Picture(figsize=(width, height), dpi=110, layout="constrained")
+
+
+def plot_notice(text: str) -> Figure:
+    """A figure that only says why there is nothing to draw."""
+    lines = [part for line in text.splitlines() for part in textwrap.wrap(line, 80) or [""]]
+    figure = new_figure(7, 0.6 + 0.2 * len(lines))
+    figure.text(0.5, 0.5, literal("\n".join(lines)), ha="center", va="center")
+    return figure
 
 
 def literal(text: object) -> str:

@@ -14,7 +14,7 @@ from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from ..core.containers import as_array, as_matrix, image_part
-from ..core.display import describe_outcome
+from ..core.display import describe_class, describe_confidence
 from ..projectors import Superpixels
 from .canvas import DOWN, UP, literal, new_figure
 
@@ -43,8 +43,9 @@ def plot_images(
         picture = displayable(image, mean, std)
         name = textwrap.shorten(row.class_name(row.target[0]), 36, placeholder="...")
         show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
-        outcome = describe_outcome(row).removeprefix(row.class_name(row.target[0]))
-        result = f"({row.status[0].replace('_', ' ')})\nconfidence{outcome.replace('->', '→')}"
+        outcome = ", ".join(filter(None, [describe_confidence(row), describe_class(row)]))
+        outcome = textwrap.shorten(outcome.replace("->", "→"), 40, placeholder="...")
+        result = f"({row.status[0].replace('_', ' ')})\n{outcome}"
         most = top or (delta.size if is_removal else USUAL_TOP)
         regions = _regions(row, image, delta, shape, most)
         chosen, moved = _most_changed(regions, delta, most)
@@ -55,7 +56,8 @@ def plot_images(
             _show_change(panels[1], delta, f"Change {result}")
         unit = "pixel" if regions.max() + 1 == regions.size else "region"
         which = "changed most" if len(chosen) < len(moved) else "changed"
-        title = f"Explanation\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} that {which}"
+        heading = "Explanation" if row.success[0] else "Goal not met; the best attempt"
+        title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} that {which}"
         show_lit(panels[2], picture, np.isin(regions, chosen), title if len(moved) else "No change")
     if len(explanation) > len(rows):
         figure.suptitle(f"The first {len(rows)} of {len(explanation):,} rows")

@@ -82,7 +82,8 @@ def plot_removal(row: Explanation, top: int) -> Figure:
 
 def _headline(row: Explanation) -> str:
     outcome = describe_outcome(row).replace("->", "→")
-    return literal(f"row {row.index[0]}: {outcome} ({row.status[0]})")
+    lines = [f"row {row.index[0]}: {outcome} ({row.status[0]})", *textwrap.wrap(row.reason[0], 80)]
+    return literal("\n".join(lines))
 
 
 def plot_trends(summary: Summary, top: int) -> Figure:

@@ -56,7 +56,7 @@ class RemovalAttribution:
         >>> def score(texts):
         ...     return [0.3 + 0.3 * text.count("good") for text in texts]
         >>> RemovalAttribution(score).explain(["a good, good dog"])
-        row 0: remove "good"; class 1 0.90 -> 0.30 (optimal)
+        row 0: remove "good"; class 1 0.90 -> 0.30, now class 0 (optimal)
     """
 
     def __init__(self, model: Any, threshold: float | None = None) -> None:

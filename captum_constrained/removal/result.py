@@ -49,6 +49,7 @@ def assemble(call: Call, findings: list[Finding], after: Scores, signed: bool) -
         attribution=units.like(attribution),
         forced=np.zeros(len(units), bool),
         reason=_reasons(call, findings, outcome),
+        terms=np.full(len(units), _terms(call, labels, threshold), object),
         index=units.index,
         feature_mask=None,
         changed_ids=by_row(units.features[places], np.searchsorted(owners, range(len(units) + 1))),
@@ -79,6 +80,18 @@ def _by_character(found: Explanation, signed: bool) -> sparse.coo_array:
     values = np.where(found.rising[rows] & signed, -1.0, 1.0)
     shape = len(found), max(map(len, found.inputs), default=0)
     return sparse.coo_array((values, (rows, columns)), shape=shape)
+
+
+def _terms(call: Call, labels: np.ndarray, threshold: float | None) -> str:
+    units, rules = call.units, []
+    if call.max_size is not None:
+        rules.append(f"at most {call.max_size} may be removed")
+    if (units.is_present & ~units.removable).any():
+        rules.append(f"protected {units.noun}s stay")
+    size = f"Size is the number of {units.noun}s removed."
+    if threshold is not None:
+        size = f"The model predicts {labels[1]} from a score of {threshold:.6g}. {size}"
+    return f"{size} " + (f"Rules: {'; '.join(rules)}." if rules else "There are no rules.")
 
 
 def _sum_to_one(scores: Scores) -> bool:

@@ -52,7 +52,7 @@ def described(sizes):
 
 
 def sizes_of(found):
-    return (found.distance * found.success).astype(int)
+    return np.where(found.success, found.distance, 0).astype(int)
 
 
 def paper_setting(count):

@@ -41,7 +41,7 @@ def test_the_fewest_tokens_go_and_special_ones_stay(model, dtype):
     assert found.counterfactual.tolist() == [[1, 0, 0, 5, 2, 4, 0], [1, 0, 5, 4, 3, 0, 0]]
     assert found.counterfactual.dtype == dtype and torch.equal(found.inputs, IDS.to(dtype))
     assert found.changed == [[1, 2], [1]] and found.distance.tolist() == [2, 1]
-    assert repr(found).startswith("row 0: x[1] 2 -> 0, x[2] 3 -> 0; class 0 0.96 -> 0.29 (found)")
+    assert repr(found).startswith("row 0: x[1] 2 -> 0, x[2] 3 -> 0; class 0 0.96 -> 0.29, now off")
     assert "Removed: feature 1, feature 2" in found.plot().axes[0].get_title()
 
 

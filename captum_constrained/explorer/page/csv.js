@@ -1,7 +1,7 @@
 // Saving the selection as a CSV file.
 
 import { el, realize } from "./dom.js";
-import { verdict } from "./parts.js";
+import { classAfter, verdict } from "./parts.js";
 import { levelOf } from "./payload.js";
 
 const CELLS_AT_ONCE = 5000;
@@ -27,6 +27,7 @@ export async function exportRows({ model, kind }, rows) {
     ["score_of", (row) => model.classes[model.target[row]]],
     ["score_before", (row) => model.before[row]],
     ["score_after", (row) => (model.explained[row] ? model.after[row] : null)],
+    ["predicted_after", (row) => model.classes[classAfter(model, row)]],
     ["status", (row) => levelOf(model.status, row)],
     ["reason", (row) => levelOf(model.reason, row)],
     ...kind.exported,

@@ -3,7 +3,7 @@
 import { counted, el, find } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { blend, GREEN } from "./palette.js";
-import { classTag, scoreChange, verdict } from "./parts.js";
+import { classAfter, classTag, scoreChange, verdict } from "./parts.js";
 
 const [DESCRIPTOR_HEIGHT, STRIP_HEIGHT, STRIP_MARGINS] = [98, 18, 24];
 
@@ -26,6 +26,7 @@ export function descriptorsPanel(page) {
     const width = Math.max(1, list.view.width - STRIP_MARGINS);
     const target = model.classes[model.target[row]];
     const scoreTitle = `Score of ${target}, before and after the change`;
+    const after = classAfter(model, row);
     return el(
       "div.descriptor",
       { "data-row": row },
@@ -34,6 +35,7 @@ export function descriptorsPanel(page) {
         {},
         el("bdi.row-name", {}, `#${model.names[row]}`),
         classTag(page, model.predicted[row]),
+        after === null || model.binary ? null : el("bdi.target", {}, `→ ${model.classes[after]}`),
         model.wrong[row] ? el("span.errors", {}, `✕ ${verdict(model, row)}`) : null,
         model.target[row] === model.predicted[row] ? null : el("bdi.target", {}, `${target}:`),
         el("span.score", { title: scoreTitle }, scoreChange(model, row)),

@@ -51,6 +51,7 @@ function bindControls(page) {
 async function start() {
   const model = new Model(await unpack(find("#payload").textContent));
   find("#payload").remove();
+  Object.assign(find("#question"), { textContent: model.question, title: model.question });
   const store = new Store(model, render);
   const page = { model, store, palette: new Palette(model), kind: KINDS[model.kind](model, store) };
   const panels = PANELS.map((panel) => panel(page));

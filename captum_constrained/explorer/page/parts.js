@@ -17,6 +17,12 @@ export function classTag({ model, palette }, label) {
   return el("span.class", {}, swatch(palette.ofClass(label)), el("bdi", {}, model.classes[label]));
 }
 
+/** The class after a row's change; null if there is no change or the model has no classes. */
+export function classAfter(model, row) {
+  const label = model.explained[row] ? (model.predictedAfter?.[row] ?? -1) : -1;
+  return label < 0 ? null : label;
+}
+
 /** For example "false positive"; null without a label. */
 export function verdict(model, row) {
   if (!model.hasLabel(row)) return null;

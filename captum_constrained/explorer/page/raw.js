@@ -1,7 +1,7 @@
 // Panel 4: one instance in full.
 
 import { el, find, refill } from "./dom.js";
-import { boundary, classTag, formatScore, scoreChange, verdict } from "./parts.js";
+import { boundary, classAfter, classTag, formatScore, scoreChange, verdict } from "./parts.js";
 import { levelOf } from "./payload.js";
 
 const STATUS_MEANINGS = {
@@ -47,11 +47,13 @@ export function rawPanel(page) {
     const outcome = el(`span.${style}`, { title: verdict(model, row) }, sign);
     const scored =
       model.classes.length > 1 ? `Score of ${model.classes[model.target[row]]}` : "Score";
+    const after = classAfter(model, row);
     return el(
       "dl.facts",
       {},
       fact("Predicted", classTag(page, model.predicted[row]), model.hasLabel(row) ? outcome : null),
       model.hasLabel(row) ? fact("True", classTag(page, model.truth[row])) : null,
+      after === null ? null : fact("Becomes", classTag(page, after)),
       fact(scored, el("span.score", {}, scoreChange(model, row))),
     );
   }

@@ -1,0 +1,76 @@
+"""Constraints in plain words, for the question that a result states."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .ball import Ball
+from .base import OnFeatures, brief
+from .box import Bounds, DecreaseOnly, IncreaseOnly, TowardBaselines
+from .domain import Categories, Fill, Integer, OneHot
+from .implies import Implies
+from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
+from .qp import Linear
+
+ON_FEATURES = {
+    Frozen: "{} may not change",
+    IncreaseOnly: "{} may only rise",
+    DecreaseOnly: "{} may only fall",
+    Integer: "{} must be whole",
+    OneHot: "{} encode one category",
+    Fill: "missing values of {} may be filled",
+}
+COUNTED = {MaxChanged: "features", Pixels: "pixels", Superpixels: "superpixels"}
+
+
+def rule_in_words(rule: Any) -> str:
+    """A clause such as "Age may not change". A user's projector is described by its `__str__`."""
+    kind = type(rule)  # A subclass may mean something else, so it is not taken for its parent.
+    if kind in ON_FEATURES and isinstance(rule, OnFeatures):
+        return ON_FEATURES[kind].format(_listed(map(_feature, rule.features)) or "every feature")
+    if kind in COUNTED:
+        count = f"{100 * rule.k:g}% of the" if isinstance(rule.k, float) else brief(rule.k)
+        return f"at most {count} {COUNTED[kind]} may change"
+    if kind is Bounds and isinstance(rule.lower, Mapping):
+        return "; ".join(_range(_feature(name), *pair) for name, pair in rule.lower.items())
+    if kind is Bounds:
+        return _range("every value", rule.lower, rule.upper)
+    if kind is Categories:
+        return "; ".join(_levels(rule.values))
+    if kind is Implies:
+        return f"if {_listed(_levels(rule.when))}, then {_listed(map(rule_in_words, rule.then))}"
+    if kind is Linear and isinstance(rule.A, str):
+        return rule.A
+    if kind is Ball:
+        centre = "the input" if rule.center is None else brief(rule.center)
+        return f"stay within {brief(rule.radius)} of {centre} in the {rule.norm}-norm"
+    if kind is Removal:
+        return "features or groups are only removed whole"
+    if kind is TowardBaselines:
+        return "values may only move toward the baselines"
+    is_nameless = kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__
+    return kind.__name__ if is_nameless else str(rule)
+
+
+def _feature(feature: Any) -> str:
+    if isinstance(feature, str):
+        return feature
+    return f"x[{feature!s}]" if np.isscalar(feature) else f"the features {brief(feature)}"
+
+
+def _listed(words: Any) -> str:
+    words = list(words)
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _range(name: str, lower: Any, upper: Any) -> str:
+    sides = {"at least": lower, "at most": upper}
+    limits = [f"{side} {brief(limit)}" for side, limit in sides.items() if limit is not None]
+    return f"{name} is {' and '.join(limits) or 'unbounded'}"
+
+
+def _levels(values: Mapping[Any, Any]) -> list[str]:
+    return [f"{_feature(name)} is one of {brief(levels)}" for name, levels in values.items()]
