@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,12 +12,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-FITTED_IN_PRIVATE = ("_Booster", "_predictors")
+ALSO_WATCHED = ("_Booster", "_predictors", "func")
+CUTOFF_SETTINGS = frozenset({"threshold", "best_threshold_", "pos_label", "response_method"})
+# Fitted copies come before the templates that they were made from.
+NESTED_IN = (
+    *("steps", "transformers_", "transformer_list", "calibrated_classifiers_"),
+    *("best_estimator_", "estimator_", "transformers", "estimator"),
+)
 
 Calibration = Callable[[np.ndarray], np.ndarray]
 
@@ -57,24 +64,47 @@ class Unwrapped:
 
 
 class Fingerprint:
-    """Notices a new fit of an estimator, which replaces or lengthens what it holds."""
+    """Notices a new fit, which replaces or lengthens what a model holds, and a moved cutoff."""
 
-    def __init__(self, estimators: list[Any]) -> None:
-        self._estimators = estimators
-        self._values, self._lengths = self._take()
+    def __init__(self, estimators: list[Any], was_stale: bool = False) -> None:
+        self._estimators = list({id(x): x for one in estimators for x in layers(one)}.values())
+        self._was_stale, (self._values, self._marks) = was_stale, self._take()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A saved array comes back as a new object for each reference to it, so a copy looks afresh.
+        return Fingerprint, (self._estimators, self.is_stale())
 
     def is_stale(self) -> bool:
-        values, lengths = self._take()
-        return lengths != self._lengths or any(map(operator.is_not, values, self._values))
+        values, marks = self._take()
+        is_replaced = any(map(operator.is_not, values, self._values))
+        return self._was_stale or is_replaced or marks != self._marks
 
-    def _take(self) -> tuple[list[Any], list[int]]:
-        values = [
-            value
-            for estimator in self._estimators
-            for name, value in getattr(estimator, "__dict__", {}).items()
-            if (name.endswith("_") or name in FITTED_IN_PRIVATE) and not np.isscalar(value)
-        ]
-        return values, [len(value) if isinstance(value, list) else 0 for value in values]
+    def _take(self) -> tuple[list[Any], list[Any]]:
+        """What is compared by identity, and what by value."""
+        values, marks = [], []
+        for estimator in self._estimators:
+            held = getattr(estimator, "__dict__", {})
+            for name, value in held.items():
+                if name in CUTOFF_SETTINGS:
+                    marks.append(str(value))
+                elif (name.endswith("_") or name in ALSO_WATCHED) and not np.isscalar(value):
+                    values.append(value)
+            if isinstance(estimator, Pipeline):
+                values += [step for _, step in estimator.steps]
+        return values, marks + [len(value) if isinstance(value, list) else 0 for value in values]
+
+
+def layers(model: Any) -> Iterator[Any]:
+    """`model`, and all the steps and wrapped estimators that its predictions pass through."""
+    yield model
+    if not isinstance(model, BaseEstimator) or isinstance(model, SelectorMixin):
+        return
+    held = vars(model)
+    inner = next((held[name] for name in NESTED_IN if name in held), [])
+    if isinstance(model, CalibratedClassifierCV) and isinstance(inner, list):
+        inner = [calibrated.estimator for calibrated in inner]
+    for entry in inner if isinstance(inner, list | tuple) else [inner]:
+        yield from layers(entry[1] if isinstance(entry, tuple | list) else entry)
 
 
 def unwrap(model: Any) -> Unwrapped:
@@ -126,11 +156,19 @@ def _peel(found: Unwrapped) -> bool:
 def _cutoff(model: Any, inner: Any) -> Cutoff:
     raw = model.response_method == "decision_function" or not hasattr(inner, "predict_proba")
     if isinstance(model, TunedThresholdClassifierCV):
-        return Cutoff(1, float(model.best_threshold_), raw)
+        return Cutoff(_tuned_column(model, inner), float(model.best_threshold_), raw)
     level = (0.0 if raw else 0.5) if model.threshold == "auto" else float(model.threshold)
     return Cutoff(
         1 if model.pos_label is None else list(inner.classes_).index(model.pos_label), level, raw
     )
+
+
+def _tuned_column(model: TunedThresholdClassifierCV, inner: Any) -> int:
+    """The positive class, which only the scorer knows: it is predicted if every score passes."""
+    alone = copy.copy(model)
+    alone.estimator_, alone.best_threshold_ = _Given(inner), -np.inf
+    (positive,) = TunedThresholdClassifierCV.predict(alone, np.zeros((1, 2)))
+    return list(inner.classes_).index(positive)
 
 
 class _Given(ClassifierMixin, BaseEstimator):
@@ -138,6 +176,10 @@ class _Given(ClassifierMixin, BaseEstimator):
 
     def __init__(self, like: Any) -> None:
         self.like, self.classes_ = like, like.classes_
+
+    def fit(self, *_: Any) -> _Given:
+        """Never called, but scikit-learn takes nothing for an estimator without it."""
+        return self
 
     @available_if(lambda self: hasattr(self.like, "decision_function"))
     def decision_function(self, rows: np.ndarray) -> np.ndarray:
