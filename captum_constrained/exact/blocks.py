@@ -21,10 +21,25 @@ class Block:
         """(levels, columns) the values of the block's columns at each level."""
         return np.eye(len(self.columns) + self.may_be_zero, len(self.columns))
 
+    @property
+    def levels(self) -> np.ndarray:
+        return np.arange(float(len(self.columns) + self.may_be_zero))
+
+    def spelled(self, levels: np.ndarray) -> np.ndarray:
+        """(..., columns) the values of the block's columns at these levels."""
+        return levels[..., None] == np.arange(len(self.columns))
+
     def level_of(self, points: np.ndarray) -> np.ndarray:
         """The level of each of (..., D) points; -1 if its columns spell none."""
-        matches = (points[..., None, self.columns] == self.patterns).all(-1)
-        return np.where(matches.any(-1), matches.argmax(-1), -1)
+        values = points[..., self.columns]
+        levels = np.where(values.any(-1), values.argmax(-1), len(self.columns))
+        is_spelled = (values == self.spelled(levels)).all(-1) & (levels < len(self.levels))
+        return np.where(is_spelled, levels, -1)
+
+    def sums(self, off: np.ndarray, on: np.ndarray) -> np.ndarray:
+        """(N, levels) totals, given the (N, columns) amounts that columns add when off and on."""
+        changes = np.pad(on.astype(float) - off, [(0, 0), (0, int(self.may_be_zero))])
+        return off.sum(1, keepdims=True) + changes
 
 
 def blocks_of(allowed: AllowedSet) -> tuple[Block, ...]:

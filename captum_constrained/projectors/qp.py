@@ -14,6 +14,7 @@ from .base import BuiltIn, brief
 from .geometry.allowed import AllowedSet
 from .geometry.batch import as_tensor
 from .geometry.layout import Layout
+from .geometry.layout import Layout
 from .geometry.parts import CURVED_ERROR, SINGLE_EPS, Rows, times
 from .registry import register_projector
 from .rules import parse_rule, rule_rows
@@ -99,7 +100,7 @@ class Linear(BuiltIn):
 
     def _matrix(self, allowed: AllowedSet) -> Tensor:
         layout = allowed.layout
-        given = _evaluated("A", self.A, allowed)
+        given = _evaluated("A", _by_column(self.A, layout), allowed)
         matrix = given if callable(self.A) else given[None]
         for shape in (*layout.shapes[: len(layout.shapes) == 1], (layout.width,)):
             leading = matrix.dim() - len(shape)
@@ -116,12 +117,23 @@ class Linear(BuiltIn):
         )
 
     def _bound(self, allowed: AllowedSet, count: int) -> Tensor:
-        given = _evaluated("b", self.b, allowed)
+        has_rows = count == 1 or hasattr(self.b, "columns")
+        b = allowed.layout.by_label("b", self.b) if has_rows and _is_many(self.b) else self.b
+        given = _evaluated("b", b, allowed)
         per_input = given.dim() == 1 and (callable(self.b) or count == 1)
         bound = given[:, None] if per_input else torch.atleast_2d(given)
         if bound.dim() > 2 or bound.shape[1] not in (1, count):
             raise ValueError(f"b has shape {tuple(given.shape)}, but A has {count} rows.")
         return _for_rows("b", self.b, bound, allowed).expand(-1, count)
+
+
+def _by_column(matrix: Any, layout: Layout) -> Any:
+    """A pandas matrix in the columns' order. Its rows are rules, so their labels play no part."""
+    return replace(layout, labels=None).by_name("A", matrix)
+
+
+def _is_many(value: Any) -> bool:
+    return getattr(value, "shape", ())[:1] > (1,)
 
 
 def _evaluated(name: str, value: Any, allowed: AllowedSet) -> Tensor:

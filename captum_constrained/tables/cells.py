@@ -10,11 +10,14 @@ import torch
 from pandas.api.types import infer_dtype, is_any_real_numeric_dtype
 from torch import Tensor
 
+from ..projectors.geometry.labels import as_pandas
+
 NUMBER_KINDS = ("integer", "floating", "mixed-integer-float", "decimal", "empty")
 
 
 def as_frame(argument: str, rows: Any) -> pd.DataFrame:
     """A DataFrame, a Series for one row, or an array-like, as a DataFrame."""
+    rows = as_pandas(rows)
     if isinstance(rows, pd.DataFrame):
         return rows
     if isinstance(rows, pd.Series):

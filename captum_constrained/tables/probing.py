@@ -5,13 +5,14 @@ Every input of the estimator reads one column, so one table can probe all column
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from .by_level import ByLevel
 from .cells import is_plain
 from .floats import last_where
 from .inputs import TableInputs
@@ -19,7 +20,7 @@ from .signals import Signal
 
 FARTHEST = 1e30
 WIDENINGS = 80
-PROBE_CELLS = 5_000_000
+PROBE_CELLS = 4_000_000
 
 
 class Prober:
@@ -43,6 +44,7 @@ class Prober:
         self._transform, self._by_name = transform, by_name
         self.sources = table.used[[signal.source for signal in signals]]
         self._seed = table.origin[0].numpy()
+        self._most_rows = max(1, PROBE_CELLS // max(len(self.sources), len(self._seed)))
 
     def at(self, columns: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Probe (column, value) pairs: the estimator's inputs, and each pair's row in them."""
@@ -51,32 +53,43 @@ class Prober:
         rows[order] = np.arange(len(order)) - np.searchsorted(columns[order], columns[order])
         cells = np.tile(self._seed, (rows.max() + 1, 1))
         cells[rows, columns] = values
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # About unknown categories and values out of range.
+        with np.errstate(all="ignore"):  # Probes may lie outside a step's domain.
             return self._transform(self.table.for_model(self.frame(cells), self._by_name)), rows
 
     def read(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Each of the estimator's `inputs` when its own column holds the matching value."""
         found = np.empty(len(inputs))
-        size = max(1, PROBE_CELLS // max(len(self.sources), len(self._seed)))
-        for start in range(0, len(inputs), size):
-            part = slice(start, start + size)
+        for start in range(0, len(inputs), self._most_rows):
+            part = slice(start, start + self._most_rows)
             matrix, rows = self.at(self.sources[inputs[part]], values[part])
             found[part] = matrix[rows, inputs[part]]
         return found
 
-    def tables(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    def tables(self) -> ByLevel:
         """For each input that reads a category: its sorted codes, and the input's value at each."""
         codes = {at: np.sort(list(levels.values())) for at, levels in self.table.codes.items()}
+        found = ByLevel()
         if not codes:
-            return {}
-        columns = np.concatenate([np.full(len(values), at) for at, values in codes.items()])
-        matrix, rows = self.at(columns, np.concatenate(list(codes.values())))
-        return {
-            position: (codes[source], matrix[rows[columns == source], position])
-            for position, source in enumerate(self.sources.tolist())
-            if source in codes
-        }
+            return found
+        places, usual, pieces = np.arange(max(map(len, codes.values()))), None, []
+        columns = np.array(list(codes))
+        for start in range(0, len(places), self._most_rows):
+            part = places[start : start + self._most_rows]
+            # A category that has run out of levels repeats its first, which adds nothing to store.
+            values = [each[np.where(part < len(each), part, 0)] for each in codes.values()]
+            matrix, _ = self.at(columns.repeat(len(part)), np.concatenate(values))
+            usual = matrix[0].copy() if usual is None else usual
+            where = np.divmod(np.flatnonzero(matrix != usual), matrix.shape[1])
+            pieces.append(sparse.coo_array((matrix[where], where), matrix.shape))
+        assert usual is not None
+        unusual = sparse.vstack(pieces, format="coo").tocsc()
+        for position, source in enumerate(self.sources.tolist()):
+            if source in codes:
+                own = slice(*unusual.indptr[position : position + 2])
+                rows, cells = unusual.indices[own], unusual.data[own]
+                kept = rows < len(codes[source])
+                found.add(position, codes[source], usual[position], rows[kept], cells[kept])
+        return found
 
     def at_gaps(self, columns: Sequence[int]) -> dict[int, float]:
         """For each input that reads one of these numeric columns, its value at a gap."""

@@ -41,7 +41,7 @@ def test_a_tuned_threshold_is_on_its_scorers_class(explainer, model, response, p
 
 def copies(value, folder):
     joblib.dump(value, file := folder / "saved.joblib")
-    saved = [joblib.load(file), joblib.load(file, mmap_mode="r")]
+    saved = [joblib.load(file), joblib.load(file, mmap_mode="c")]
     return [*saved, pickle.loads(pickle.dumps(value)), copy.deepcopy(value)]
 
 

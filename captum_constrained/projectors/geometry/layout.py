@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ...errors import suggestion
 from .batch import as_tensor, line_up, take
+from .labels import as_pandas, in_row_order
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Layout:
         columns: More about each column, for tables.
         repeats: Whether per-row arguments are repeated to fit a batch that is a multiple of them.
         only: If set, per-row arguments are cut down to these rows.
+        labels: The rows' pandas index, if they have one.
     """
 
     rows: int
@@ -61,6 +63,7 @@ class Layout:
     columns: tuple[Column, ...] = ()
     repeats: bool = True
     only: Tensor | None = None
+    labels: Any = None
 
     @classmethod
     def of(cls, parts: Sequence[Tensor]) -> Layout:
@@ -183,7 +186,10 @@ class Layout:
         return _joined(pieces)
 
     def by_name(self, name: str, value: Any) -> Any:
-        """A pandas argument in the order of the columns; anything else as it is."""
+        """A pandas argument in the order of the columns and rows; anything else as it is."""
+        if len(getattr(value, "columns", ())) and len(value) > 1:
+            value = self.by_label(name, value)
+        value = as_pandas(value)
         labels = value.keys() if hasattr(value, "reindex") else ()
         if self.names is None or not any(label in self._positions for label in labels):
             return value
@@ -199,6 +205,10 @@ class Layout:
                 raise ValueError(f"{name} has no entry for the column {column!r}.")
         return value[list(self.names)].to_numpy(float)
 
+    def by_label(self, name: str, value: Any) -> Any:
+        """A pandas argument with an entry for each row, in the rows' order."""
+        return in_row_order(name, value, self.labels)
+
     def lined_up(self, name: str, values: Tensor) -> Tensor:
         """An argument whose first axis is 1 or the batch, matched to the rows."""
         values = line_up(name, values.to(self.device), self.rows, self.repeats)
@@ -206,7 +216,7 @@ class Layout:
 
     def per_row(self, name: str, value: Any) -> Tensor:
         """A number, or one number per row, as a (1 or N,) vector."""
-        values = as_tensor(name, value)
+        values = as_tensor(name, self.by_label(name, value))
         if values.dim() > 1:
             raise ValueError(
                 f"{name} must be a number or one number per row, got shape {tuple(values.shape)}."
