@@ -35,6 +35,8 @@ class Deployed:
         head: The inner estimator's last stage.
         encode: Turns the estimator's input into the numbers that it works on.
         native_levels: The estimator's own categorical inputs, and the values that it knows.
+        native_codes: Codes that such inputs may take, if there is no `data` to show them all.
+        dtype_levels: The values that it knows for each input of dtype "category", in order.
     """
 
     def __init__(
@@ -45,6 +47,8 @@ class Deployed:
         head: Head,
         encode: Callable[[Any], np.ndarray] = as_numbers,
         native_levels: Mapping[int, Sequence[Any]] | None = None,
+        native_codes: Mapping[int, Sequence[int]] | None = None,
+        dtype_levels: Sequence[Sequence[Any]] = (),
     ) -> None:
         self.model, self._steps, self._encode = model, parts.steps, encode
         self.fingerprint = Fingerprint([model, *parts.steps, parts.estimator])
@@ -66,10 +70,12 @@ class Deployed:
             for s in self.signals
             if s.levels is not None
         }
-        for position, known in (native_levels or {}).items():
+        codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
+        for position, known in {**(native_levels or {}), **codes}.items():
             levels.setdefault(self.signals[position].source, known)
         read = {signal.source for signal in self.signals}
-        self.schema = Schema.learn(data, names, width, levels, read)
+        raw = [signal.source for signal in self.signals if signal.is_raw]
+        self.schema = Schema.learn(data, names, width, levels, read, dtype_levels, raw)
 
     @property
     def has_steps(self) -> bool:
@@ -78,9 +84,9 @@ class Deployed:
     def prober(self, table: TableInputs, in_double: bool = False) -> Prober:
         return Prober(table, self.signals, self._transform, self.by_name, in_double)
 
-    def gives_sparse(self, table: TableInputs) -> bool:
-        """Whether the steps hand the estimator a sparse matrix."""
-        return hasattr(self._through_steps(table.for_model(table.frame[:1], self.by_name)), "nnz")
+    def estimator_input(self, table: TableInputs) -> Any:
+        """The table's first row, as the steps hand it to the estimator."""
+        return self._through_steps(table.for_model(table.frame[:1], self.by_name))
 
     def _through_steps(self, rows: Any) -> Any:
         for step in self._steps:
@@ -138,6 +144,10 @@ class Deployed:
         prober, points = self.prober(table), points.copy()
         for position, codes in table.codes.items():
             points[:, position] = random.choice(list(codes.values()), len(points))
+        for position, dtype in enumerate(table.dtypes):
+            # LightGBM rounds an array of integers to float32, though not these floats.
+            if dtype.kind in "iu" and position not in table.codes and not self.by_name:
+                points[:, position] = points[:, position].astype(np.float32)
         points = prober.held(points)
         for position in gaps:
             points[random.random(len(points)) < 0.2, position] = np.nan

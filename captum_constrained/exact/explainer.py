@@ -119,7 +119,7 @@ class TableAttribution:
             fullest = int(as_frame("data", data).isna().sum(axis=1).argmin())
             row = getattr(data, "iloc", data)[fullest : fullest + 1]
             self._reading(TableInputs(row, deployed.schema))
-        elif not deployed.has_steps and not deployed.schema.levels:
+        elif not (deployed.has_steps or deployed.schema.levels or deployed.schema.dtype_levels):
             self._reading(TableInputs(np.zeros((1, len(deployed.signals))), deployed.schema))
 
     def _reading(self, table: TableInputs) -> Reading:

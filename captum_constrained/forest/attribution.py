@@ -59,7 +59,8 @@ class ForestAttribution(TableAttribution):
     def __init__(self, model: Any, data: Any = None) -> None:
         parts = unwrap(model)
         self._trees = trees = read_trees(parts.estimator)
-        self._deployed = Deployed(model, parts, data, trees.head, trees.encode, trees.levels)
+        categories = trees.levels, trees.codes, trees.dtype_levels
+        self._deployed = Deployed(model, parts, data, trees.head, trees.encode, *categories)
         self._known_cuts: dict[object, tuple[np.ndarray, np.ndarray]] = {}
         self._read_ahead(data)
 

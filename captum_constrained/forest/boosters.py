@@ -18,7 +18,9 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from ..exact.deployed import as_numbers
 from ..exact.heads import Head
 from .ensemble import Ensemble, Tree, cut_in_single
+from .lightgbm_input import as_lightgbm_reads, with_zero_routes_for_gaps
 from .readers import TreeModel
+from .recode import zero_as_missing
 
 LEAF, CATEGORICAL, LESS_THAN = 0, 2, 2  # treelite's node types and comparison
 LINKS = {"sigmoid": "sigmoid", "softmax": "softmax", "identity": "value"}
@@ -98,8 +100,21 @@ def _xgboost(model: Any) -> TreeModel:
         head=head,
         encode=partial(_xgboost_numbers, names),
         levels=levels,
+        codes={} if named else {column: _named_codes(read.ensemble, column) for column in names},
         absent_is_missing=True,
+        adapt=_as_xgboost_reads,
     )
+
+
+def _named_codes(ensemble: Ensemble, column: int) -> range:
+    """Codes count from zero, so those below the highest that a split names exist too."""
+    features = ensemble.nodes["feature"]
+    sets = [codes for node, codes in ensemble.left_sets.items() if features[node] == column]
+    return range(int(np.concatenate([[0], *sets]).max()) + 1)
+
+
+def _as_xgboost_reads(ensemble: Ensemble, given: Any) -> Ensemble:
+    return zero_as_missing(ensemble) if hasattr(given, "nnz") else ensemble
 
 
 def _xgboost_names(stored: Mapping[str, Any]) -> list[Any] | None:
@@ -122,21 +137,26 @@ def _xgboost_numbers(names: Mapping[int, Sequence[Any] | None], inputs: Any) -> 
 def _lightgbm(model: Any) -> TreeModel:
     booster = model.booster_
     text = booster.model_to_string()
-    for setting in ("zero_as_missing", "linear_tree"):
-        if f"[{setting}: 1]" in text:
-            raise ValueError(f"LightGBM with {setting}=True is not supported. Fit it without.")
+    if "[linear_tree: 1]" in text:
+        raise ValueError("LightGBM with linear_tree=True is not supported. Fit it without.")
+    names, zero_is_missing = booster.pandas_categorical or [], "[zero_as_missing: 1]" in text
+    if zero_is_missing:
+        booster = type(booster)(model_str=with_zero_routes_for_gaps(text))
     read = _convert(_treelite().frontend.from_lightgbm(booster), model, in_single=False)
     ranges = next(line for line in text.splitlines() if line.startswith("feature_infos="))
-    listed = dict(enumerate(ranges.partition("=")[2].split()))
-    levels = {
-        column: []
-        if booster.pandas_categorical
-        else [int(code) for code in codes.split(":") if int(code) >= 0]
-        for column, codes in listed.items()
-        if codes != "none" and not codes.startswith("[")
+    codes = {
+        column: [int(code) for code in listed.split(":") if int(code) >= 0]
+        for column, listed in enumerate(ranges.partition("=")[2].split())
+        if listed != "none" and not listed.startswith("[")
     }
     return replace(
-        read, encode=partial(_coded, names=booster.pandas_categorical or []), levels=levels
+        read,
+        encode=partial(_coded, names=names),
+        levels={column: [] if names else known for column, known in codes.items()},
+        codes=codes,
+        dtype_levels=names,
+        zero_is_missing=zero_is_missing,
+        adapt=partial(as_lightgbm_reads, zero_is_missing=zero_is_missing),
     )
 
 
@@ -193,11 +213,10 @@ def _tree(field: Any, output: int, in_single: bool, columns: np.ndarray | None) 
         codes = slice(field("category_list_begin")[node], field("category_list_end")[node])
         left_sets[node] = field("category_list")[codes].astype(float)
         if field("category_list_right_child")[node]:
-            left[node], right[node], missing_left[node] = (
-                right[node],
-                left[node],
-                not missing_left[node],
-            )
+            left[node], right[node] = right[node], left[node]
+            missing_left[node] = not missing_left[node]
+        # The cut goes unread. Sending zero where a gap goes keeps `zero_as_missing` off this node.
+        cut[node] = 1 if missing_left[node] else -1
     values = field("leaf_value").astype(float)[:, None]
     if len(field("leaf_vector")):
         starts = field("leaf_vector_begin").astype(int)

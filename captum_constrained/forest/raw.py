@@ -13,7 +13,7 @@ from ..tables.inputs import TableInputs
 from .ensemble import Ensemble
 from .paper import LeafBoxes
 from .readers import TreeModel
-from .recode import merge_blocks, recode, zero_as_missing
+from .recode import merge_blocks, recode
 
 PROBES = 200
 
@@ -36,15 +36,15 @@ class RawForest:
         sources = prober.sources
 
         def raw_cuts(inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            key = (inputs.tobytes(), tuple(prober.dtypes[at] for at in sources))
+            key = (inputs.tobytes(), cuts.tobytes(), tuple(prober.dtypes[at] for at in sources))
             if key not in known_cuts:
                 known_cuts[key] = prober.raw_cuts(inputs, cuts)
             return known_cuts[key]
 
         is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
-        is_sparse = trees.absent_is_missing and deployed.gives_sparse(table)
+        read = trees.ensemble
         self.ensemble = recode(
-            zero_as_missing(trees.ensemble) if is_sparse else trees.ensemble,
+            trees.adapt(read, deployed.estimator_input(table)) if trees.adapt else read,
             table.layout.width,
             sources,
             prober.tables(),

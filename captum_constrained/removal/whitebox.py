@@ -124,7 +124,7 @@ class WhiteBox:
         nodes["feature"] = np.r_[columns, -1][nodes["feature"]]
         forest = replace(trees.ensemble, nodes=nodes, width=width)
         is_sparse |= any(isinstance(step, TfidfTransformer) for step in self._steps)
-        chains = Chains.of(forest, trees.absent_is_missing and is_sparse)
+        chains = Chains.of(forest, trees.zero_is_missing or (trees.absent_is_missing and is_sparse))
         return TreeReading(forest, chains, self._deployed(trees.head, parts))
 
     def _linear(

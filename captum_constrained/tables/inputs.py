@@ -46,6 +46,7 @@ class TableInputs:
         self._named = as_frame("inputs", rows)
         self._is_frame = isinstance(rows, pd.DataFrame | pd.Series)
         self.frame = schema.keyed(self._named, self._is_frame, "inputs")
+        self.schema = schema.matched(self.frame)
         self.keys: list[Hashable] = self.frame.columns.tolist()
         self.dtypes: list[Any] = self.frame.dtypes.tolist()
         self._retype()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,9 @@ class Schema:
         blocks: One-hot blocks found in `data`: their columns, and whether all may be zero.
         dtypes: The dtypes of `data`.
         unread: Columns that the model takes but drops.
+        dtype_levels: The model's categories for each column of dtype "category", until a table
+            shows which columns those are.
+        raw: Positions of the columns that reach the model as they are, in its order.
     """
 
     names: tuple[Hashable, ...] | None
@@ -48,6 +51,8 @@ class Schema:
     blocks: Sequence[tuple[list[Hashable], bool]] = ()
     dtypes: Mapping[Hashable, Any] = field(default_factory=dict)
     unread: frozenset[Hashable] = frozenset()
+    dtype_levels: Sequence[Sequence[Any]] = ()
+    raw: Sequence[int] = ()
 
     @classmethod
     def learn(
@@ -57,6 +62,8 @@ class Schema:
         width: int | None,
         levels: Mapping[int, Sequence[Any]],
         read: Collection[int] | None = None,
+        dtype_levels: Sequence[Sequence[Any]] = (),
+        raw: Sequence[int] = (),
     ) -> Schema:
         """`levels` are the model's categories and `read` the columns it reads, by position."""
         if (
@@ -70,12 +77,13 @@ class Schema:
         every = enumerate(keys or range(width or 0))
         unread = frozenset(key for column, key in every if read is not None and column not in read)
         bare = cls(keys, width if keys is None else len(keys), known, unread=unread)
+        bare = replace(bare, dtype_levels=dtype_levels, raw=raw)
         if data is None:
             return bare
         frame = bare.keyed(as_frame("data", data), isinstance(data, pd.DataFrame), "data")
         if len(frame) == 0:
             raise ValueError("data has no rows to learn the columns from.")
-        frame = frame[list(keys)] if keys else frame
+        frame, known = frame[list(keys)] if keys else frame, dict(bare.matched(frame).levels)
         numbers, categories = {}, dict(known)
         for key, column in frame.items():
             if key in unread and not holds_numbers(column):
@@ -87,6 +95,17 @@ class Schema:
                 numbers[key] = _usual(key, column.dropna().to_numpy(float))
         blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
         return cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
+
+    def matched(self, frame: pd.DataFrame) -> Schema:
+        """This schema with `dtype_levels` given to the category columns of a keyed `frame`."""
+        if not self.dtype_levels:
+            return self
+        keys = [self.names[position] if self.names else position for position in self.raw]
+        keys = [key for key in keys if isinstance(frame[key].dtype, pd.CategoricalDtype)]
+        if len(keys) != len(self.dtype_levels):
+            return self  # A step makes the categories, or the model will refuse these dtypes.
+        named = zip(keys, map(_present, self.dtype_levels), strict=True)
+        return replace(self, levels={**self.levels, **dict(named)}, dtype_levels=())
 
     def keyed(self, frame: pd.DataFrame, has_names: bool, argument: str) -> pd.DataFrame:
         """`frame` with this schema's keys for column labels, once it is seen to have them all."""

@@ -3,8 +3,11 @@
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
 from captum_constrained import ForestAttribution
@@ -145,7 +148,6 @@ def test_integer_coded_categories_are_not_ordered():
     ("model", "message"),
     [
         (xgb(missing=0), "missing=0"),
-        (lgbm(zero_as_missing=True), "zero_as_missing"),
         (lgbm(linear_tree=True), "linear_tree"),
         (xgb(objective="binary:hinge"), "objective"),
         (HistGradientBoostingRegressor(loss="poisson", max_iter=2), "objective"),
@@ -184,3 +186,66 @@ def test_a_scaled_zero_in_a_sparse_pipeline():
     model = pipeline(xgb(enable_categorical=False), MinMaxScaler(), OneHotEncoder())
     model[0].sparse_threshold = 1
     assert_optimal(ForestAttribution(model.fit(TABLE, GOOD), TABLE), TABLE, rows=20)
+
+
+def assert_nearest_flip(model, table, candidates, data=None):
+    """The first column moves to the nearest candidate that the model itself decides apart."""
+    found = ForestAttribution(model, data).explain(table, scale=1)
+    apart = model.predict(table)[:, None] != model.predict(candidates)
+    steps = np.abs(np.asarray(table, float)[:, :1] - np.asarray(candidates, float)[:, 0])
+    assert set(found.status) == {"optimal"}
+    np.testing.assert_allclose(found.distance, np.where(apart, steps, np.inf).min(1), atol=1e-30)
+
+
+@pytest.mark.parametrize("zero_as_missing", [False, True])
+@pytest.mark.parametrize("rule", [np.signbit, np.logical_not, lambda x: x > 0, lambda x: x % 3 < 1])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_lightgbm_around_zero(sparse, rule, zero_as_missing):
+    X = pd.DataFrame({"x": np.arange(440) % 11 - 5.0})
+    model = lgbm(zero_as_missing=zero_as_missing)
+    if sparse:
+        X["one"], steps = 1, [("passthrough", ["x"]), (OneHotEncoder(), ["one"])]
+        model = make_pipeline(make_column_transformer(*steps, sparse_threshold=1), model)
+    model.fit(X, rule(X.x))
+    tiny = float(np.float32(1e-35))
+    edges = np.r_[np.arange(-5, 5.5, 0.5), tiny, -tiny]
+    values = np.r_[edges, edges - 1e-34, edges + 1e-34, edges * (1 + 1e-14), edges * (1 - 1e-14)]
+    assert_nearest_flip(model, X[:11], X[:1].iloc[[0] * len(values)].assign(x=values))
+
+
+@pytest.mark.parametrize("container", [np.asarray, pd.DataFrame])
+def test_lightgbm_rounds_integers_in_arrays_but_not_in_frames(container):
+    ids = 10**9 + np.arange(1000)[:, None]
+    model = lgbm().fit(container(ids), ids[:, 0] % 500 > 200)
+    assert_nearest_flip(model, container(ids[100:900:37]), container(ids))
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("levels", [list("abcd"), [40, 30, 20, 10]])
+@pytest.mark.parametrize("make", [xgb, lgbm, hist])
+def test_categories_are_the_models_and_not_the_batchs(make, levels, ordered):
+    plan = pd.Categorical(levels * 50, levels, ordered)
+    X = pd.DataFrame({"unused": pd.Categorical(["u"] * 200), "k": 1, "plan": plan})
+    model = make().fit(X, X.plan == levels[2])
+    row = X[:1].assign(plan=pd.Categorical(levels[:1], ordered=ordered))
+    found = ForestAttribution(model).explain(row)
+    assert found.status[0] == "optimal" and found.counterfactual.plan[0] == levels[2]
+
+
+def test_a_level_that_lightgbm_never_saw_is_no_destination():
+    X = pd.DataFrame({"plan": pd.Categorical(list("abcd") * 50)})
+    model = lgbm().fit(X, X.plan != "b")
+    newer = pd.DataFrame({"plan": pd.Categorical(["b", "new"])})
+    assert ForestAttribution(model, newer).explain(newer[:1]).status[0] == "infeasible"
+
+
+def test_a_code_too_rare_for_lightgbm_to_name_is_taken_from_data():
+    X = np.r_[np.arange(400) % 4, 9][:, None] * 1.0
+    model = lgbm().fit(X, X[:, 0] != 1, categorical_feature=[0])
+    assert ForestAttribution(model, X[[1, 400]]).explain(X[[1]]).counterfactual.tolist() == [[9]]
+
+
+def test_xgboost_codes_in_an_array_need_no_data():
+    X = np.arange(400.0)[:, None] % 4
+    model = xgb(feature_types=["c"], max_cat_to_onehot=9).fit(X, X[:, 0] == 2)
+    assert ForestAttribution(model).explain(X[:1]).counterfactual.tolist() == [[2]]
