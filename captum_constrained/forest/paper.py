@@ -64,7 +64,8 @@ class LeafBoxes:
 class TreeVotes:
     """Algorithm 3, over Algorithm 2 or, if `together`, over Algorithm 4.
 
-    A tree that already gives the wanted label proposes nothing.
+    Unlike the paper's, a tree that already gives the wanted label proposes nothing: its proposal
+    would be the point itself, which can win the vote and stall the search.
     """
 
     def __init__(self, ensemble: Ensemble, boxes: LeafBoxes, head: Head, together: bool) -> None:

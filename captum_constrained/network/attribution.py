@@ -148,7 +148,7 @@ class ConstrainedAttribution(Attribution):
             feature_mask: Group ids, as in Captum.
             baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
                 replaced by them whole.
-            method: "boundary", which needs no step size, or the paper's "gradient".
+            method: "boundary", which needs no step size, or "gradient", with steps of one length.
             step_size: Length of each step of `method="gradient"`; 1 by default.
             refine: Whether "boundary" goes on shrinking the first change that meets the goal.
             max_steps: Gradient evaluations for each row and direction; 30 by default.

@@ -113,7 +113,7 @@ class Slopes:
 
 
 class FixedSteps(Slopes):
-    """The paper's method: steps of one length along the gradient, until the goal is met."""
+    """Steps of one length along the gradient. The paper's are a fixed multiple of it."""
 
     def __init__(self, network: Network, level: Tensor, opening: Opening, size: float) -> None:
         super().__init__(network, level, opening)

@@ -115,7 +115,7 @@ def test_small_networks_match_a_grid(activation):
     assert (found.distance <= 1.02 * nearest).mean() >= 0.9
 
 
-def test_the_papers_step_has_a_fixed_length():
+def test_a_plain_gradient_step_has_a_fixed_length():
     found = reach(2.0, method="gradient", step_size=0.1)
     steps = math.ceil(2 / np.linalg.norm(W) / 0.1)
     assert found.iterations[0] == steps
