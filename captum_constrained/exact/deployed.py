@@ -67,7 +67,7 @@ class Deployed:
         # An imputer's stand-in for a gap is no value to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
             s.source: [level for level in s.levels if data is not None or level != s.placeholder]
-            for s in self.signals
+            for s in {s.source: s for s in self.signals if s.levels is not None}.values()
             if s.levels is not None
         }
         codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}

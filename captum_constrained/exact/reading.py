@@ -117,7 +117,7 @@ class RowReader:
         """A search's point, or one for each of several rows, in the batch's own terms."""
         result = np.where(point == GAP, self._origin[row], point)
         for block in self.blocks:
-            result[..., block.columns] = block.patterns[point[..., block.columns[0]].astype(int)]
+            result[..., block.columns] = block.spelled(point[..., block.columns[0]])
         return result
 
     def _from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:
@@ -156,20 +156,19 @@ class RowReader:
                 c: (ends[:, :, c].T.numpy(), legal[:, :, c].T) for c in range(features.shape[1])
             }
         for block in self.blocks:
-            members, patterns = features[:, block.columns], block.patterns
-            fits = (patterns >= members["low"][:, None]) & (patterns <= members["high"][:, None])
-            for column, on in zip(block.columns, patterns.T, strict=True):
+            members, states = features[:, block.columns], np.arange(2)[:, None, None]
+            fits = (states >= members["low"]) & (states <= members["high"])  # When off, and on.
+            for place, column in enumerate(block.columns):
                 if column in listed:
                     values, is_open = listed.pop(column)
-                    takes = (values[..., None] == on) & is_open[:, :, None]
-                    fits &= takes.any(1)[:, :, None]
+                    fits[:, :, place] &= ((values == states) & is_open).any(2)
                 features["kind"][:, column], features["is_category"][:, column] = REAL, False
                 for field in ("origin", "anchor", "low", "high"):
                     features[field][:, column] = 0
             head = features[:, block.columns[0]]
             head["origin"] = head["anchor"] = block.level_of(self._origin)
-            head["high"], head["is_category"] = len(patterns), True
-            listed[block.columns[0]] = np.arange(len(patterns)), np.asarray(fits.all(2))
+            head["high"], head["is_category"] = len(block.levels), True
+            listed[block.columns[0]] = block.levels, block.sums(*~fits) == 0
         pieces, start = [np.zeros((len(features), 0))], 0
         for column, (values, is_open) in listed.items():
             pieces.append(np.sort(np.where(is_open, values, np.inf), axis=1))

@@ -7,13 +7,14 @@ codes, and a gap is a value below all others; several nodes may then share a chi
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..exact.blocks import Block
 from ..exact.features import GAP
+from ..tables.by_level import ByLevel
 from .ensemble import Ensemble
 
 RawCuts = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -62,13 +63,12 @@ def recode(
 
 def merge_blocks(ensemble: Ensemble, blocks: Sequence[Block]) -> Ensemble:
     """The same ensemble, reading each one-hot block's level from the block's first column."""
-    sources, tables = np.arange(ensemble.width), {}
+    sources, tables = np.arange(ensemble.width), ByLevel()
     for block in blocks:
         sources[list(block.columns)] = block.columns[0]
-        levels = np.arange(float(len(block.patterns)))
-        tables.update(
-            {c: (levels, on) for c, on in zip(block.columns, block.patterns.T, strict=True)}
-        )
+        levels = block.levels
+        for place, column in enumerate(block.columns):
+            tables.add(column, levels, 0.0, place, 1.0)
     ensemble = replace(ensemble, missing_left=np.zeros(len(ensemble.nodes), bool))
     return recode(ensemble, ensemble.width, sources, tables, {}, None)
 
@@ -120,9 +120,9 @@ def _appended(grown: list[np.ndarray], nodes: np.ndarray) -> np.ndarray:
 
 def _patterns(
     ensemble: Ensemble, splits: np.ndarray, tables: Mapping[int, tuple[np.ndarray, np.ndarray]]
-) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Splits on categories, grouped by which codes they send left: nodes, codes and those flags."""
-    old, patterns = ensemble.nodes, []
+    old = ensemble.nodes
     by_input = defaultdict(list)
     for node, position in zip(splits.tolist(), old["feature"][splits].tolist(), strict=True):
         by_input[position].append(node)
@@ -136,10 +136,8 @@ def _patterns(
         packed = np.ascontiguousarray(np.packbits(goes_left, axis=1))
         keys = packed.view(f"V{packed.shape[1]}")[:, 0]
         _, firsts, which = np.unique(keys, return_index=True, return_inverse=True)
-        patterns += [
-            (chosen[which == n], codes, goes_left[first]) for n, first in enumerate(firsts)
-        ]
-    return patterns
+        for number, first in enumerate(firsts):
+            yield chosen[which == number], codes, goes_left[first]
 
 
 def _add_chain(

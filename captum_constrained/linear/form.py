@@ -85,13 +85,16 @@ class LinearForm:
         """The same form, reading each one-hot block's level from the block's first column."""
         slopes, tables = self.slopes.copy(), dict(self.tables)
         for block in blocks:
-            amounts = self.slopes[:, block.columns] @ block.patterns.T
-            for column, on in zip(block.columns, block.patterns.T, strict=True):
+            on = self.slopes[:, block.columns]
+            off = np.zeros_like(on)
+            for place, column in enumerate(block.columns):
                 if column in tables:
                     codes, by_code = tables.pop(column)
-                    amounts += by_code[:, np.searchsorted(codes, on).clip(max=len(codes) - 1)]
+                    states = np.searchsorted(codes, [0, 1]).clip(max=len(codes) - 1)
+                    at_off, at_on = by_code.T[states]
+                    off[:, place], on[:, place] = at_off, on[:, place] + at_on
             slopes[:, block.columns] = 0
-            tables[block.columns[0]] = np.arange(float(len(block.patterns))), amounts
+            tables[block.columns[0]] = block.levels, block.sums(off, on)
         return replace(self, slopes=slopes, tables=tables)
 
     def _check(self, deployed: Deployed, table: TableInputs) -> None:
