@@ -163,6 +163,7 @@ class Request:
 def label_columns(target: Any, classes: np.ndarray, layout: Layout) -> Tensor:
     """One label from `classes`, or one for each row, as (N,) columns."""
     columns = {label: column for column, label in enumerate(classes.tolist())}
+    target = layout.by_label("target", target)
     labels = np.atleast_1d(
         np.array(target.tolist() if hasattr(target, "tolist") else target, object)
     )

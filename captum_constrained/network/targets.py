@@ -17,7 +17,7 @@ def parse_target(target: Any, layout: Layout) -> Tensor | None:
         return None
     if isinstance(target, list | tuple):
         target = type(target)(e.tolist() if isinstance(e, Tensor) else e for e in target)
-    indices = as_tensor("target", target)
+    indices = as_tensor("target", layout.by_label("target", target))
     whole = not indices.is_floating_point() and indices.dtype != torch.bool
     if (indices.numel() and not whole) or indices.dim() > 2:
         raise TypeError(

@@ -14,6 +14,7 @@ from ..core.explanation import Explanation
 from ..core.goal import Request, Scores, label_columns
 from ..core.outcome import warn_if_short
 from ..errors import one_of, refuse_unknown, whole_number
+from ..projectors.geometry.labels import as_pandas
 from ..projectors.geometry.layout import Layout
 from .beam import Beam
 from .greedy import greedy
@@ -164,11 +165,14 @@ class RemovalAttribution:
         batch_size = BATCH_ROWS if internal_batch_size is None else internal_batch_size
         batch_size = whole_number("internal_batch_size", batch_size, minimum=1)
         seed = 0 if random_state is None else whole_number("random_state", random_state, minimum=0)
+        labels = inputs.index if hasattr(inputs, "iloc") else None
+        inputs = as_pandas(inputs)
         units, scorer = self._units(inputs, unit, mask, protect, feature_names), self._scorer
         reading = self._reading(units, method, at_least is not None or at_most is not None)
         make_search = self._black_box_search(units, method, seed, compact)
 
-        layout = Layout(len(units), ((units.width,),), (torch.float64,), torch.device("cpu"))
+        shapes, cpu = ((units.width,),), torch.device("cpu")
+        layout = Layout(len(units), shapes, (torch.float64,), cpu, labels=labels)
         is_probability = hasattr(self._pipeline or self.model, "predict_proba")
         request = Request.parse(
             at_least, at_most, layout, attributing=False, probability=is_probability

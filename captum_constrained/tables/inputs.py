@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from ..core.containers import take_rows
+from ..projectors.geometry.labels import as_pandas
 from ..projectors.geometry.layout import Column, Layout
 from .cells import as_frame, as_typed, holds_numbers, is_plain, written
 from .schema import Schema
@@ -42,6 +43,7 @@ class TableInputs:
     REPEATS_ARGUMENTS = False
 
     def __init__(self, rows: Any, schema: Schema) -> None:
+        has_labels, rows = isinstance(rows, pd.DataFrame | pd.Series), as_pandas(rows)
         self._given, self.schema = rows, schema
         self._named = as_frame("inputs", rows)
         self._is_frame = isinstance(rows, pd.DataFrame | pd.Series)
@@ -65,9 +67,9 @@ class TableInputs:
         self.origin = torch.from_numpy(values)
         names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
         shape, device = (values.shape[1:],), self.origin.device
-        self.layout = Layout(
-            len(values), shape, (torch.float64,), device, names, columns, self.REPEATS_ARGUMENTS
-        )
+        about = names, columns, self.REPEATS_ARGUMENTS
+        labels = self.frame.index if has_labels else None
+        self.layout = Layout(len(values), shape, (torch.float64,), device, *about, labels=labels)
 
     def _retype(self) -> None:
         """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
