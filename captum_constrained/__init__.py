@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .linear import LinearAttribution
     from .network import ConstrainedAttribution
     from .removal import RemovalAttribution, best_threshold
+    from .tables.own_code import monotone
 
 __version__ = "0.1.0"
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "RemovalAttribution",
     "best_threshold",
     "compare",
+    "monotone",
 ]
 
 # Loaded on first use, so that nobody waits for an explainer that they do not call.
@@ -39,6 +41,7 @@ _HOMES = {
     "RemovalAttribution": ".removal",
     "best_threshold": ".removal",
     "compare": ".comparison",
+    "monotone": ".tables.own_code",
 }
 
 

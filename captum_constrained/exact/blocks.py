@@ -17,11 +17,6 @@ class Block:
     may_be_zero: bool
 
     @property
-    def patterns(self) -> np.ndarray:
-        """(levels, columns) the values of the block's columns at each level."""
-        return np.eye(len(self.columns) + self.may_be_zero, len(self.columns))
-
-    @property
     def levels(self) -> np.ndarray:
         return np.arange(float(len(self.columns) + self.may_be_zero))
 

@@ -22,6 +22,7 @@ from ..projectors.geometry.batch import where_true
 from ..tables.cells import as_frame
 from ..tables.defaults import pose_table
 from ..tables.inputs import TableInputs
+from ..tables.own_code import doubt_about
 from ..tables.wrappers import Cutoff
 from .call import Call, Judge, Reading
 from .deployed import Deployed
@@ -115,6 +116,7 @@ class TableAttribution:
         """Read and check the model now, unless that has to wait for a first row."""
         self._readings: dict[Hashable, Reading] = {}
         deployed = self._deployed
+        self._doubt = doubt_about(deployed.model)
         if data is not None:
             fullest = int(as_frame("data", data).isna().sum(axis=1).argmin())
             row = getattr(data, "iloc", data)[fullest : fullest + 1]
@@ -184,6 +186,7 @@ class TableAttribution:
             feature_mask=feature_mask,
             baselines=baselines,
         )
+        problem = replace(problem, doubt=self._doubt) if self._doubt else problem
         call = Call(deployed, table, problem, budget.for_one_of(request.directions), method)
         return call, self._verdicts(call, request, columns, attributing)
 

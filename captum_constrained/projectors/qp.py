@@ -14,7 +14,6 @@ from .base import BuiltIn, brief
 from .geometry.allowed import AllowedSet
 from .geometry.batch import as_tensor
 from .geometry.layout import Layout
-from .geometry.layout import Layout
 from .geometry.parts import CURVED_ERROR, SINGLE_EPS, Rows, times
 from .registry import register_projector
 from .rules import parse_rule, rule_rows

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ import torch
 from torch import Tensor
 
 from ..core.problem import Problem, pose
-from ..projectors.base import BuiltIn, Projector, as_projectors
+from ..projectors.base import BuiltIn, Projector, allowed_set, as_projectors
 from ..projectors.box import Bounds
 from ..projectors.domain import Categories, Fill, OneHot
 from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.parts import Choices
 from .inputs import TableInputs
+from .learned import Learned, as_grounds, in_force
 
 MOST_SCALE_DIGITS = 60  # Far beyond this, squared distances overflow or vanish.
 
@@ -30,10 +32,11 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Pro
         and any(isinstance(p, Fill) for p in given)
     ):
         raise ValueError("Fill needs data=, to know what values a gap could take.")
+    types = ColumnTypes(table, given)
     problem = pose(
         table.layout,
         table.origin,
-        constraints=[*given, ColumnTypes(table, given)],
+        constraints=[*given, types],
         usual_scale=_scales(table),
         missing=table.missing,
         **arguments,
@@ -44,7 +47,12 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Pro
             f"scale must lie between 1e-{MOST_SCALE_DIGITS} and 1e{MOST_SCALE_DIGITS}, got "
             f"{extreme[0]}. To hold a feature still, use Frozen."
         )
-    return problem
+    return replace(problem, grounds=types.grounds)
+
+
+def learned_rules(table: TableInputs, constraints: Any) -> list[str]:
+    """The rules from `data` that the user's constraints leave in force, such as "'Age' is ..."."""
+    return [rule.words for rule in ColumnTypes(table, as_projectors(constraints)).learned()]
 
 
 def _scales(table: TableInputs) -> Tensor | None:
@@ -79,6 +87,34 @@ class ColumnTypes(BuiltIn):
 
     def __repr__(self) -> str:
         return "the columns' own types and ranges"
+
+    def learned(self) -> list[Learned]:
+        layout = self.table.layout
+        masks = [layout.select("OneHot", p.features) for p in self.given if isinstance(p, OneHot)]
+        stated = {position for mask in masks for position in mask.nonzero()[:, 1].tolist()}
+        return list(in_force(self.table, self._ranges(), stated))
+
+    def grounds(self, problem: Problem, rows: list[int]) -> list[str]:
+        """For each infeasible row, the learned rules that forbid what the user's own allow."""
+        rules, whole = self.learned(), problem.allowed
+        if not rules:
+            return [""] * len(rows)
+        context = whole.given_groups, whole.baselines, whole.missing
+        stated = allowed_set(self.given, whole.layout, whole.origin, *context)
+        lower, upper = (side.expand_as(whole.origin)[rows].tolist() for side in stated.box())
+
+        def binds(rule: Learned, low: list[float], high: list[float]) -> bool:
+            least, most = rule.ends
+            return any(
+                low[at] < high[at] and (low[at] < least or high[at] > most) for at in rule.positions
+            )
+
+        return [
+            as_grounds([rule for rule in rules if binds(rule, low, high)])
+            if repr(self) in problem.conflicts.get(row, repr(self))
+            else ""
+            for row, low, high in zip(rows, lower, upper, strict=True)
+        ]
 
     def restrict(self, allowed: AllowedSet) -> None:
         table, origin = self.table, allowed.origin

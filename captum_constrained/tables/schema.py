@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -11,9 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
+from scipy.special import gammaln
 
 from ..errors import suggestion
+from ..projectors.geometry.labels import as_pandas
 from .cells import as_frame, holds_numbers
+
+BLOCK_CHANCE = 1e-3  # Flags that are more likely than this to miss each other are not a block.
+# Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
+FLAG_PREFIX = re.compile(r"(^|_)(has|had|is|was|can|owns|uses)_$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class Schema:
         dtype_levels: The model's categories for each column of dtype "category", until a table
             shows which columns those are.
         raw: Positions of the columns that reach the model as they are, in its order.
+        narrowed: Categories of which `data` may show fewer values than the model takes.
     """
 
     names: tuple[Hashable, ...] | None
@@ -53,6 +61,7 @@ class Schema:
     unread: frozenset[Hashable] = frozenset()
     dtype_levels: Sequence[Sequence[Any]] = ()
     raw: Sequence[int] = ()
+    narrowed: frozenset[Hashable] = frozenset()
 
     @classmethod
     def learn(
@@ -66,6 +75,7 @@ class Schema:
         raw: Sequence[int] = (),
     ) -> Schema:
         """`levels` are the model's categories and `read` the columns it reads, by position."""
+        data = as_pandas(data)
         if (
             names is None
             and isinstance(data, pd.DataFrame)
@@ -84,17 +94,21 @@ class Schema:
         if len(frame) == 0:
             raise ValueError("data has no rows to learn the columns from.")
         frame, known = frame[list(keys)] if keys else frame, dict(bare.matched(frame).levels)
-        numbers, categories = {}, dict(known)
+        numbers, categories, narrowed = {}, dict(known), set()
         for key, column in frame.items():
             if key in unread and not holds_numbers(column):
                 continue
             if key in known or not holds_numbers(column):
                 seen = _present(column.dropna().unique())
-                categories[key] = [v for v in seen if v in known[key]] if known.get(key) else seen
+                taken = set(known.get(key) or ((False, True) if column.dtype.kind == "b" else ()))
+                categories[key] = [v for v in seen if v in taken] if taken else seen
+                if len(categories[key]) != len(taken):
+                    narrowed.add(key)
             elif column.notna().any():
                 numbers[key] = _usual(key, column.dropna().to_numpy(float))
         blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
-        return cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
+        learned = cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
+        return replace(learned, narrowed=frozenset(narrowed))
 
     def matched(self, frame: pd.DataFrame) -> Schema:
         """This schema with `dtype_levels` given to the category columns of a keyed `frame`."""
@@ -154,7 +168,7 @@ def _usual(key: Hashable, values: np.ndarray) -> Usual:
 
 
 def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
-    """Runs of 0/1 columns named like `job_a`, `job_b` of which no row has two on."""
+    """Runs of 0/1 columns named like `job_a`, `job_b` of which no row has two on, not by chance."""
     by_prefix: dict[str, list[Hashable]] = defaultdict(list)
     for name, column in frame.items():
         if isinstance(name, str) and is_numeric_dtype(column.dtype) and column.isin([0, 1]).all():
@@ -164,10 +178,18 @@ def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
     taken: set[Hashable] = set()
     for prefix in sorted(by_prefix, key=len):
         for names, lit in _exclusive_runs(frame, [n for n in by_prefix[prefix] if n not in taken]):
-            if len(names) > 1 and lit.any():
+            may_be_block = len(names) > 1 and (lit.all() or not FLAG_PREFIX.search(prefix))
+            if may_be_block and _chance_of_no_overlap(frame[names]) < BLOCK_CHANCE:
                 blocks.append((names, not lit.all()))
                 taken.update(names)
     return blocks
+
+
+def _chance_of_no_overlap(flags: pd.DataFrame) -> float:
+    """How likely independent columns, each on as often as these, are never to be on together."""
+    rows, counts = len(flags), flags.sum().to_numpy(float)
+    apart = gammaln(rows + 1) - gammaln(rows - counts.sum() + 1)
+    return math.exp(apart - (gammaln(rows + 1) - gammaln(rows - counts + 1)).sum())
 
 
 def _exclusive_runs(

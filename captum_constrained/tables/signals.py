@@ -5,7 +5,7 @@ Only the wiring is read from the steps. What they compute is found by running th
 
 from __future__ import annotations
 
-import warnings
+from collections import UserList
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +16,8 @@ from sklearn import impute, preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
+
+from .own_code import is_known
 
 AFFINE = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RESCALING = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
@@ -79,7 +81,7 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
     if (
         kind in MONOTONE + RESCALING
         or is_binning
-        or (kind is preprocessing.FunctionTransformer and _is_monotone(step))
+        or (kind is preprocessing.FunctionTransformer and (is_known(step) or _seems_monotone(step)))
     ):
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
     if hasattr(step, "build_analyzer"):
@@ -94,11 +96,11 @@ def _through_columns(step: ColumnTransformer, signals: list[Signal]) -> list[Sig
     names = getattr(step, "feature_names_in_", range(len(signals)))
     positions = pd.Series(range(len(signals)), index=list(names))
     traced = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # On how the remainder is named.
-        for _, inner, columns in step.transformers_:
-            if chosen := [signals[position] for position in _selected(positions, columns)]:
-                traced += _through(inner, chosen)
+    for _, inner, columns in step.transformers_:
+        # Some versions hold the remainder's columns in a list that warns when it is read.
+        columns = columns.data if isinstance(columns, UserList) else columns
+        if chosen := [signals[position] for position in _selected(positions, columns)]:
+            traced += _through(inner, chosen)
     return traced
 
 
@@ -159,7 +161,7 @@ def _encoded_width(step: Any, position: int) -> int:
     return len(step.categories_[position]) - merged - dropped
 
 
-def _is_monotone(step: preprocessing.FunctionTransformer) -> bool:
+def _seems_monotone(step: preprocessing.FunctionTransformer) -> bool:
     """Whether a function treats each column by itself and keeps or reverses order, on a grid."""
     sizes = np.geomspace(1e-6, 1e9, 601)
     grid = np.r_[-sizes[::-1], 0, sizes]
@@ -174,8 +176,7 @@ def _is_monotone(step: preprocessing.FunctionTransformer) -> bool:
     rising = np.tile(np.arange(len(grid))[:, None], width)
     shuffled = random.permuted(rising, axis=0)[: len(grid) // 2]
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with np.errstate(all="ignore"):
             values, others = run(rising), run(shuffled)
     except Exception:  # A function that cannot take plain numbers is not one that we can trace.
         return False

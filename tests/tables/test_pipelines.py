@@ -17,7 +17,7 @@ from sklearn.model_selection import (
 )
 from sklearn.pipeline import make_pipeline
 
-from captum_constrained import ForestAttribution, LinearAttribution
+from captum_constrained import ForestAttribution, LinearAttribution, monotone
 from captum_constrained.projectors import Fill, MaxChanged
 
 from .loans import CATEGORIES, NUMBERS, assert_optimal, forest, loans, pipeline
@@ -41,7 +41,7 @@ def reciprocal(values):
         pre.QuantileTransformer(n_quantiles=20),
         pre.PowerTransformer("box-cox"),
         pre.KBinsDiscretizer(4, encode="ordinal", strategy="uniform"),
-        pre.FunctionTransformer(reciprocal),
+        pre.FunctionTransformer(monotone(reciprocal)),
         make_pipeline(pre.FunctionTransformer(np.log), pre.StandardScaler()),
     ],
     ids=str,

@@ -1,0 +1,95 @@
+"""Code of the user's own inside a model, which can be sampled but not read, and so not proved."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+from sklearn.base import BaseEstimator
+from sklearn.preprocessing import FunctionTransformer
+
+from .wrappers import layers
+
+LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm")
+PREDICTING = re.compile(r"_*(raw_|validate_X_)?(predict|decision_function|transform$|apply$)")
+KNOWN_MONOTONE = (
+    *(np.log, np.log2, np.log10, np.log1p, np.exp, np.exp2, np.expm1, np.sqrt, np.cbrt),
+    *(np.sinh, np.tanh, np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh, np.arctanh),
+    *(np.floor, np.ceil, np.rint, np.trunc, np.sign, np.positive, np.negative, np.asarray),
+    *(np.deg2rad, np.rad2deg, np.radians, np.degrees, special.expit, special.logit),
+)
+
+
+@dataclass(frozen=True)
+class Monotone:
+    """A function that the user has vouched for."""
+
+    func: Callable[..., Any]
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.func(*arguments, **keywords)
+
+
+def monotone(func: Any) -> Any:
+    """Vouch that a function maps each column by itself, and either keeps or reverses its order.
+
+    Behind a FunctionTransformer, "optimal" and "infeasible" are said only if its function is one of
+    NumPy's monotone ones or has been vouched for.
+
+    Args:
+        func: The function. Or a FunctionTransformer or a whole model, fitted or not, all of whose
+            FunctionTransformers are then marked in place.
+
+    Returns:
+        A function that does the same, and can be pickled if `func` can; or the model itself.
+
+    Example:
+        >>> in_thousands = FunctionTransformer(monotone(lambda amounts: amounts / 1000))
+        >>> in_thousands.transform(np.array([[2500]]))
+        array([[2.5]])
+    """
+    if not isinstance(func, BaseEstimator):
+        if not callable(func):
+            raise TypeError(f"monotone takes a function or a scikit-learn model, got {func!r}.")
+        return Monotone(func)
+    for step in layers(func):
+        if isinstance(step, FunctionTransformer) and not is_trusted(step):
+            step.func = Monotone(step.func)
+    return func
+
+
+def is_known(step: FunctionTransformer) -> bool:
+    return step.func is None or (not step.kw_args and any(step.func is f for f in KNOWN_MONOTONE))
+
+
+def is_trusted(step: FunctionTransformer) -> bool:
+    return is_known(step) or isinstance(step.func, Monotone)
+
+
+def doubt_about(model: Any) -> str:
+    """Why a search of this model proves nothing; empty if it is all code that we know."""
+    for part in layers(model):
+        if method := _own_method(part):
+            return (
+                f"Nothing is proved, since {type(part).__name__} has its own {method}, which could "
+                "only be sampled."
+            )
+        if isinstance(part, FunctionTransformer) and not is_trusted(part):
+            name = getattr(part.func, "__name__", type(part.func).__name__)
+            return (
+                f"Nothing is proved, since the function {name} in a FunctionTransformer could only "
+                "be sampled. If it is monotone, say so with captum_constrained.monotone(model)."
+            )
+    return ""
+
+
+def _own_method(part: Any) -> str | None:
+    """A method that takes part in predicting, and is not from a library that we know."""
+    homes = [c for c in type(part).__mro__ if c.__module__.split(".")[0] not in LIBRARIES]
+    names = [name for home in (part, *homes) for name in getattr(home, "__dict__", ())]
+    matches = filter(PREDICTING.match, names)
+    return next((name for name in matches if callable(getattr(part, name, None))), None)
