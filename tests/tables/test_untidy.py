@@ -199,7 +199,7 @@ def test_linear_alternatives_and_a_cheap_pickle():
     )
     assert len(method.alternatives(X.iloc[40])) == 3
     found = method.explain(X[:30], norm=1)
-    assert len(repr(pickle.loads(pickle.dumps(found))[25])) > len(repr(found[25]))
+    assert len(repr(pickle.loads(pickle.dumps(found))[25])) == len(repr(found[25]))
 
 
 @both
