@@ -40,7 +40,8 @@ class Setting:
     """What all methods share."""
 
     model: Module
-    output: str
+    output: str | None
+    reading: Reading
     top: int
     batch_size: int
 
@@ -145,7 +146,7 @@ class _Confidence(Module):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__()
-        self.model, self.reading = setting.model, Reading(setting.output)
+        self.model, self.reading = setting.model, setting.reading
 
     def forward(self, images: Tensor) -> Tensor:
         outputs = unwrap(self.model(images)).reshape(len(images), -1)

@@ -16,9 +16,10 @@ from tqdm.auto import tqdm
 from ..core.containers import is_image
 from ..errors import one_of, refuse_unknown, whole_number
 from ..network.inputs import TensorInputs
+from ..network.kinds import read
 from ..network.model import Network
 from ..network.modes import EvaluationMode
-from ..network.outputs import KINDS, Reading
+from ..network.outputs import KINDS
 from ..network.search import default_batch_size
 from ..network.targets import parse_target
 from ..projectors import Removal, Superpixels
@@ -38,7 +39,7 @@ def compare(
     top: int = 10,
     fill: Any = "mean",
     feature_mask: Any = None,
-    output: str = "logits",
+    output: str | None = None,
     repeat: bool = True,
     seed: int = 0,
     internal_batch_size: int | None = None,
@@ -72,7 +73,8 @@ def compare(
         ['Constrained', 'Saliency']
     """
     refuse_unknown(unknown, compare)
-    one_of("output", output, [kind for kind in KINDS if kind != "score"])
+    if output is not None:
+        one_of("output", output, [kind for kind in KINDS if kind != "score"])
     top, seed = whole_number("top", top, minimum=1), whole_number("seed", seed, minimum=0)
     if not callable(model):
         raise TypeError(f"model must be a PyTorch module or function, got {type(model).__name__}.")
@@ -87,14 +89,15 @@ def compare(
         batch_size = default_batch_size(given.layout)
         if internal_batch_size is not None:
             batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
-        runs = prepare(methods, Setting(module, output, top, batch_size))
         images = given.restore(given.origin)
         inside = None if boxes is None else box_masks(boxes, images)
         regions, fills = _regions_and_fills(given, images, feature_mask, fill)
         targets = parse_target(target, given.layout)
-        network = Network(model, Reading(output), None, given.feed, len(images), (), targets)
+        network = Network(model, output, None, given.feed, len(images), (), targets)
         with mode.watching():
+            network = _with_reading(network, given.origin, mode.modules)
             classes, before = _targets(network, given.origin, batch_size)
+        runs = prepare(methods, Setting(module, output, network.reading, top, batch_size))
 
         heats: dict[str, list[Tensor]] = {name: [] for name in runs}
         masks: dict[str, list[Tensor]] = {name: [] for name in runs}
@@ -144,12 +147,18 @@ def _regions_and_fills(
     return regions, given.restore(allowed.replacement.expand_as(given.origin))
 
 
-def _targets(network: Network, origin: Tensor, batch_size: int) -> tuple[list[int], Tensor]:
-    """Each image's class, and the confidence in it."""
+def _with_reading(network: Network, origin: Tensor, modules: list[Module]) -> Network:
     if network.target is not None and network.target.shape[1] != 1:
         raise ValueError("target must be a class index, or a list with one for each image.")
-    first = network.take(torch.arange(1, device=origin.device)).forward(origin[:1])
-    network.reading.check(first.outputs, first.last_step)
+    one = network.take(torch.arange(1, device=origin.device))
+    reading = read(one, one.forward(origin[:1]), modules)
+    if reading.kind == "score":
+        raise ValueError("compare measures confidence, so it needs a classifier, not a regressor.")
+    return replace(network, reading=reading)
+
+
+def _targets(network: Network, origin: Tensor, batch_size: int) -> tuple[list[int], Tensor]:
+    """Each image's class, and the confidence in it."""
     scores = network.score(origin, batch_size)
     classes = scores.predicted if network.target is None else network.target[:, 0]
     classes = classes % scores.confidence.shape[1]

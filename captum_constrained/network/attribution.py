@@ -21,7 +21,7 @@ from ..errors import non_negative, one_of, refuse_unknown, whole_number
 from ..projectors import Superpixels
 from .inputs import TensorInputs
 from .model import Network, as_extras
-from .outputs import KINDS, NO_GRADIENT, Reading
+from .outputs import KINDS, NO_GRADIENT
 from .refine import BoundarySteps
 from .search import MakeStepper, Method, default_batch_size, search
 from .slopes import FixedSteps
@@ -43,7 +43,9 @@ class ConstrainedAttribution(Attribution):
         forward_func: A differentiable PyTorch model or function. It may return a tensor, or an
             object with `logits` as Hugging Face models do.
         output: What it returns: "logits", "probabilities", "log_probabilities", "sigmoid" (logits
-            of independent labels) or "score" (any number; thresholds are then on that number).
+            of independent labels), "label_probabilities" (their probabilities) or "score" (any
+            number; thresholds are then on that number). By default logits, unless it ends in a
+            softmax or a sigmoid, or a Hugging Face `problem_type` says otherwise.
         class_dim: The class axis of an output with more than two axes. By default the last of
             (N, T, C), and axis 1 of (N, C, H, W).
         class_names: Names to show for classes. By default a Hugging Face model's `id2label`.
@@ -66,7 +68,7 @@ class ConstrainedAttribution(Attribution):
     def __init__(
         self,
         forward_func: Callable[..., Any],
-        output: str = "logits",
+        output: str | None = None,
         *,
         class_dim: int | None = None,
         class_names: Sequence[str] | Mapping[int, str] | None = None,
@@ -75,7 +77,8 @@ class ConstrainedAttribution(Attribution):
     ) -> None:
         if not callable(forward_func):
             raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
-        one_of("output", output, KINDS)
+        if output is not None:
+            one_of("output", output, KINDS)
         super().__init__(forward_func)
         self.output, self.class_dim = output, class_dim
         if class_names is None:
@@ -221,12 +224,14 @@ class ConstrainedAttribution(Attribution):
         batch_size = default_batch_size(layout)
         if internal_batch_size is not None:
             batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        # A threshold's range is checked once the model has shown what it returns.
+        by_default = self.output != "score" and at_least is None and at_most is None
         request = Request.parse(
-            at_least, at_most, layout, attributing=attributing, probability=self.output != "score"
+            at_least, at_most, layout, attributing=attributing, probability=by_default
         )
         network = Network(
             self.forward_func,
-            Reading(self.output),
+            self.output,
             self.class_dim,
             given.feed,
             layout.rows,

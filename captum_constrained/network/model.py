@@ -16,6 +16,7 @@ from .targets import select
 
 # Given the model, flat points, which of the call's rows they are, and the extra arguments.
 Feed = Callable[[Callable[..., Any], Tensor, Tensor, tuple[Any, ...]], Any]
+LOGITS = Reading("logits")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Pass:
     points: Tensor
     outputs: Tensor
     target: Tensor | None
-    last_step: str
+    returned: Tensor  # The whole output, before the target's position was picked.
 
     def gradient(self, values: Tensor, keep_graph: bool = False) -> Tensor:
         """(N, D) gradient of each row's value; zero where it is not finite."""
@@ -42,12 +43,14 @@ class Network:
     """`forward_func` with its per-row extra arguments and targets; `feed` calls it on points."""
 
     forward_func: Callable[..., Any]
-    reading: Reading
+    output: str | None  # What the user said that it returns.
     class_dim: int | None
     feed: Feed
     count: int
     extras: tuple[Any, ...]
     target: Tensor | None
+    reading: Reading = LOGITS  # Settled by the first forward pass.
+    may_be_flat: bool = False  # Whether the search can do without any gradient.
     rows: Tensor | None = None  # Which of the call's `count` rows this is for; None for all.
 
     def take(self, rows: Tensor) -> Network:
@@ -63,10 +66,12 @@ class Network:
                 if "Can't call numpy() on Tensor that requires grad" in str(error):
                     raise TypeError(NO_GRADIENT) from error
                 raise
-            if not output.requires_grad:
-                raise TypeError(NO_GRADIENT)
             outputs, target = select(output, self.target, self.class_dim)
-        return Pass(leaf, outputs, target, _last_step(output))
+            if self.may_be_flat:
+                outputs = outputs + leaf[:, :0].sum().to(outputs.dtype)  # A gradient of zero.
+            if not outputs.requires_grad:
+                raise TypeError(NO_GRADIENT)
+        return Pass(leaf, outputs, target, output)
 
     def outputs(self, points: Tensor) -> Tensor:
         """(N, classes) outputs, with no graph."""
@@ -112,12 +117,3 @@ def take_batched(value: Any, rows: Tensor, count: int) -> Any:
     if type(value) is dict:
         return {key: take_batched(entry, rows, count) for key, entry in value.items()}
     return value
-
-
-def _last_step(output: Tensor) -> str:
-    """Name of the last operation that computed `output`, looking past reshapes and indexing."""
-    step = output.grad_fn
-    moves = ("Squeeze", "Unsqueeze", "View", "Reshape", "Select", "Slice", "ToCopy", "Clone")
-    while step is not None and type(step).__name__.startswith(moves):
-        step = step.next_functions[0][0]
-    return type(step).__name__

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,10 +12,11 @@ import torch
 from torch.nn import Module
 from torch.nn.modules.module import register_module_forward_pre_hook
 
+from .switching import evaluating, is_training
+
 _lock = threading.Lock()
-# For each switched module: how many running calls hold it, and the attributes that the last of
-# them to leave has to put back.
-_holders: dict[int, tuple[int, dict[str, Any]]] = {}
+_running: list[EvaluationMode] = []
+_order = itertools.count()
 # For each running call that has cuDNN off, whether it was on before the first of them.
 _cudnn_was_on: list[bool] = []
 PLAIN_RECURRENT = (torch.nn.RNN.forward, torch.nn.LSTM.forward, torch.nn.GRU.forward)
@@ -31,19 +33,26 @@ class EvaluationMode:
         self._root = getattr(forward_func, "__self__", forward_func)
         self.modules: list[Module] = []
         self._seen: set[int] = set()
-        self._held: list[Module] = []
+        # The modules that this call answers for, and the numbered switches that it has to undo.
+        self._held: set[int] = set()
+        self._switches: list[tuple[int, ExitStack]] = []
         self._exit = ExitStack()
 
     def __enter__(self) -> EvaluationMode:
-        self._exit.callback(self._release)
-        self._exit.enter_context(torch.inference_mode(False))
-        self._exit.enter_context(torch.no_grad())
-        if isinstance(self._root, Module):
-            self._hold(self._root)
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.no_grad())
+            stack.callback(self._release)
+            stack.push(self._exit)
+            with _lock:
+                _running.append(self)
+            if isinstance(self._root, Module):
+                self._hold(self._root)
+            self._leave = stack.pop_all()
         return self
 
     def __exit__(self, *error: Any) -> None:
-        self._exit.close()
+        self._leave.close()
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -64,42 +73,41 @@ class EvaluationMode:
         if id(root) in self._seen:
             return
         with _lock:
-            for module in root.modules():
-                if id(module) in self._seen:
-                    continue
-                self._seen.add(id(module))
-                self.modules.append(module)
-                self._switch(module, self._wanted(module))
+            new = [module for module in root.modules() if id(module) not in self._seen]
+            free = [each for each in new if not any(id(each) in call._held for call in _running)]
+            self.modules += new
+            self._seen.update(map(id, new))
+            self._held.update(map(id, new))
+            undo = ExitStack()
+            self._switches.append((next(_order), undo))
+            if any(map(is_training, free)):
+                undo.enter_context(evaluating(root))
+            for module in new:
+                if isinstance(module, torch.nn.RNNBase) and _on_cuda(module):
+                    self._ready_for_cudnn(module, undo)
 
-    def _wanted(self, module: Module) -> dict[str, Any]:
+    def _ready_for_cudnn(self, layer: torch.nn.RNNBase, undo: ExitStack) -> None:
         """cuDNN has a backward pass for a recurrent layer only in training mode."""
-        if isinstance(module, torch.nn.RNNBase) and _on_cuda(module):
-            if type(module).forward in PLAIN_RECURRENT:
-                # This computes what evaluation does, and rounds as the user's own calls do.
-                return {"training": True, "dropout": 0.0}
+        if type(layer).forward in PLAIN_RECURRENT:
+            # This computes what evaluation does, and rounds as the user's own calls do.
+            for name, value in (("dropout", 0.0), ("training", True)):
+                undo.callback(setattr, layer, name, getattr(layer, name))
+                setattr(layer, name, value)
+        else:
             _switch_cudnn_off()
             self._exit.callback(_switch_cudnn_back)
-        return {"training": False}
-
-    def _switch(self, module: Module, wanted: dict[str, Any]) -> None:
-        found = {name: getattr(module, name, value) for name, value in wanted.items()}
-        if found == wanted and id(module) not in _holders:
-            return
-        count, original = _holders.get(id(module), (0, found))
-        _holders[id(module)] = count + 1, original
-        self._held.append(module)
-        for name, value in wanted.items():
-            setattr(module, name, value)
 
     def _release(self) -> None:
-        with _lock:
-            for module in self._held:
-                count, original = _holders.pop(id(module))
-                if count > 1:
-                    _holders[id(module)] = count - 1, original
-                    continue
-                for name, value in original.items():
-                    setattr(module, name, value)
+        """Undo the switches, latest first, or leave them to a call that shares a module."""
+        with _lock, ExitStack() as undo:
+            _running.remove(self)
+            heir = next((call for call in _running if call._held & self._held), None)
+            if heir:
+                heir._held |= self._held
+                heir._switches += self._switches
+            else:
+                for _, switch in sorted(self._switches):
+                    undo.push(switch)
 
 
 def _on_cuda(module: Module) -> bool:

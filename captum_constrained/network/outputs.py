@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core.goal import Goal, Scores, Task
+from ..core.goal import Goal, Request, Scores, Task
 from ..projectors.geometry.parts import SINGLE_EPS
 
-KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "score")
+KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "label_probabilities", "score")
 TINY = 1e-300
 TF32_NOISE = 2.0**-11  # By default, CUDA rounds the operands of float32 convolutions to 10 bits.
 NO_GRADIENT = (
@@ -49,13 +49,25 @@ def rounding_noise(outputs: Tensor) -> float:
 
 @dataclass(frozen=True)
 class Reading:
-    """Reads (N, classes) outputs of one `kind`."""
+    """Reads (N, classes) outputs.
+
+    Attributes:
+        kind: "logits", "probabilities", "log_probabilities" or "score".
+        has_labels: Whether the columns are labels, any number of which may be on.
+    """
 
     kind: str
+    has_labels: bool = False
+
+    @classmethod
+    def named(cls, output: str | None) -> Reading:
+        """The reading that one of `KINDS` stands for; logits for None."""
+        labelled = {"sigmoid": "logits", "label_probabilities": "probabilities"}
+        return cls(labelled[output], True) if output in labelled else cls(output or "logits")
 
     def is_independent(self, outputs: Tensor) -> bool:
         """Whether each column is decided by itself, rather than by being the largest."""
-        return self.kind == "sigmoid" or outputs.shape[1] == 1
+        return self.has_labels or outputs.shape[1] == 1
 
     def scores(self, outputs: Tensor) -> Scores:
         values, independent = outputs.detach().double(), self.is_independent(outputs)
@@ -67,7 +79,7 @@ class Reading:
             confidence = values.sigmoid() if independent else values.softmax(1)
         if independent:
             task: Task = "regression" if self.kind == "score" else "multilabel"
-            is_lone_logit = self.kind == "logits"
+            is_lone_logit = self.kind == "logits" and values.shape[1] == 1
             raw = values[:, 0] if is_lone_logit else None
             return Scores(confidence, self.logits(values) > 0, task, raw)
         return Scores.with_winner(confidence, values.argmax(1))
@@ -110,28 +122,48 @@ class Reading:
         exact = goal.threshold.clamp(min=TINY).log() - rest.log()
         return exact + goal.sign * (safety + (eps / rest).clamp(max=1))
 
-    def check(self, outputs: Tensor, last_step: str) -> None:
-        """Refuse outputs that cannot be of this kind. `last_step` names their `grad_fn`."""
+    def check(self, outputs: Tensor) -> None:
+        """Refuse outputs that cannot be of this kind."""
         values = outputs.detach().double()
-        slack = max(1e-3, 4 * torch.finfo(outputs.dtype).eps)
         if values.shape[1] == 0:
             raise ValueError(f"forward_func returned no scores: shape {tuple(values.shape)}.")
         if values.isnan().any() or (values == math.inf).any():
             raise ValueError("forward_func gives NaN or infinite outputs on these inputs.")
-        if self.kind in ("logits", "sigmoid") and last_step.startswith(("Softmax", "Sigmoid")):
+        if self.kind not in ("probabilities", "log_probabilities"):
+            return
+        confidence, slack = self.scores(outputs).confidence, probability_slack(outputs)
+        if ((confidence < 0) | (confidence > 1 + slack)).any():
             raise ValueError(
-                f'output="{self.kind}" expects logits, but the model ends in a softmax or a '
-                'sigmoid. Pass output="probabilities".'
+                f"The outputs run from {values.min():.3g} to {values.max():.3g}, so they are not "
+                f'{self.kind}. If they are logits, pass output="logits"; for other numbers, pass '
+                'output="score".'
             )
-        if self.kind in ("probabilities", "log_probabilities"):
-            confidence = self.scores(outputs).confidence
-            if ((confidence < 0) | (confidence > 1 + slack)).any():
-                raise ValueError(
-                    f'output="{self.kind}", but the outputs run from {values.min():.3g} to '
-                    f'{values.max():.3g}. If they are logits, pass output="logits".'
-                )
-            if outputs.shape[1] > 1 and ((confidence.sum(1) - 1).abs() > slack).any():
-                raise ValueError(
-                    f'output="{self.kind}", but the probabilities of a row do not sum to 1. For a '
-                    'multi-label model, return its logits and pass output="sigmoid".'
-                )
+        if not self.is_independent(outputs) and ((confidence.sum(1) - 1).abs() > slack).any():
+            first = "return their exp() and " * (self.kind == "log_probabilities")
+            raise ValueError(
+                "The probabilities of a row do not sum to 1. Return every class along class_dim; "
+                f"or, if each column is a label of its own, {first}pass "
+                'output="label_probabilities".'
+            )
+
+    def check_request(self, request: Request, outputs: Tensor) -> None:
+        """Refuse a goal that makes no sense for this kind, which may not have been known before."""
+        if self.kind == "score" and request.both_ways:
+            raise ValueError(
+                "This model is a regressor, so there is no default threshold. "
+                "Give at_least or at_most."
+            )
+        if self.kind == "score" or request.threshold is None:
+            return
+        for wrong in request.threshold[(request.threshold < 0) | (request.threshold > 1)][:1]:
+            subject = "its one output" if outputs.shape[1] == 1 else "an output"
+            raise ValueError(
+                f"{'at_least' if request.rising else 'at_most'} must be a probability between 0 "
+                f"and 1, got {wrong.item()}. For a regressor, or a threshold on {subject} itself, "
+                'pass output="score" with the model.'
+            )
+
+
+def probability_slack(outputs: Tensor) -> float:
+    """How far rounding can take a sum of probabilities from 1."""
+    return max(1e-3, 4 * torch.finfo(outputs.dtype).eps)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -17,8 +17,10 @@ from ..core.verdict import Verdict, verify, verify_no_rows
 from ..projectors.geometry.batch import where_true
 from ..projectors.geometry.emptiness import proved_single
 from ..projectors.geometry.layout import Layout
+from .kinds import read
 from .model import Network
 from .modes import EvaluationMode
+from .outputs import Reading
 from .removal import fewest_groups, trim
 from .slopes import Opening, open_search
 from .trials import Trials
@@ -45,6 +47,7 @@ class Method:
 
 @dataclass(frozen=True)
 class _Piece:
+    reading: Reading
     outputs: Tensor
     goals: list[Goal]
     attempts: list[Attempt]
@@ -75,6 +78,7 @@ def search(
     batches = rows.split(max(1, batch_size // request.directions))
     work = partial(_search_piece, network, problem, request, method, budget, batch_size)
     pieces = budget.map(work, batches, [len(batch) for batch in batches])
+    network = replace(network, reading=pieces[0].reading)
     before = network.reading.scores(torch.cat([piece.outputs for piece in pieces]))
     return [
         verify(
@@ -99,11 +103,13 @@ def _search_piece(
     rows: Tensor,
 ) -> _Piece:
     with EvaluationMode(network.forward_func) as mode:
-        network, reading = network.take(rows), network.reading
+        network = network.take(rows)
         allowed, distance = problem.allowed.take(rows), problem.distance.take(rows)
         with mode.watching():
             first = network.forward(allowed.origin)
-        reading.check(first.outputs, first.last_step)
+        reading = read(network, first, mode.modules)
+        reading.check_request(request, first.outputs)
+        network = replace(network, reading=reading)
         outputs = first.outputs.detach()
         before = reading.scores(outputs)
         goals = request.take(rows).goals(before, first.target)
@@ -131,4 +137,4 @@ def _search_piece(
             trials = Trials(own_network, outputs[own], *arguments, batch_size)
             found = trim(trials, stepped) if stepped else fewest_groups(trials, method.refine)
             attempt.put(lanes, found)
-    return _Piece(outputs, goals, attempt.split(len(rows)))
+    return _Piece(reading, outputs, goals, attempt.split(len(rows)))

@@ -259,7 +259,7 @@ def test_user_errors_name_the_cause(options, message):
         (lambda x: mlp()(x.detach()), "logits", "no gradient"),
         (lambda x: x.softmax(1), "logits", 'output="probabilities"'),
         (lambda x: x, "probabilities", 'output="logits"'),
-        (lambda x: x.sigmoid(), "probabilities", "do not sum to 1"),
+        (lambda x: x.cos() ** 2, "probabilities", "do not sum to 1"),
         (lambda x: x.sum(), "logits", "one output per row"),
         (lambda x: x * torch.nan, "logits", "NaN"),
         (lambda x: x, "probability", "Did you mean 'probabilities'"),
