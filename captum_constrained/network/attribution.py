@@ -19,11 +19,13 @@ from ..core.goal import Request
 from ..core.verdict import Verdict, attribution
 from ..errors import non_negative, one_of, refuse_unknown, whole_number
 from ..projectors import Superpixels
+from .codes import CodedInputs, has_codes
 from .inputs import TensorInputs
+from .level_search import MakeStepper
 from .model import Network, as_extras
 from .outputs import KINDS, NO_GRADIENT
 from .refine import BoundarySteps
-from .search import MakeStepper, Method, default_batch_size, search
+from .search import Method, default_batch_size, search
 from .slopes import FixedSteps
 from .targets import parse_target
 from .tokens import TokenInputs, are_token_ids, parse_special_tokens
@@ -134,7 +136,8 @@ class ConstrainedAttribution(Attribution):
 
         Args:
             inputs: A float tensor (N, ...), a tuple of them, a numeric DataFrame, or a tensor of
-                token ids, from which the fewest tokens are removed.
+                token ids, from which the fewest tokens are removed. Integer tensors beside float
+                ones are the codes of embedded categories.
             target: A class index, a tuple of indices into a larger output, or one of those per
                 row. None is each row's predicted class.
             abs: If False, attributions keep the sign of the direction that raises confidence.
@@ -183,6 +186,8 @@ class ConstrainedAttribution(Attribution):
             return TokenInputs(inputs, self.forward_func, extras, self.special_tokens)
         if self.special_tokens is not None:
             raise ValueError("special_tokens is for integer token ids, which these inputs are not.")
+        if self._schema is None and has_codes(inputs):
+            return CodedInputs(inputs, self.forward_func, as_extras(additional_forward_args))
         if self._schema is None and not hasattr(inputs, "iloc"):
             return TensorInputs(inputs)
         from .tables import NetworkTable

@@ -11,7 +11,7 @@ from torch.overrides import TorchFunctionMode
 
 
 class Lookups(TorchFunctionMode):
-    """Records this thread's embedding lookups, keeps them in range, and puts them in the graph.
+    """Records this thread's lookups in tables, keeps them in range, and puts them in the graph.
 
     Attributes:
         seen: The table and the flat indices of each lookup.
@@ -24,12 +24,21 @@ class Lookups(TorchFunctionMode):
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
-        if func is not F.embedding:
-            return func(*args, **kwargs or {})
-        indices, table, *rest = args
+        kwargs = kwargs or {}
+        if func is F.embedding:
+            indices, table, *rest = args
+            return func(self._noted(table, indices), _tracked(table), *rest, **kwargs)
+        if func is Tensor.__getitem__ and getattr(args[1], "dtype", None) == torch.long:
+            return _tracked(args[0])[self._noted(*args)]
+        return func(*args, **kwargs)
+
+    def _noted(self, table: Tensor, indices: Tensor) -> Tensor:
         self.seen.append((table, indices.flatten().clone()))
-        tracked = table.detach().requires_grad_()
-        return func(indices.clamp(0, len(table) - 1), tracked, *rest, **kwargs or {})
+        return indices.clamp(max=len(table) - 1)
+
+
+def _tracked(table: Tensor) -> Tensor:
+    return table.detach().requires_grad_(table.is_floating_point())
 
 
 def code_ranges(

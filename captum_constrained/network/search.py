@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,25 +10,25 @@ from torch import Tensor
 
 from ..core.budget import Budget
 from ..core.goal import Goal, Request, Scores
-from ..core.loop import Attempt, Stepper, perturb_and_project
+from ..core.loop import Attempt
 from ..core.problem import Problem
 from ..core.verdict import Verdict, verify, verify_no_rows
 from ..projectors.geometry.batch import where_true
 from ..projectors.geometry.emptiness import proved_single
 from ..projectors.geometry.layout import Layout
 from .kinds import read
+from .level_search import MakeStepper, Task, descend
+from .levels import is_all_discrete
 from .model import Network
 from .modes import EvaluationMode
 from .outputs import Reading
 from .removal import fewest_groups, trim
-from .slopes import Opening, open_search
+from .slopes import open_search
 from .trials import Trials
 
 CPU_BATCH_ELEMENTS = 1_250_000
 GPU_BATCH_ELEMENTS = 10_000_000
 LARGEST_BATCH = 4096
-
-MakeStepper = Callable[[Network, Tensor, Opening], Stepper]
 
 
 @dataclass(frozen=True)
@@ -73,6 +72,7 @@ def search(
         nothing = Scores(origin.new_zeros(0, 1).double(), origin.new_zeros(0, 1).bool())
         return verify_no_rows(problem, request, nothing)
 
+    network = replace(network, may_be_flat=is_all_discrete(problem.allowed))
     budget = budget.for_one_of(request.directions)
     rows = torch.arange(len(origin), device=origin.device)
     batches = rows.split(max(1, batch_size // request.directions))
@@ -127,14 +127,14 @@ def _search_piece(
         for lanes in where_true(wanted).split(batch_size) if wanted.any() else ():
             own = row_of[lanes]
             own_network, stepped = network.take(own), None
-            arguments = allowed.take(own), goal.take(lanes), distance.take(own), budget
+            arguments = allowed.take(own), goal.take(lanes), distance.take(own)
             if method.make_stepper:
-                stepper = method.make_stepper(own_network, level[lanes], opening.take(own))
-                stepped = perturb_and_project(stepper, *arguments)
+                task = Task(own_network, *arguments, level[lanes], opening.take(own))
+                stepped = descend(task, method.make_stepper, budget, batch_size)
             if stepped and allowed.replacement is None:
                 attempt.put(lanes, stepped)
                 continue
-            trials = Trials(own_network, outputs[own], *arguments, batch_size)
+            trials = Trials(own_network, outputs[own], *arguments, budget, batch_size)
             found = trim(trials, stepped) if stepped else fewest_groups(trials, method.refine)
             attempt.put(lanes, found)
     return _Piece(reading, outputs, goals, attempt.split(len(rows)))
