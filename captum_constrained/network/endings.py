@@ -18,7 +18,7 @@ MOVING = """alias amax cat chunk clamp clampmax clampmin clone contiguous expand
     view"""
 MOVES = frozenset(MOVING.split())
 # These keep probabilities so only in some uses, such as `1 - p` and `(p + q) / 2`.
-ARITHMETIC = frozenset(["add", "div", "rsub", "sum"])
+ARITHMETIC = frozenset(["add", "div", "rsub"])
 COMPILED, SCRIPTED = "compiledfunction", "differentiablegraph"
 _stance_lock = threading.Lock()  # The compiler's stance is global.
 

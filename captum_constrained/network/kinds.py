@@ -50,10 +50,18 @@ def _ending(network: Network, first: Pass, modules: list[Any]) -> str | None:
             returned = again()
     last = ending(returned, [network.forward_func, *modules], again)
     # Two classes are often made from one sigmoid, and a softmax may be averaged or written out.
-    return "softmax" if last != "softmax" and _always_sums_to_one(network, first) else last
+    if last != "softmax" and _always_sums_to_one(first):
+        return "softmax"
+    is_unknown = returned.grad_fn is None and network.output is None
+    if is_unknown and ((returned >= 0) & (returned <= 1)).all():
+        raise ValueError(
+            "forward_func has no gradient, so there is no telling whether it ends in a sigmoid. "
+            'Pass output="logits" or output="label_probabilities".'
+        )
+    return last
 
 
-def _always_sums_to_one(network: Network, first: Pass) -> bool:
+def _always_sums_to_one(first: Pass) -> bool:
     """Whether each row is a distribution, and stays one when the inputs move."""
     values, slack = first.outputs.detach(), probability_slack(first.outputs)
     if values.shape[1] < 2 or (values < 0).any():

@@ -32,7 +32,7 @@ MakeStepper = Callable[[Network, Tensor, Opening], Stepper]
 
 
 @dataclass(frozen=True)
-class Task:
+class LaneTask:
     """What is asked of a batch of lanes.
 
     Attributes:
@@ -47,7 +47,7 @@ class Task:
     level: Tensor
     opening: Opening
 
-    def take(self, lanes: Tensor) -> Task:
+    def take(self, lanes: Tensor) -> LaneTask:
         return take_state(self, lanes)
 
     def follow_gradient(self, make_stepper: MakeStepper, budget: Budget) -> Attempt:
@@ -64,7 +64,7 @@ class Task:
         return self.distance(self.allowed, points).masked_fill(margin < 0, math.inf), margin
 
 
-def descend(task: Task, make_stepper: MakeStepper, budget: Budget, batch_size: int) -> Attempt:
+def descend(task: LaneTask, make_stepper: MakeStepper, budget: Budget, batch_size: int) -> Attempt:
     """The gradient search, bettered where another level of a column with no gradient can."""
     if task.allowed.is_discrete and task.allowed.replacement is None:
         silent = without_gradient(task.allowed, task.opening.gradient)
@@ -74,7 +74,7 @@ def descend(task: Task, make_stepper: MakeStepper, budget: Budget, batch_size: i
 
 
 def _try_levels(
-    task: Task, silent: Tensor, make_stepper: MakeStepper, budget: Budget, batch_size: int
+    task: LaneTask, silent: Tensor, make_stepper: MakeStepper, budget: Budget, batch_size: int
 ) -> Attempt:
     budget = budget.for_one_of(3)  # The three stages share a row's seconds.
     keep_to_embeddings(task.network, task.allowed, silent)
@@ -110,7 +110,7 @@ def _try_levels(
     return best
 
 
-def _holding(task: Task, silent: Tensor, points: Tensor, steps: int) -> Task:
+def _holding(task: LaneTask, silent: Tensor, points: Tensor, steps: int) -> LaneTask:
     """The task that is left once the `silent` features are held where `points` have them."""
     allowed = task.allowed.pinned(~silent, points)
     if allowed.limits or allowed.opaque or allowed.convex or allowed.either:
@@ -124,7 +124,7 @@ def _holding(task: Task, silent: Tensor, points: Tensor, steps: int) -> Task:
 class _Beam:
     """The search of one lane. A set of levels is a vector with an entry for each category."""
 
-    def __init__(self, task: Task, start: Tensor, silent: Tensor, batch_size: int) -> None:
+    def __init__(self, task: LaneTask, start: Tensor, silent: Tensor, batch_size: int) -> None:
         self._task, self._start, self._batch_size = task, start, batch_size
         self._categories: list[Category] = categories(task.allowed, silent)
         self._first = torch.stack([each.level_of(start[0]).to(start) for each in self._categories])

@@ -17,7 +17,7 @@ from ..projectors.geometry.batch import where_true
 from ..projectors.geometry.emptiness import proved_single
 from ..projectors.geometry.layout import Layout
 from .kinds import read
-from .level_search import MakeStepper, Task, descend
+from .level_search import LaneTask, MakeStepper, descend
 from .levels import is_all_discrete
 from .model import Network
 from .modes import EvaluationMode
@@ -129,7 +129,7 @@ def _search_piece(
             own_network, stepped = network.take(own), None
             arguments = allowed.take(own), goal.take(lanes), distance.take(own)
             if method.make_stepper:
-                task = Task(own_network, *arguments, level[lanes], opening.take(own))
+                task = LaneTask(own_network, *arguments, level[lanes], opening.take(own))
                 stepped = descend(task, method.make_stepper, budget, batch_size)
             if stepped and allowed.replacement is None:
                 attempt.put(lanes, stepped)

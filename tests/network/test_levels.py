@@ -93,6 +93,15 @@ def test_a_model_of_categories_alone(frozen_weights):
     np.testing.assert_allclose(found.distance, cheapest(model, x, logit, 1, numbers=False))
 
 
+def test_a_sigmoid_that_cannot_be_seen_is_not_guessed():
+    model, x = Embedded(), some_rows()[:, :3]
+    function = torch.no_grad()(lambda x: model.of_codes(x).sigmoid())
+    with pytest.raises(ValueError, match='output="label_probabilities"'):
+        ConstrainedAttribution(function).explain(x, constraints=LISTED)
+    found = ConstrainedAttribution(function, "label_probabilities").explain(x, constraints=LISTED)
+    assert ((function(x) > 0.5) != (function(found.counterfactual) > 0.5)).all()
+
+
 def test_category_columns_of_a_frame():
     model, x = Embedded(), some_rows()
     frame = pd.DataFrame(torch.cat([x, EVERY[:, [0, 1, 2, 0, 1]]]).numpy(), columns=list("abcuv"))

@@ -109,6 +109,13 @@ def test_labels_behind_an_unknown_function():
     assert_read_as(ConstrainedAttribution(function, "label_probabilities"), function, rows())
 
 
+@pytest.mark.parametrize("output", [None, "logits", "sigmoid"])
+def test_one_logit_is_shown_raw(output):
+    model = lambda x: 250 + x[:, 0]  # noqa: E731
+    found = ConstrainedAttribution(model, output).explain(torch.zeros(1, 2))
+    assert "raw output 250" in str(found)
+
+
 def test_a_threshold_beyond_one_points_to_score():
     model = mlp(classes=1)
     with pytest.raises(ValueError, match='output="score"'):
