@@ -18,7 +18,7 @@ from ..projectors.domain import Categories, Fill, OneHot
 from ..projectors.geometry.allowed import AllowedSet
 from ..projectors.geometry.parts import Choices
 from .inputs import TableInputs
-from .learned import Learned, as_grounds, in_force
+from .learned import Learned, as_grounds, in_force, listed
 
 MOST_SCALE_DIGITS = 60  # Far beyond this, squared distances overflow or vanish.
 
@@ -87,6 +87,10 @@ class ColumnTypes(BuiltIn):
 
     def __repr__(self) -> str:
         return "the columns' own types and ranges"
+
+    def __str__(self) -> str:
+        rules = learned_rules(self.table, self.given)
+        return f"from data, {listed(rules)}" if rules else "each column keeps its type"
 
     def learned(self) -> list[Learned]:
         layout = self.table.layout
@@ -170,10 +174,10 @@ class ColumnTypes(BuiltIn):
         table = self.table
         codes, levels = table.codes[position], table.destinations(position)
         for projector in self.given:
-            for feature, listed in (
+            for feature, wanted in (
                 projector.values.items() if isinstance(projector, Categories) else ()
             ):
-                levels += listed * (table.layout.index("Categories", feature) == position)
+                levels += wanted * (table.layout.index("Categories", feature) == position)
         values = own.new_tensor(sorted(codes.values()))
         reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))
         is_usual = torch.isin(own, values[reachable]).all()

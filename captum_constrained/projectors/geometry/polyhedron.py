@@ -6,11 +6,11 @@ O(rows x features). That solves a whole batch at once, and scales to whole image
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
+from scipy.sparse import csc_matrix
 from torch import Tensor
 
 from .batch import dot, take, where_true
@@ -216,14 +216,11 @@ def _dense_solve(problem: _Problem, equal: Tensor, solver: str) -> tuple[Tensor,
     h = h + TOLERANCE * np.abs(h[finite]).max(initial=1.0)
     A, b = (scaled[is_equal], room[is_equal]) if is_equal.any() else (None, None)
     inequalities = (G[finite], h[finite]) if finite.any() else (None, None)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # Sparse back ends warn about converting the matrices.
-        solution = qpsolvers.solve_problem(
-            qpsolvers.Problem(
-                identity, np.zeros(len(target)), inequalities[0], inequalities[1], A, b
-            ),
-            solver,
-        )
+    P, G, h = identity, *inequalities
+    if solver in qpsolvers.sparse_solvers:  # They warn when they have to convert a matrix.
+        P, G, A = (None if part is None else csc_matrix(part) for part in (P, G, A))
+    posed = qpsolvers.Problem(P, np.zeros(len(target)), G, h, A, b)
+    solution = qpsolvers.solve_problem(posed, solver)
     if not solution.found or solution.x is None or not np.isfinite(solution.x).all():
         return None
     duals, multipliers = np.zeros(len(finite)), np.zeros(len(is_equal))
