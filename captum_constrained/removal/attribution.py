@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -16,7 +17,7 @@ from ..core.outcome import warn_if_short
 from ..errors import one_of, refuse_unknown, whole_number
 from ..projectors.geometry.labels import as_pandas
 from ..projectors.geometry.layout import Layout
-from .beam import Beam
+from .beam import beam
 from .greedy import greedy
 from .guided import guided
 from .hugging_face import TextPipeline, is_pipeline
@@ -45,7 +46,8 @@ class RemovalAttribution:
     - "greedy" is Rivelo's algorithm as published.
 
     For the last three, `max_steps` counts candidates scored for each row: by default 5,000, and 20
-    more for each unit in the row.
+    more for each unit in the row. Except with "greedy", a long text gets only as many as make up
+    20 million characters, but at least 60.
 
     Args:
         model: A fitted classifier or Pipeline, a Hugging Face text-classification pipeline, or a
@@ -77,6 +79,8 @@ class RemovalAttribution:
         box = WhiteBox(model, threshold)
         self._pipeline = TextPipeline(model) if is_pipeline(model) else None
         self._scorer = Scorer.of(self._pipeline or model, threshold, box.doubt)
+        if self._pipeline and threshold is None:
+            self._scorer = replace(self._scorer, label_cutoff=self._pipeline.label_cutoff)
         self._words = WordFinder(box.vectorizer)
         self._box = box  # Last, since it vouches for the others.
 
@@ -88,7 +92,8 @@ class RemovalAttribution:
         Args:
             inputs: Strings in a list, array or Series; or (N, features) rows in a sparse matrix,
                 array, DataFrame or tensor, from which a feature is removed by making it zero.
-            target: A class label, or one per row. None is each row's predicted class.
+            target: A class label, or one per row. None is each row's predicted class; but if the
+                model gives a single score, `at_least` and `at_most` are then on that score.
             abs: If False, attributions keep the sign of the direction that raises confidence.
 
         Keyword Args:
@@ -167,8 +172,12 @@ class RemovalAttribution:
         seed = 0 if random_state is None else whole_number("random_state", random_state, minimum=0)
         labels = inputs.index if hasattr(inputs, "iloc") else None
         inputs = as_pandas(inputs)
-        units, scorer = self._units(inputs, unit, mask, protect, feature_names), self._scorer
-        reading = self._reading(units, method, at_least is not None or at_most is not None)
+        units = self._units(inputs, unit, mask, protect, feature_names)
+        has_level = at_least is not None or at_most is not None
+        if self._pipeline and not has_level:
+            self._pipeline.require_decision(self.threshold)
+        scorer = self._scorer.for_level(target) if has_level else self._scorer
+        reading = self._reading(units, method, has_level)
         make_search = self._black_box_search(units, method, seed, compact)
 
         shapes, cpu = ((units.width,),), torch.device("cpu")
@@ -177,7 +186,10 @@ class RemovalAttribution:
         request = Request.parse(
             at_least, at_most, layout, attributing=False, probability=is_probability
         )
-        before = Oracle(units, scorer, batch_size).of_inputs()
+        oracle = Oracle(units, scorer, batch_size)
+        before = oracle.of_inputs()
+        if target is None and has_level and oracle.is_single:
+            target = scorer.labels(before)[1]
         columns = None if target is None else label_columns(target, scorer.labels(before), layout)
         (goal,) = request.goals(before, columns)
         return Call(
@@ -192,6 +204,7 @@ class RemovalAttribution:
             compact,
             budget,
             max_steps,
+            isinstance(units, Texts) and method != "greedy",
             batch_size,
         )
 
@@ -245,7 +258,7 @@ class RemovalAttribution:
             raise ValueError(
                 'method="gradient" needs a Hugging Face pipeline with a fast tokenizer.'
             )
-        return lambda row, goal, trials, start: Beam(trials, start).search()
+        return lambda row, goal, trials, start: beam(trials, start, units.occurrences(row))
 
 
 def _is_watched() -> bool:

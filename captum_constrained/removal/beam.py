@@ -8,7 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, combinations
 
+import numpy as np
+
 from .greedy import put_back
+from .sieve import sieve
 from .trials import Search, Trials
 from .units import NOTHING, Removed
 
@@ -20,6 +23,11 @@ FAINT_HOPE, HOPE = 0.55, 0.75
 MOST_ENUMERATED = 64
 # From this size on, sets grow by several units a step, and their neighbours are not searched.
 LARGE = 8
+
+
+def beam(trials: Trials, start: Removed, occurrences: np.ndarray) -> Search:
+    yield from sieve(trials, occurrences)
+    yield from Beam(trials, start).search()
 
 
 class Beam:

@@ -193,6 +193,8 @@ def _smallest(problems: list[tuple], free: np.ndarray, most: int, budget: Budget
 def entries_of(units: Units, rows: np.ndarray, weighted: Any) -> list[Entries]:
     """The units of these rows, with their values in `weighted`, which has just these rows."""
     owners, places = expanded(units.starts, rows)
+    has_column = units.features[places] < weighted.shape[1]  # A row's other words come last.
+    owners, places = owners[has_column], places[has_column]
     starts = np.searchsorted(owners, np.arange(len(rows) + 1))
     columns, removable = units.features[places].astype(np.intp), units.removable[places]
     weighted = weighted if sparse.issparse(weighted) else as_numbers(weighted)

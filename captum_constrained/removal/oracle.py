@@ -19,10 +19,15 @@ BATCH_CELLS = 4_000_000
 
 
 class Oracle:
-    """Asks one model about edits of one batch of inputs, and remembers each answer by content."""
+    """Asks one model about edits of one batch of inputs, and remembers each answer by content.
+
+    Attributes:
+        is_single: Whether the model has answered with one score, and is no classifier.
+    """
 
     def __init__(self, units: Units, scorer: Scorer, batch_size: int) -> None:
         self.units, self.scorer, self._batch_size = units, scorer, batch_size
+        self.is_single = False
         self._places: dict[bytes, int] = {}
         self._confidence: list[np.ndarray] = []
         self._winners: list[np.ndarray] = []
@@ -62,7 +67,7 @@ class Oracle:
 
     def _ask(self, batch: Any, count: int) -> None:
         columns = self._confidence[0].shape[1] if self._confidence else None
-        confidence = self.scorer.confidence(batch, count, columns)
+        confidence, self.is_single = self.scorer.confidence(batch, count, columns)
         self._winners.append(self.scorer.winners(confidence, lambda some: take_rows(batch, some)))
         self._confidence.append(confidence)
 
@@ -72,8 +77,7 @@ class Oracle:
             return Scores.with_winner(torch.zeros(0, columns).double(), torch.zeros(0).long())
         self._confidence = [np.concatenate(self._confidence)]
         self._winners = [np.concatenate(self._winners)]
-        found = self._confidence[0][places], self._winners[0][places]
-        return Scores.with_winner(*map(torch.from_numpy, found))
+        return self.scorer.scores(self._confidence[0][places], self._winners[0][places])
 
     def _keys(self, batch: Any) -> list[bytes]:
         return [blake2b(row, digest_size=16).digest() for row in self.units.contents(batch)]

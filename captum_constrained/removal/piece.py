@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 EXACT_STEPS = 30_000
 LEAST_SCORES, SCORES_PER_UNIT = 5_000, 20
+# A text costs by its length to score. An entry of its vector costs a tenth of a character.
+MOST_CHARACTERS, MOST_ENTRIES, LEAST_LONG_SCORES = 20_000_000, 200_000_000, 60
 PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
 PIECES_PER_WORKER = 8
 LEAST_ROWS = 64
@@ -41,6 +43,7 @@ class Call:
     Attributes:
         reading: The model for the exact search, if that is to be used.
         max_steps: As given; the searches have their own defaults.
+        spares_long_texts: Whether the default number of scores shrinks with a text's length.
     """
 
     units: Units
@@ -54,6 +57,7 @@ class Call:
     compact: bool
     budget: Budget
     max_steps: int | None
+    spares_long_texts: bool
     batch_size: int
 
     def pieces(self, is_costly: bool) -> list[np.ndarray]:
@@ -93,28 +97,27 @@ class Call:
 
     def _take_shortcuts(self, rows: np.ndarray, findings: dict[int, Finding]) -> None:
         """Use the model's trees or weights; and for text, edit the vectors and not the strings."""
-        box, is_text = self.box, isinstance(self.units, Texts)
-        if self.reading is None and not (is_text and box.tail):
+        box, units, is_text = self.box, self.units, isinstance(self.units, Texts)
+        is_sound = not isinstance(units, Texts) or units.stays_bag
+        has_tail = is_text and is_sound and box.tail is not None
+        if self.reading is None and not has_tail:
             return
-        batch = self.units.edit(rows, [NOTHING] * len(rows))
+        batch = units.edit(rows, [NOTHING] * len(rows))
         if is_text:
             batch = box.vectorizer.transform(batch)
         if self.reading is not None:
             self._solve(self.reading, box.weighted(batch), rows, findings)
+        if not is_sound:
+            # The vectors only propose. Nothing is smaller than one word, so that needs no search.
+            for row in rows.tolist():
+                proposal = replace(findings[row], bound=1)
+                findings[row] = replace(proposal, is_final=proposal.is_settled)
         unsettled = np.array([not findings[row].is_final for row in rows.tolist()])
-        if is_text and box.tail and unsettled.any():
+        if has_tail and unsettled.any():
             vectors = SparseRows(batch[unsettled], norm=getattr(box.vectorizer, "norm", None))
             scorer = Scorer.of(box.tail, self.scorer.threshold, box.doubt)
             oracle = Oracle(vectors, scorer, self.batch_size)
             self._search(oracle, rows[unsettled].tolist(), findings, is_local=True)
-        if isinstance(self.units, Texts):
-            self._limit_proofs(rows, findings, self.units.reach)
-
-    def _limit_proofs(self, rows: np.ndarray, findings: dict[int, Finding], reach: float) -> None:
-        """What was proved on the vectors holds for the strings only up to `reach` removals."""
-        largest = np.minimum(np.diff(self.units.starts)[rows], self.max_size or math.inf)
-        for row in rows[largest > reach].tolist():
-            findings[row] = replace(findings[row], bound=min(findings[row].bound, reach + 1))
 
     def _solve(
         self,
@@ -156,7 +159,7 @@ class Call:
             return
         chosen = torch.tensor(rows)
         goal, before = self.goal.take(chosen), self.before.take(chosen)
-        in_odds = are_probabilities(before)
+        in_odds = are_probabilities(before, goal)
         known_as = np.array(range(len(rows)) if is_local else rows)
         margins = self.scorer.margins(goal, before, in_odds).tolist()
 
@@ -166,10 +169,14 @@ class Call:
             return self.scorer.margins(own, scores, in_odds[places]), own.met(scores).numpy()
 
         searches = []
-        for row, margin in zip(rows, margins, strict=True):
+        sizes = oracle.units.sizes[known_as].tolist()
+        for row, margin, size in zip(rows, margins, sizes, strict=True):
             moves = self.units.moves(row)
-            steps = self.max_steps or LEAST_SCORES + SCORES_PER_UNIT * len(moves)
-            trials = Trials(moves, self.max_size, margin, steps)
+            steps = LEAST_SCORES + SCORES_PER_UNIT * len(moves)
+            if self.spares_long_texts:
+                affordable = (MOST_ENTRIES if is_local else MOST_CHARACTERS) // max(size, 1)
+                steps = min(steps, max(affordable, LEAST_LONG_SCORES))
+            trials = Trials(moves, self.max_size, margin, self.max_steps or steps)
             searches.append(
                 (trials, self.make_search(row, self.goal, trials, findings[row].removed))
             )

@@ -30,6 +30,8 @@ class Scorer:
         threshold: The second class is decided when its score reaches this.
         predict: The model's own decision, which is asked for when the top two scores are within
             `doubt` of each other.
+        label_cutoff: If labels are independent, each is decided when its score is above this.
+        any_range: Whether the goal is on a single score itself, which so needs no threshold.
     """
 
     respond: Callable[[Any], Any]
@@ -38,6 +40,8 @@ class Scorer:
     threshold: float | None = None
     predict: Callable[[Any], Any] | None = None
     doubt: float = -math.inf
+    label_cutoff: float | None = None
+    any_range: bool = False
 
     @classmethod
     def of(cls, model: Any, threshold: Any, doubt: float = math.inf) -> Scorer:
@@ -53,9 +57,10 @@ class Scorer:
         level = float(threshold)
         if not math.isfinite(level):
             raise ValueError(f"threshold must be finite, got {threshold!r}.")
-        if hasattr(model, "predict_proba") and not 0 <= level <= 1 + 1e-9:
+        is_probability = hasattr(model, "predict_proba")
+        if is_probability and not 0 <= level <= 1 + 1e-9:
             raise ValueError(f"threshold is on predict_proba, so it cannot be {threshold!r}.")
-        is_margin = self.is_margin or (self.classes is None and not 0 < level < 1)
+        is_margin = self.is_margin or not (is_probability or 0 < level < 1)
         return replace(self, threshold=level, is_margin=is_margin, doubt=-math.inf)
 
     @classmethod
@@ -78,7 +83,13 @@ class Scorer:
                 "model must be a classifier, a Hugging Face pipeline or a function that gives "
                 f"scores, got {type(model).__name__}."
             )
-        return cls(model if predict is None else predict)
+        return cls(model if predict is None else predict, classes)
+
+    def for_level(self, target: Any) -> Scorer:
+        """This scorer, for a call that gives `at_least` or `at_most`."""
+        second = 1 if self.classes is None else self.classes[-1]
+        named = [] if target is None else np.ravel(as_array(target)).tolist()
+        return replace(self, any_range=all(label == second for label in named))
 
     def labels(self, scores: Scores) -> np.ndarray:
         """The model's own, or else the numbers of the columns."""
@@ -90,15 +101,20 @@ class Scorer:
         if self.threshold is not None and count != 2:
             raise ValueError(f"threshold needs a model of two classes, but this one has {count}.")
 
-    def confidence(self, batch: Any, count: int, columns: int | None = None) -> np.ndarray:
-        """(count, classes) scores, checked. `columns` is how many classes earlier batches had."""
+    def confidence(
+        self, batch: Any, count: int, columns: int | None = None
+    ) -> tuple[np.ndarray, bool]:
+        """(count, classes) scores, checked; and whether they stand for one score and no classifier.
+
+        `columns` is how many classes earlier batches had.
+        """
         returned = self.respond(batch)
         try:
             scores = as_array(returned).astype(float)
         except (TypeError, ValueError):
             raise TypeError(f"The model must return numbers, got {returned!r:.100}.") from None
         shape = scores.shape
-        if scores.ndim == 1 or shape[1:] == (1,):
+        if is_single := scores.ndim == 1 or shape[1:] == (1,):
             scores = self._paired(scores.ravel())
         columns = columns if self.classes is None else len(self.classes)
         if scores.ndim != 2 or scores.shape != (count, columns or scores.shape[1]):
@@ -111,15 +127,17 @@ class Scorer:
             shown = f", such as {batch[row]!r:.100}" if isinstance(batch, list) else ""
             raise ValueError(f"The model returned NaN or infinite scores for some rows{shown}.")
         self.check_classes(scores.shape[1])
-        return scores
+        return scores, is_single and (self.classes is None or self.predict is None)
 
     def _paired(self, scores: np.ndarray) -> np.ndarray:
         if self.is_margin:
             return np.c_[-scores, scores]
-        if self.threshold is None and ((scores < -1e-6) | (scores > 1 + 1e-6)).any():
+        must_be_probability = self.threshold is None and not self.any_range
+        if must_be_probability and ((scores < -1e-6) | (scores > 1 + 1e-6)).any():
             raise ValueError(
                 f"The model's scores run from {scores.min():.3g} to {scores.max():.3g}, so they "
-                "are not probabilities. Give the threshold between its two classes."
+                "are not probabilities. Give the threshold between its two classes, or give "
+                "at_least or at_most and no target."
             )
         return np.c_[1 - scores, scores]
 
@@ -138,6 +156,12 @@ class Scorer:
                 winners[close] = (labels == self.classes).argmax(1)
         return winners
 
+    def scores(self, confidence: np.ndarray, winners: np.ndarray) -> Scores:
+        values = torch.from_numpy(confidence)
+        if self.label_cutoff is not None:
+            return Scores(values, values > self.label_cutoff, "multilabel")
+        return Scores.with_winner(values, torch.from_numpy(winners))
+
     def margins(self, goal: Goal, scores: Scores, in_odds: np.ndarray) -> np.ndarray:
         """How far past the goal each row is, in log-odds where `in_odds`; it only steers."""
 
@@ -148,6 +172,8 @@ class Scorer:
         own = goal.of_target(scores.confidence).numpy()
         if goal.threshold is not None:
             lead = spread(own) - spread(goal.threshold.numpy())
+        elif self.label_cutoff is not None:
+            lead = spread(own) - spread(self.label_cutoff)
         elif self.threshold is not None:
             second = spread(scores.confidence[:, 1].numpy()) - spread(self.threshold)
             lead = np.where(goal.target.numpy() == 1, second, -second)
@@ -157,5 +183,8 @@ class Scorer:
         return goal.sign.numpy() * lead
 
 
-def are_probabilities(scores: Scores) -> np.ndarray:
-    return ((scores.confidence >= 0) & (scores.confidence <= 1)).all(1).numpy()
+def are_probabilities(scores: Scores, goal: Goal) -> np.ndarray:
+    """Whether each row's scores, and the level that it must reach, lie between 0 and 1."""
+    values = scores.confidence.numpy()
+    values = values if goal.threshold is None else np.c_[values, goal.threshold.numpy()]
+    return ((values >= 0) & (values <= 1)).all(1)

@@ -36,8 +36,8 @@ class Texts(Units):
 
     Attributes:
         tokens: (k, 3) start, end and feature of every occurrence, from `token_starts[row]` on.
-        is_bag: (N,) whether a row's units are just its entries in the vectorizer's output.
-        reach: The most removals for which that is known to stay so.
+        is_bag: (N,) whether a row's first units are its entries in the vectorizer's output.
+        stays_bag: Whether it has no others, and removing one is known to leave the rest alone.
     """
 
     def __init__(self, given: Any, finder: WordFinder, unit: Any, mask: Any, protect: Any) -> None:
@@ -48,7 +48,7 @@ class Texts(Units):
         self.noun = "sentence" if unit == "sentence" else "word"
         self.sizes = np.array([len(text) for text in self.texts], np.intp)
         self.index = np.asarray(given.index if hasattr(given, "iloc") else range(len(self.texts)))
-        read = finder.reader()
+        read = finder.reader(mask)
         words = [(sentences if unit == "sentence" else read)(text) for text in self.texts]
         ids = {} if unit == "sentence" else dict(finder.vocabulary)
         names = list(chain.from_iterable(each.names for each in words))
@@ -59,9 +59,8 @@ class Texts(Units):
         self.token_starts = np.cumsum([0, *(len(each.names) for each in words)])
         self.names, self.width = tuple(ids), len(ids)
         self._group_tokens(len(finder.vocabulary))
-        self.is_bag, self.reach = np.zeros(len(words), bool), finder.reach
-        if unit == "word":
-            self.is_bag = finder.are_bags(self.texts, words, mask)
+        self.is_bag = np.array([unit == "word" and each.is_bag for each in words], bool)
+        self.stays_bag = finder.is_known
         self.is_present = self.removable = np.ones(len(self.features), bool)
         if protect is not None:
             safe = {name for word in _protected(protect) for name in _spellings(read, word)}
@@ -135,6 +134,9 @@ class Texts(Units):
             word = features[min(single)]
             together[word] = together.get(word, single) | single
         return singles + [move for move in together.values() if len(move) > 1]
+
+    def occurrences(self, row: int) -> np.ndarray:
+        return np.diff(self._first_member[self.starts[row] : self.starts[row + 1] + 1])
 
     def fields(self, removals: Sequence[Removed]) -> dict[str, Any]:
         rows, (owners, places) = np.arange(len(self)), self.located(removals)

@@ -19,13 +19,14 @@ class TokenGains:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
 
-    def __call__(self, encoded: Mapping[str, Tensor], target: int) -> Tensor:
-        """(tokens,) for a batch of one text."""
+    def __call__(self, encoded: Mapping[str, Tensor], target: int, has_rivals: bool) -> Tensor:
+        """(tokens,) for a batch of one text. Without rivals, the lead is the class's own logit."""
         gated = self._gating_attention if self._takes_attention_bias else self._gating_embeddings
         logits, gates = gated(encoded)
         logits = logits[0].float() if logits.shape[1] > 1 else torch.cat([0 * logits[0], logits[0]])
         others = logits[torch.arange(len(logits), device=logits.device) != target]
-        return torch.autograd.grad(logits[target] - others.logsumexp(0), gates)[0].float().cpu()
+        lead = logits[target] - others.logsumexp(0) if has_rivals else logits[target]
+        return torch.autograd.grad(lead, gates)[0].float().cpu()
 
     def _gating_attention(self, encoded: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
         """Attending less to a token is the nearest thing to deleting it."""

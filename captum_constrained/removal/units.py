@@ -64,6 +64,10 @@ class Units(ABC):
         free = np.flatnonzero(self.removable[self.of(row)]).tolist()
         return [frozenset((unit,)) for unit in free]
 
+    def occurrences(self, row: int) -> np.ndarray:
+        """How often each of a row's units occurs in it."""
+        return np.ones(self.starts[row + 1] - self.starts[row], np.intp)
+
     def located(self, removals: Sequence[Removed]) -> tuple[np.ndarray, np.ndarray]:
         """Given a removal for every row: each removed unit's row, and its place in `features`."""
         owners, positions = flattened([sorted(removed) for removed in removals])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -30,6 +31,8 @@ ROUNDING = (
     "xgboost",
     "lightgbm",
 )
+ANSWERING = ("predict", "predict_proba", "decision_function", "transform")
+FITTING = ("fit", "partial_fit", "fit_transform")
 
 
 class _Opaque(Exception):
@@ -180,7 +183,16 @@ def _taken_apart(model: Any) -> Unwrapped | None:
     except (TypeError, ValueError, AttributeError):
         return None
     parts.steps = list(_unnested(parts.steps))
-    return parts if all(map(_is_stock, [model, parts.estimator, *parts.steps])) else None
+    return parts if all(map(_is_stock, [*_layers(model), parts.estimator, *parts.steps])) else None
+
+
+def _layers(model: Any) -> Iterator[Any]:
+    """A model, and each one that is wrapped in it."""
+    while model is not None:
+        yield model
+        held = getattr(model, "__dict__", {})
+        inner = held.get("best_estimator_", held.get("estimator"))
+        model = model.steps[-1][1] if isinstance(model, Pipeline) else inner
 
 
 def _unnested(steps: Iterable[Any]) -> Iterator[Any]:
@@ -197,8 +209,22 @@ def _public_name(kind: type) -> str:
 
 
 def _is_stock(part: Any) -> bool:
-    """Whether it predicts or transforms by its library's own code."""
-    names = ("predict", "predict_proba", "decision_function", "transform")
-    homes = [vars(part)] if hasattr(part, "__dict__") else []
-    homes += [vars(c) for c in type(part).__mro__ if c.__module__.split(".")[0] not in LIBRARIES]
-    return not any(name in home for home in homes for name in names)
+    """Whether it predicts or transforms by its library's own code, apart from analysing text."""
+    if isinstance(part, CountVectorizer | HashingVectorizer):
+        return "transform" not in _overridden(part)
+    return not _overridden(part)
+
+
+def _overridden(part: Any) -> set[str]:
+    """The methods in which the user's code could take part in an answer."""
+    kinds = type(part).__mro__
+    stock = [kind for kind in kinds if kind.__module__.split(".")[0] in LIBRARIES]
+    own = [getattr(part, "__dict__", {}), *(vars(kind) for kind in kinds if kind not in stock)]
+    working = {
+        name
+        for kind in stock
+        for name, method in vars(kind).items()
+        if inspect.isfunction(method) and not getattr(method, "__isabstractmethod__", False)
+    }
+    names = {name for home in own for name in home if not name.startswith("__")}
+    return names & (working.union(ANSWERING) - set(FITTING))

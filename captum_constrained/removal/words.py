@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import copy
-import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import chain, compress
@@ -14,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import regex
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfVectorizer
 
 # A script that is written without spaces has a word for each character, and so have emoji.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}"
@@ -30,9 +29,10 @@ SENTENCE = regex.compile(
 )
 # Ways in which a vectorizer's own tokenizer may cut a text.
 CUTS = (regex.compile(r"\w+"), WORD, regex.compile(r"\w+|[^\w\s]"), regex.compile(r"\S+"))
-# An analysis that may look across words is tested on each pair that removing REACH words can make
-# neighbours, unless repeats put more than WIDEST_GAP occurrences between them.
-REACH, WIDEST_GAP = 5, 15
+# Token patterns that match one run of letters or digits, or of non-spaces, whatever stands near it.
+ONE_RUN = re.compile(
+    r"(\(\?u\))?((\\b)?(\\w|\[(a-z|A-Z|0-9|_)+\]|\[\^\\W(\\d|_)*\])+(\+|\{\d+,\})(\\b)?|\\S\+)"
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Words:
     Attributes:
         spans: (k, 2) start and end of each.
         names: What each is an occurrence of.
-        is_bag: Whether these are just the vectorizer's features, each by itself.
+        is_bag: Whether the vectorizer counts each of them by itself, in the text as it stands.
     """
 
     spans: np.ndarray
@@ -51,25 +51,31 @@ class Words:
 
 
 class WordFinder:
-    """Cuts texts into words. Without a vectorizer, words that differ only in case are the same."""
+    """Cuts texts into words. Without a vectorizer, words that differ only in case are the same.
+
+    Attributes:
+        is_known: Whether the analysis is scikit-learn's own, which reads a word the same whatever
+            is removed around it. No trial of the user's code could show that.
+    """
 
     def __init__(self, vectorizer: Any = None) -> None:
         self._vectorizer, self._analyse, self._cuts = vectorizer, None, list(CUTS)
-        self._counts_words = self._is_custom = False
+        self._counts_words = self.is_known = False
         if vectorizer is None or vectorizer.analyzer in ("char", "char_wb"):
             return
         single = copy.copy(vectorizer)
         single.ngram_range = (1, 1)
         self._analyse = single.build_analyzer()
         self._counts_words = vectorizer.ngram_range == (1, 1) and hasattr(single, "vocabulary_")
-        usual = CountVectorizer()
-        self._is_custom = type(vectorizer) not in (CountVectorizer, TfidfVectorizer) or any(
-            getattr(vectorizer, name) != getattr(usual, name)
-            for name in ("analyzer", "preprocessor", "tokenizer", "token_pattern")
+        pattern = vectorizer.token_pattern
+        self.is_known = (
+            type(vectorizer) in (CountVectorizer, TfidfVectorizer, HashingVectorizer)
+            and not any(callable(part) for name, part in vars(single).items() if name != "dtype")
+            and ONE_RUN.fullmatch(pattern) is not None
         )
-        if vectorizer.token_pattern and not vectorizer.tokenizer:
+        if self.is_known:
             flags = re.IGNORECASE if vectorizer.lowercase else 0
-            self._cuts.insert(1, re.compile(vectorizer.token_pattern, flags))
+            self._cuts.insert(1, re.compile(pattern, flags))
 
     @cached_property
     def vocabulary(self) -> dict[str, int]:
@@ -78,53 +84,36 @@ class WordFinder:
             return {}
         return dict(sorted(self._vectorizer.vocabulary_.items(), key=lambda entry: entry[1]))
 
-    @property
-    def reach(self) -> float:
-        """The most words that can be removed while `are_bags` still vouches for the rest."""
-        return REACH if self._is_custom else math.inf
+    def reader(self, mask: str) -> Callable[[str], Words]:
+        """A function from a text to its words, which analyses each spelling only once.
 
-    def reader(self) -> Callable[[str], Words]:
-        """A function from a text to its words, which analyses each spelling only once."""
+        A word that the vectorizer ignores is left out, if putting `mask` for it is known to do
+        nothing.
+        """
         if self._analyse is None:
             return _plain_words
-        terms_of = cache(self._terms)
+        terms_of, is_blank = cache(self._terms), not self._terms(mask)
 
         def read(text: str) -> Words:
             expected = self._terms(text)
             for cut in self._cuts:
                 matches = list(cut.finditer(text))
                 terms = list(map(terms_of, map(itemgetter(0), matches)))
-                if list(chain.from_iterable(terms)) == expected:
-                    spans = _spans(compress(matches, terms))
-                    is_bag = self._counts_words and len(spans) == len(expected)
+                if list(chain.from_iterable(terms)) != expected:
+                    continue
+                spans = _spans(compress(matches, terms))
+                is_bag = self._counts_words and is_blank and len(spans) == len(expected)
+                # Removing a word that touches another could join its neighbours into a new one.
+                is_bag = is_bag and not (spans[1:, 0] == spans[:-1, 1]).any()
+                if self.is_known and is_blank:
                     names = expected if is_bag else [" ".join(each) for each in terms if each]
-                    # Removing a word that touches another could join its neighbours into a new one.
-                    return Words(spans, names, is_bag and not (spans[1:, 0] == spans[:-1, 1]).any())
+                    return Words(spans, names, is_bag)
+                spelled = zip(terms, matches, strict=True)
+                names = [" ".join(each) or match[0].lower() for each, match in spelled]
+                return Words(_spans(matches), names, is_bag)
             return _plain_words(text)
 
         return read
-
-    def are_bags(self, texts: Sequence[str], words: Sequence[Words], mask: str) -> np.ndarray:
-        """For each text, whether putting `mask` for a word changes that word's column alone."""
-        if not self._counts_words or self._terms(mask):
-            return np.zeros(len(texts), bool)
-        verdicts = (
-            each.is_bag and (not self._is_custom or self._survives_thinning(text, each, mask))
-            for text, each in zip(texts, words, strict=True)
-        )
-        return np.fromiter(verdicts, bool, len(texts))
-
-    def _survives_thinning(self, text: str, words: Words, mask: str) -> bool:
-        """A removal makes new neighbours, which a rule for negation or phrases would join."""
-        gap = _longest_run(words.names, REACH)
-        if gap > WIDEST_GAP:
-            return False
-        for stride in range(2, gap + 2):
-            for first in range(min(stride, len(words.names) + 1)):
-                starts, ends = np.delete(words.spans, np.s_[first::stride], 0).T.tolist()
-                if self._terms(masked(text, starts, ends, mask)) != words.names[first::stride]:
-                    return False
-        return True
 
     def _terms(self, text: str) -> list[str]:
         assert self._analyse
@@ -140,18 +129,6 @@ def masked(text: str, starts: list[int], ends: list[int], mask: str) -> str:
 def sentences(text: str) -> Words:
     matches = list(SENTENCE.finditer(text))
     return Words(_spans(matches), [match[0] for match in matches])
-
-
-def _longest_run(names: list[str], distinct: int) -> int:
-    """The length of the longest stretch that holds at most `distinct` different names."""
-    last_seen: dict[str, int] = {}
-    start = longest = 0
-    for position, name in enumerate(names):
-        last_seen[name] = position
-        if len(last_seen) > distinct:
-            start = last_seen.pop(min(last_seen, key=last_seen.__getitem__)) + 1
-        longest = max(longest, position + 1 - start)
-    return longest
 
 
 def _plain_words(text: str) -> Words:

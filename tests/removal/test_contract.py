@@ -222,6 +222,33 @@ def test_margins_need_a_threshold():
     assert (found.success == RemovalAttribution(LOGISTIC).explain(X).success).all()
 
 
+@pytest.mark.parametrize("threshold", [None, 0.1, -3])
+@pytest.mark.parametrize("rising", [False, True])
+@pytest.mark.parametrize(("scale", "shift"), [(0.01, 0.2), (0.01, 0.8), (0.1, 0), (30, -5)])
+def test_a_level_is_on_a_single_score_itself(scale, shift, rising, threshold):
+    weights, rows = scale * np.linspace(-1, 1, 12), X[:20].toarray()
+    level, sign = shift + 0.31 * scale, 1 if rising else -1
+
+    def score(batch):
+        return batch @ weights + shift
+
+    explain = RemovalAttribution(score, threshold).explain
+    options = {"at_least" if rising else "at_most": level, "max_size": 2}
+    found = explain(rows, **options)
+    optimum = [smallest(lambda e: sign * (score(e) - level) >= 0, row, 2) for row in rows]
+    assert found.confidence == pytest.approx(score(found.counterfactual))
+    assert found.lower_bound.tolist() == optimum
+    assert explain(rows, 1, **options).changed == found.changed
+
+
+def test_the_first_class_of_a_single_score_is_its_complement():
+    explain = RemovalAttribution(lambda rows: rows @ [0.1, 0.3]).explain
+    found = explain(np.ones((1, 2)), 0, at_least=0.8)
+    assert found.changed == [[1]] and found.confidence[0] == pytest.approx(0.9)
+    with pytest.raises(ValueError, match="Give the threshold"):
+        explain(np.full((1, 2), 9), 0, at_least=0.8)
+
+
 ONE_VS_REST = SGDClassifier("log_loss", random_state=0).fit(*counts(0, classes=3))
 TEXT_MODEL = make_pipeline(CountVectorizer(), MultinomialNB()).fit(as_texts(X), Y)
 

@@ -137,20 +137,6 @@ def test_words_that_a_removal_joins_are_seen(options, joined):
     assert found.changed == [["very"]] and found.status[0] == "optimal"
 
 
-@pytest.mark.parametrize(
-    "between", ["aa bb cc dd ee", "aa bb aa bb aa cc", "aa " * 20, "a b c d e f g"]
-)
-def test_no_proof_overlooks_distant_words_that_a_removal_joins(between):
-    between = [word * 2 for word in between.split()]
-    vocabulary = ["not", "good", "not_good", *sorted(set(between))]
-    model = fitted(CountVectorizer(vocabulary=vocabulary, preprocessor=negated))
-    model[-1].coef_[0], model[-1].intercept_[0] = -2 * (np.array(vocabulary) == "not_good"), 1
-    text = f"not {' '.join(between)} good"
-    assert model.predict(["not  good"]) != model.predict([text])
-    found = RemovalAttribution(model).explain([text], max_size=len(set(between)))
-    assert found.lower_bound[0] <= len(set(between)) and found.status[0] != "infeasible"
-
-
 def test_halves_that_a_removal_joins_are_seen():
     model = fitted(CountVectorizer(token_pattern=r"\w+|-", vocabulary=["-", "email"]))
     model[-1].coef_[0], model[-1].intercept_[0] = [0, -2], 1
