@@ -25,7 +25,7 @@ from .oracle import BATCH_ROWS, Oracle
 from .piece import Call, MakeSearch
 from .result import as_tensor, assemble
 from .rows import DenseRows, SparseRows
-from .scoring import Scorer
+from .scoring import Scorer, are_probabilities
 from .texts import Texts, is_text
 from .units import Units
 from .whitebox import WhiteBox
@@ -190,6 +190,10 @@ class RemovalAttribution:
         before = oracle.of_inputs()
         if target is None and has_level and oracle.is_single:
             target = scorer.labels(before)[1]
+        is_regression = self._pipeline is not None and self._pipeline.is_regression
+        is_number = oracle.is_single and scorer.any_range and not are_probabilities(before).all()
+        if self.threshold is None and (is_regression or (is_number and not scorer.is_margin)):
+            before = replace(before, task="regression")
         columns = None if target is None else label_columns(target, scorer.labels(before), layout)
         (goal,) = request.goals(before, columns)
         return Call(

@@ -48,7 +48,7 @@ class TextPipeline:
         self._tokenizing, function = _settings(pipeline)
         problem = pipeline.model.config.problem_type
         self._is_softmax = function == "softmax"
-        self._is_regression = problem == "regression" and function == "none"
+        self.is_regression = problem == "regression" and function == "none"
         is_multi_label = problem == "multi_label_classification" or (
             function == "sigmoid" and problem != "single_label_classification"
         )
@@ -58,7 +58,7 @@ class TextPipeline:
         # As in scikit-learn, the method's name says what kind of score it gives.
         if function != "none":
             self.predict_proba = self.__call__
-        elif len(labels) == 1 and not self._is_regression:
+        elif len(labels) == 1 and not self.is_regression:
             self.decision_function = self.__call__
         self.has_gradients = bool(pipeline.tokenizer.is_fast)
         self._gains = TokenGains(pipeline.model, pipeline.tokenizer)
@@ -70,7 +70,7 @@ class TextPipeline:
             self._batch_size = 1
 
     def require_decision(self, threshold: float | None) -> None:
-        if self._is_regression and threshold is None:
+        if self.is_regression and threshold is None:
             raise ValueError(
                 'This pipeline has problem_type="regression", so it makes no decision to change. '
                 "Give at_least or at_most."

@@ -159,7 +159,7 @@ class Call:
             return
         chosen = torch.tensor(rows)
         goal, before = self.goal.take(chosen), self.before.take(chosen)
-        in_odds = are_probabilities(before, goal)
+        in_odds = are_probabilities(before, goal.threshold)
         known_as = np.array(range(len(rows)) if is_local else rows)
         margins = self.scorer.margins(goal, before, in_odds).tolist()
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..core.containers import as_array
 from ..core.goal import Goal, Scores
@@ -183,8 +184,8 @@ class Scorer:
         return goal.sign.numpy() * lead
 
 
-def are_probabilities(scores: Scores, goal: Goal) -> np.ndarray:
-    """Whether each row's scores, and the level that it must reach, lie between 0 and 1."""
+def are_probabilities(scores: Scores, level: Tensor | None = None) -> np.ndarray:
+    """Whether each row's scores, and any level that it must reach, lie between 0 and 1."""
     values = scores.confidence.numpy()
-    values = values if goal.threshold is None else np.c_[values, goal.threshold.numpy()]
+    values = values if level is None else np.c_[values, level.numpy()]
     return ((values >= 0) & (values <= 1)).all(1)

@@ -239,6 +239,7 @@ def test_a_level_is_on_a_single_score_itself(scale, shift, rising, threshold):
     assert found.confidence == pytest.approx(score(found.counterfactual))
     assert found.lower_bound.tolist() == optimum
     assert explain(rows, 1, **options).changed == found.changed
+    assert (found.task == "regression") == (threshold is None and scale > 0.01)
 
 
 def test_the_first_class_of_a_single_score_is_its_complement():

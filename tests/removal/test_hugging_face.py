@@ -77,6 +77,7 @@ def test_a_level_is_on_the_pipelines_own_score(labels, problem, settings):
     found = RemovalAttribution(pipeline).explain(texts, at_most=level, max_size=2)
     after = scores_of(pipeline, found.counterfactual, names)
     assert found.target.tolist() == names and found.success.any()
+    assert (found.task == "regression") == (problem == "regression")
     assert np.c_[found.confidence_before, found.confidence] == pytest.approx(
         np.c_[before, after], abs=1e-4
     )
@@ -104,7 +105,7 @@ def test_an_independent_label_is_decided_by_itself(labels, problem, function, cu
         for each in (TEXTS, found.counterfactual)
     )
     assert (found.rising != before).all() and (found.success == (after != before)).all()
-    assert found.success.any()
+    assert found.success.any() and (labels == 1 or (found.predicted_after == after).all())
 
 
 def test_a_regression_needs_a_level_or_a_threshold():
