@@ -14,6 +14,7 @@ from skimage.data import chelsea
 
 from captum_constrained.cli import main
 from captum_constrained.cli.photo import read_photo
+from captum_constrained.cli.pretrained import class_names, on_pixels
 
 CAT = Image.fromarray(chelsea()).resize((60, 40))
 TINY = "test_resnet.r160_in1k"
@@ -85,6 +86,40 @@ def test_mistakes_get_a_message(offline, tmp_path, monkeypatch, capsys, options,
     assert main([*offline, *options]) == 1
     assert message in capsys.readouterr().err
     assert os.listdir() == ["photo.png"]
+
+
+@pytest.mark.parametrize("mode", ["center", "squash", "border"])
+def test_the_network_sees_what_timm_would_show_it(mode):
+    model = timm.create_model(TINY, pretrained_cfg_overlay={"crop_mode": mode}).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    network, pixels = on_pixels(model, CAT)
+    assert pixels.min() >= 0 and pixels.max() <= 1
+    assert torch.equal(network(pixels), model(transform(CAT)[None]))
+
+
+@pytest.mark.parametrize(
+    ("config", "first"),
+    [
+        ({}, ["tench", "goldfish"]),
+        ({"label_names": [f"moth {n}" for n in range(1000)]}, ["moth 0", "moth 1"]),
+        ({"label_names": {"1": "m1"}, "label_descriptions": {"m1": "moth"}}, ["class 0", "moth"]),
+    ],
+)
+def test_a_models_own_names_come_before_imagenets(config, first):
+    assert class_names(timm.create_model(TINY, pretrained_cfg_overlay=config))[:2] == first
+
+
+def test_a_full_disk_leaves_the_old_figure(offline, tmp_path, monkeypatch, capsys):
+    def write_half(figure, path, **options):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    output = tmp_path / "figure.png"
+    output.write_text("old")
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", write_half)
+    assert main([*offline, "-o", str(output)]) == 1
+    assert f"No space left on device: {str(output)!r}" in capsys.readouterr().err
+    assert output.read_text() == "old" and os.listdir(tmp_path) == [output.name]
 
 
 def test_a_failed_download_says_how_to_use_a_file(tmp_path):

@@ -8,18 +8,16 @@ from argparse import Namespace
 
 import torch
 from matplotlib.backend_bases import FigureCanvasBase
-from timm.data import resolve_model_data_config
-from torchvision.transforms import Normalize
-from torchvision.transforms.functional import to_tensor
 
 from ..core.display import describe_change, describe_outcome
 from ..errors import one_of, suggestion
+from ..explorer.saving import save_whole
 from ..network import ConstrainedAttribution
 from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Removal, Superpixels
 from .image_options import LEVELS
 from .output import check_output
 from .photo import read_photo
-from .pretrained import class_names, load_network
+from .pretrained import class_names, load_network, on_pixels
 
 
 def explain_photo(options: Namespace) -> None:
@@ -29,11 +27,7 @@ def explain_photo(options: Namespace) -> None:
     constraints = _constraints(options)
     photo = read_photo(options.photo)
     model = load_network(options.model, options.weights)
-    config, names = resolve_model_data_config(model), class_names(model)
-    channels, height, width = config["input_size"]
-    # Squeezed, not cropped, so that the whole photo is explained.
-    image = to_tensor(photo.convert("RGB" if channels == 3 else "L").resize((width, height)))[None]
-    network = torch.nn.Sequential(Normalize(config["mean"], config["std"]), model).eval()
+    (network, image), names = on_pixels(model, photo), class_names(model)
     with torch.no_grad():
         confidence = network(image).softmax(1)[0]
     leading = confidence.topk(min(3, len(names))).indices.tolist()
@@ -56,7 +50,7 @@ def explain_photo(options: Namespace) -> None:
     seconds = time.perf_counter() - start
     print(f"{describe_outcome(found)} ({found.status[0]}) {found.reason[0]}".strip())
     print(f"{describe_change(found)}; {found.iterations[0]} gradients in {seconds:.1f} s")
-    found.plot().savefig(options.output)
+    save_whole(options.output, lambda draft: found.plot().savefig(draft, format=file_type))
     print(f"Saved {options.output}")
 
 

@@ -1,4 +1,4 @@
-"""Loading a pretrained timm network and the names of its classes."""
+"""Loading a pretrained timm network, its preprocessing and the names of its classes."""
 
 from __future__ import annotations
 
@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 import timm
-from timm.data import ImageNetInfo, infer_imagenet_subset
+import torch
+from PIL import Image
+from timm.data import (
+    ImageNetInfo,
+    create_transform,
+    infer_imagenet_subset,
+    resolve_model_data_config,
+)
+from torchvision.transforms import Compose
 
 from ..errors import suggestion
 
@@ -36,11 +44,23 @@ def load_network(name: str, weights: Path | None) -> Any:
     return model.eval()
 
 
+def on_pixels(model: Any, photo: Image.Image) -> tuple[torch.nn.Module, torch.Tensor]:
+    """The model behind its normalisation, and the photo from 0 to 1 as its transform crops it."""
+    config = resolve_model_data_config(model)
+    *to_pixels, normalise = create_transform(**config).transforms
+    pixels = Compose(to_pixels)(photo.convert("RGB" if config["input_size"][0] == 3 else "L"))
+    return torch.nn.Sequential(normalise, model).eval(), pixels[None]
+
+
 def class_names(model: Any) -> list[str]:
-    """A short name for each of the model's classes."""
-    subset = infer_imagenet_subset(model)
-    if subset is None:
-        numbered = [f"class {number}" for number in range(model.num_classes)]
-        return list(model.pretrained_cfg.get("label_names") or numbered)
-    info = ImageNetInfo(subset)
-    return [info.index_to_description(n).partition(",")[0] for n in range(model.num_classes)]
+    """A short name for each class: the model's own, or else ImageNet's if it has that many."""
+    numbers, config = range(model.num_classes), model.pretrained_cfg
+    own, subset = config.get("label_names"), infer_imagenet_subset(model)
+    if not own and subset is not None:
+        info = ImageNetInfo(subset)
+        return [info.index_to_description(number).partition(",")[0] for number in numbers]
+    # A model whose class numbers have gaps keeps a mapping, and JSON makes its keys text.
+    pairs = own.items() if isinstance(own, dict) else enumerate(own or ())
+    described = config.get("label_descriptions") or {}
+    names = {int(number): str(described.get(name, name)) for number, name in pairs}
+    return [names.get(number, f"class {number}") for number in numbers]

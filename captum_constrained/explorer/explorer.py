@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 import os
-import uuid
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from ..core.explanation import Explanation
 from ..errors import whole_number
 from .bundle import build_page, ragged
 from .outcomes import Outcomes, one_for_each_row
+from .saving import save_whole
 
 # Browsers cannot scroll a list that is much longer.
 MOST_ROWS = 150_000
@@ -87,15 +87,7 @@ class Explorer:
             raise FileNotFoundError(f"Cannot save {path}: there is no folder {path.parent}.")
         if path.is_dir():
             raise IsADirectoryError(f"{path} is a folder. Name a file, such as report.html.")
-        final = path.resolve()
-        draft = final.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            draft.write_text(self._page, encoding="utf-8")
-            if final.exists():
-                draft.chmod(final.stat().st_mode)
-            draft.replace(final)
-        finally:
-            draft.unlink(missing_ok=True)
+        save_whole(path, lambda draft: draft.write_text(self._page, encoding="utf-8"))
         return path
 
     def __repr__(self) -> str:
