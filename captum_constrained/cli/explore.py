@@ -53,27 +53,39 @@ def _check_options(options: Namespace) -> None:
 
 
 def _explain_file(options: Namespace) -> tuple[Explanation, pd.Series | None]:
-    sheet = Sheet(options.data, options.encoding, options.decimal)
+    model = _load_classifier(options.model)
+    sheet, classes = _open_sheet(model, options), model.classes_.tolist()
+    label = None if options.label is None else sheet.texts(options.label, "--label").name
+    if options.text is None:
+        from .model_columns import read_rows
+
+        rows = read_rows(sheet, model, label)
+    else:
+        sheet.keep_cases(classes, sheet.texts(options.text, "--text").name)
     if len(sheet) > MOST_ROWS:
         raise ValueError(
             f"{options.data} has {len(sheet):,} rows. Split it: a page holds {MOST_ROWS:,}."
         )
-    labels = None if options.label is None else sheet.texts(options.label, "--label")
-    texts = None if options.text is None else sheet.texts(options.text, "--text")
-    model = _load_classifier(options.model)
-    if labels is not None:
-        classes = model.classes_.tolist()
-        labels = sheet.choices(labels, classes)
-        if place := sheet.first_unknown(labels, classes):
-            raise ValueError(
-                f"{place}, which is no class of the model's. {suggestion('', classes)}"
-            )
-    if texts is not None:
-        return _explain_texts(model, texts, options), labels
-    from .model_columns import read_rows
+    labels = None if label is None else sheet.choices(sheet.texts(label, "--label"), classes)
+    if labels is not None and (place := sheet.first_unknown(labels, classes)):
+        raise ValueError(f"{place}, which is no class of the model's. {suggestion('', classes)}")
+    if options.text is None:
+        return _explain_table(model, rows, options), labels
+    return _explain_texts(model, sheet.texts(options.text, "--text"), options), labels
 
-    rows = read_rows(sheet, model, None if labels is None else labels.name)
-    return _explain_table(model, rows, options), labels
+
+def _open_sheet(model: Any, options: Namespace) -> Sheet:
+    names = [name for name in (options.label, options.text) if name is not None]
+    width, reads_text = len(names), False
+    if options.text is None:
+        parts = unwrap(model)
+        reads_text = any(hasattr(step, "build_analyzer") for step in parts.steps)
+        count, columns = (1, None) if reads_text else parts.columns()
+        names, width = [*names, *(columns or ())], width + count
+    sheet = Sheet(options.data, options.encoding, options.decimal, names, width)
+    if reads_text:
+        raise ValueError(f"This model reads text. Name its column with --text: {sheet.columns}.")
+    return sheet
 
 
 def _load_classifier(path: Path) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -11,38 +12,48 @@ import pandas as pd
 from ..forest.readers import read_trees
 from ..tables.signals import Signal, trace
 from ..tables.wrappers import unwrap
+from .lightgbm_columns import category_lists
 from .sheet import Sheet
 
 
 def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
     parts = unwrap(model)
-    if any(hasattr(step, "build_analyzer") for step in parts.steps):
-        raise ValueError(f"This model reads text. Name its column with --text: {sheet.columns}.")
-    native = _native_categories(parts.estimator)
     width, fitted_names = parts.columns()
     names = _names(sheet, width, fitted_names, label)
     signals = trace(parts.steps, [Signal(position) for position in range(len(names))])
-    categories: dict[int, Sequence[Any]] = {
-        **{signals[position].source: known for position, known in native.items()},
-        **{signal.source: signal.levels for signal in signals if signal.levels is not None},
-    }
+    native = _native_categories(parts.estimator, sheet, [names[s.source] for s in signals])
+    # An encoder's output is a code, whatever the booster takes it for.
+    native = {signals[at].source: known for at, known in native.items() if signals[at].is_raw}
+    categories = {**native, **{s.source: s.levels for s in signals if s.levels is not None}}
+    sheet.keep_cases([*model.classes_, *chain(*categories.values())])
     read, rows = {signal.source for signal in signals}, {}
     for position, name in enumerate(names):
         cells = sheet.texts(name, "the model")
         if position in categories:
-            cells = sheet.choices(cells, categories[position])
-            if not any(isinstance(level, str) for level in categories[position]):
+            cells = _category(sheet, cells, categories[position])
+            if position in native and (fitted_names or hasattr(parts.estimator, "booster_")):
+                levels = pd.Series([*native[position], *cells], dtype=object).dropna().unique()
+                cells = cells.astype(pd.CategoricalDtype(levels.tolist()))
+            elif not any(isinstance(level, str | None) for level in categories[position]):
                 cells = cells.infer_objects()
-            if place := sheet.first_unknown(cells, categories[position]):
-                print(f"Warning: {place}, a category new to the model.", file=sys.stderr)
-            if native and not parts.steps:
-                cells = cells.astype("category")
         elif position in read:
             cells = sheet.numbers(cells)
         rows[name] = cells
     table = pd.DataFrame(rows)
     _refuse_gaps(sheet, model, table, by_name=fitted_names is not None)
     return table
+
+
+def _category(sheet: Sheet, cells: pd.Series, known: Sequence[Any]) -> pd.Series:
+    values = sheet.choices(cells, known)
+    if len(known) and (place := sheet.first_unknown(values, known)):
+        if not any(isinstance(level, str) for level in known):
+            new = sheet.numbers(cells[values.map(type).eq(str)])
+            values[new.index] = pd.Series(
+                [int(n) if n.is_integer() else n for n in new], new.index, object
+            )
+        print(f"Warning: {place}, a category new to the model.", file=sys.stderr)
+    return values
 
 
 def _refuse_gaps(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -> None:
@@ -59,14 +70,42 @@ def _refuse_gaps(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -
             ) from None
 
 
-def _native_categories(estimator: Any) -> Mapping[int, Sequence[Any]]:
-    """The categories that a booster reads without an encoder. Refuses other kinds of model."""
+def _native_categories(
+    estimator: Any, sheet: Sheet, sources: list[str]
+) -> Mapping[int, Sequence[Any]]:
+    """The categories that a booster reads by name, with no encoder. Refuses other kinds of model.
+
+    Args:
+        sources: The file's column behind each of the estimator's inputs.
+    """
     if hasattr(estimator, "coef_"):
         return {}
     try:
-        return read_trees(estimator).levels
+        levels = read_trees(estimator).levels
     except TypeError as error:
         raise ValueError(f"--model must be a tree ensemble or a linear model. {error}") from None
+
+    def spelled(position: int, known: list[Any]) -> bool:
+        cells = sheet.texts(sources[position], "the model").drop_duplicates()
+        return bool(sheet.choices(cells, known).isin(known).any())
+
+    if hasattr(estimator, "booster_"):
+        return category_lists(estimator.booster_, spelled)
+    unnamed = [position for position, known in levels.items() if not len(known)]
+    if unnamed and estimator.get_params().get("feature_types"):  # It was fitted on plain codes.
+        return {position: known for position, known in levels.items() if len(known)}
+    if unnamed and not _recodes(estimator.get_booster()):
+        raise ValueError(
+            f"This model does not record the categories of {sources[unnamed[0]]!r}, so a file's "
+            "would get other codes. Fit it with XGBoost 3.1 or newer, or explain a DataFrame with "
+            "the training dtypes in Python."
+        )
+    return levels
+
+
+def _recodes(booster: Any) -> bool:
+    """Whether XGBoost matches categories by name, even by names that we cannot read."""
+    return hasattr(booster, "get_categories") and not booster.get_categories().empty()
 
 
 def _names(sheet: Sheet, width: int, names: list[str] | None, label: Hashable | None) -> list[str]:
