@@ -29,6 +29,7 @@ FEATURE = np.dtype(
         ("stop_choice", "i4"),
         ("kind", "i1"),
         ("is_category", "?"),  # Any change then costs `weight`.
+        ("is_single", "?"),  # Whether it is float32, which a WHOLE feature can be too.
     ],
     align=True,
 )
@@ -40,8 +41,10 @@ def at_least(feature: Record, value: float, choices: np.ndarray) -> float:
     if feature.kind == REAL or (value == -math.inf and feature.kind != LISTED):
         return value
     if feature.kind == WHOLE:
-        return np.ceil(value)
-    if feature.kind == SINGLE:
+        value = np.ceil(value)
+        if not feature.is_single:
+            return value
+    if feature.kind != LISTED:
         single = np.float32(value)
         return np.float64(single if single >= value else np.nextafter(single, np.float32(np.inf)))
     for position in range(feature.first_choice, feature.stop_choice):

@@ -9,7 +9,8 @@ import math
 
 import numpy as np
 
-from .compiled import brief_kernel, kernel
+from ..projectors.geometry.parts import DOUBLE_EPS, LARGE
+from .compiled import brief_kernel, inner, kernel
 from .features import cost_of, legalise, open_ranges
 from .one_row import NO_SPLIT, SPLIT_GROUP, solve_one_row
 
@@ -30,17 +31,40 @@ def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
     return total
 
 
+@inner
+def leeway(slope: float, value: float, anchor: float, share: float) -> float:
+    """The error allowed in a row's term: a `share` of its size, but no whole units of a large one.
+
+    A solver's error grows with the step from `anchor`. Whole numbers multiply with none.
+    """
+    size = max(abs(value), abs(anchor))
+    if slope == np.floor(slope) and value == np.floor(value):
+        return share * min(abs(slope) * size, LARGE)
+    solving = share * max(min(size, LARGE), abs(value - anchor))
+    return abs(slope) * (solving + min(DOUBLE_EPS, share / 100) * abs(value))
+
+
 @brief_kernel
-def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
-    """Whether `point` meets the rows and the balls, to rounding error."""
-    matrix, bounds = rules[:2]
-    for row in range(len(bounds)):
-        total, size = 0.0, abs(bounds[row])
+def excesses(
+    matrix: np.ndarray, bounds: np.ndarray, features: np.ndarray, point: np.ndarray, share: float
+) -> np.ndarray:
+    """How far `point` is past each row, beyond the leeway of its terms."""
+    found = np.empty(len(bounds))
+    for row, bound in enumerate(bounds):
+        total, slack = -bound, leeway(1.0, bound, bound, share)
         for column, slope in enumerate(matrix[row]):
             if slope != 0:
                 total += slope * point[column]
-                size += abs(slope) * max(abs(point[column]), abs(features[column].anchor))
-        if total > bounds[row] + ROUNDING * size:
+                slack += leeway(slope, point[column], features[column].anchor, share)
+        found[row] = total - slack
+    return found
+
+
+@brief_kernel
+def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
+    """Whether `point` meets the rows and the balls, to rounding error."""
+    for excess in excesses(rules[0], rules[1], features, point, ROUNDING):
+        if excess > 0:
             return False
     return _meets_balls(rules, point, point)
 

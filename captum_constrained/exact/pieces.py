@@ -19,6 +19,7 @@ from ..projectors.geometry.batch import where_true
 from ..projectors.geometry.nearest import project
 from .call import Call
 from .cases import solve_cases
+from .coarse import solve_coarsely
 from .heads import Condition
 from .reading import RowReader
 from .row import Answer, RowProblem
@@ -63,6 +64,8 @@ def _search_piece(run: _Run, piece: Tensor) -> Attempt:
     call, conditions = run.call, run.conditions
     problem = call.problem
     left = dict.fromkeys(piece.tolist(), call.budget)  # A row's cases share one budget.
+    whole = problem.allowed
+    has_cases = whole.either or whole.fillable is not None or whole.remainder is not None
 
     def solve(allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
         reader, answers = RowReader(allowed, problem.distance.take(rows)), []
@@ -74,13 +77,14 @@ def _search_piece(run: _Run, piece: Tensor) -> Attempt:
             start, budget, answer = perf_counter(), left[row], Answer(None, math.inf, 0.0)
             if budget.max_steps > 0 and (budget.time_limit or 0) >= 0 and not run.is_over:
                 answer = solve_row(place, posed, conditions[row], budget)
-            if problem.allowed.either or problem.allowed.fillable is not None:
+            if has_cases:
                 left[row] = _less(budget, answer.steps, perf_counter() - start)
             answers.append(answer)
         return reader.attempt(answers)
 
-    allowed = problem.allowed.take(piece)
-    attempt, sizes = solve_cases(solve, allowed, piece, problem.distance.norm)
+    allowed = whole.take(piece)
+    plain = solve if allowed.remainder is None else partial(solve_coarsely, solve, problem.distance)
+    attempt, sizes = solve_cases(plain, allowed, piece, problem.distance.norm)
     # A row that found nothing, and whose input is not allowed, holds the nearest point that is.
     failed = where_true(sizes.isinf() & problem.forced[piece])
     if len(failed):

@@ -8,6 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
+from ..projectors.geometry.parts import LARGE
 from .features import SINGLE, legalise
 from .levels import Levels
 from .nodes import offer, split_off, visit
@@ -112,7 +113,18 @@ class _Search:
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
                 mended = legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
                 obeys = offer(*self._incumbent, mended)
-            if obeys or widest == 0:
-                return math.inf if obeys else bound, NONE
+            if obeys:
+                return math.inf, NONE
+            if widest == 0:
+                return bound, _past_rounding(features, point, toward)
         column = int((gaps * features["weight"]).argmax())
         return bound, (SPLIT_VALUE, column, float(point[column]))
+
+
+def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
+    """A large value rounds the last of its step away, so split just beyond it, in that direction."""
+    ends = np.where(toward > 0, features["high"], features["low"])
+    for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
+        value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)
+        return SPLIT_VALUE, int(column), float(value)
+    return NONE

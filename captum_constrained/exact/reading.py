@@ -39,7 +39,8 @@ class RowReader:
         features["origin"] = features["anchor"] = self._origin
         features["low"], features["high"] = (side.numpy() for side in allowed.box())
         features["weight"] = 1.0 if distance.scale is None else 1 / distance.scale.numpy()
-        features["kind"] = np.where(allowed.layout.is_single.numpy(), SINGLE, REAL)
+        features["is_single"] = is_single = allowed.layout.is_single.numpy()
+        features["kind"] = np.where(is_single, SINGLE, REAL)
         if allowed.integer is not None:
             features["kind"][self._each(allowed.integer)] = WHOLE
         if distance.flat is not None:
@@ -230,10 +231,5 @@ def _inequalities(rows: Rows | None) -> tuple[Tensor, Tensor, np.ndarray]:
     if not rows:
         nothing = torch.zeros(1, 0, 0, dtype=torch.float64)
         return nothing, nothing.sum(2), np.zeros(0, np.int64)
-    used = rows.matrix.any(0).any(0)
-    matrix = rows.matrix[:, :, used]
-    return (
-        torch.cat([matrix, -matrix[:, rows.equal]], 1),
-        torch.cat([rows.bound, -rows.bound[:, rows.equal]], 1),
-        used.nonzero()[:, 0].numpy(),
-    )
+    rows, used = rows.one_sided(), rows.matrix.any(0).any(0)
+    return rows.matrix[:, :, used], rows.bound, used.nonzero()[:, 0].numpy()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .nodes import excesses
 from .row import RowProblem
 from .solvers import Steps, least_norm
 
@@ -61,13 +62,13 @@ def _solve(
     origin, lowest, highest = features["origin"], features["low"], features["high"]
     point = np.minimum(np.maximum(origin, lowest), highest)
     free = np.flatnonzero(matrix.any(0) & (lowest < highest))
+    shortfall = excesses(matrix, bounds.copy(), features, point, 1e-14)
     if len(free) == 0:
-        return (point, False) if (matrix @ point <= bounds).all() else (None, True)
+        return (point, False) if (shortfall <= 0).all() else (None, True)
     origin, lowest, highest = origin[free], lowest[free], highest[free]
     prices, units = features["weight"][free], features["unit"][free]
     weight = np.divide(1, units, out=prices.copy(), where=units > 0)
     scaled, start = matrix[:, free] / weight, (point[free] - origin) * weight
-    shortfall = matrix @ point - bounds - 1e-14 * (np.abs(matrix) @ np.abs(point))
     lengths = np.sqrt(np.square(scaled).sum(1))
     if not lengths.all():
         used = lengths > 0

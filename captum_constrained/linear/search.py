@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 from operator import itemgetter
 from time import perf_counter
 
@@ -16,13 +17,15 @@ from ..exact.features import GAP, SINGLE
 from ..exact.heads import ALL, CONTRAST, SOFTMAX_UP, Condition, Head
 from ..exact.program import solve_program
 from ..exact.row import Answer, RowProblem
-from ..projectors.geometry.parts import SINGLE_EPS
+from ..projectors.geometry.parts import DOUBLE_EPS, LARGE, SINGLE_EPS
 from .form import LinearForm
 
 TANGENT_ROUNDS = 100
 RIVALS_FOLLOWED = 5
 SAME_COST = 1e-4
 LOG_ODDS_GAP = 1e-7
+SOLVER_SAFETY = 1e-11
+NEARER_SHARES = (0, 1 / 256, 1 / 32, 1 / 4)
 
 # Conditions `weights @ outputs >= levels`, as (m, K) and (m,).
 Cuts = tuple[np.ndarray, np.ndarray]
@@ -49,14 +52,15 @@ class LinearSearch:
         features = row.features
         origin, kinds = features["origin"], features["kind"].tolist()
         self._start = np.where(np.isnan(origin), features["typical"], origin)
-        self._eps = 4 * SINGLE_EPS if SINGLE in kinds else 1e-11
         self._is_smooth = row.norm > 0 and row.most >= len(kinds) and max(kinds) <= SINGLE
         self._rows, self._columns = row.dense_rows(), np.arange(len(kinds))
         # A gap that stays adds a constant in place of its slope's term.
         self._slopes, self._base, gaps = form.slopes, form.base, origin == GAP
         if np.count_nonzero(gaps):
             self._slopes, self._base = form.slopes * ~gaps, form.base + form.at_gaps[:, gaps].sum(1)
-        self._sizes = np.abs(self._slopes) @ np.abs(self._start) + np.abs(form.base)
+        is_single = features["is_single"]
+        self._eps = 4 * SINGLE_EPS if np.count_nonzero(is_single) else SOLVER_SAFETY
+        self._errors = _errors(self._slopes, self._base, self._start, is_single)
 
     def answer(self, conditions: Sequence[Condition]) -> Answer:
         best, bound, floors = Answer(None, math.inf, math.inf), math.inf, [0.0] * len(conditions)
@@ -102,10 +106,11 @@ class LinearSearch:
     def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
         """Aim past the goal by the model's rounding, unless landing just on it is cheaper."""
         row, safety = self._row, self._safety(cuts, noise)
-        safe = self._solve(cuts, safety, limit) if self._is_smooth else None
+        is_direct = self._is_smooth and _is_slight(safety.max(), self._margins(cuts, self._start))
+        safe = self._solve(cuts, safety, limit) if is_direct else None
         if safe is not None and safe.point is not None:
             return self._vetted(safe, cuts, safety)
-        exact = self._solve(cuts, -1e-3 * safety, limit)
+        exact = self._solve(cuts, -self._safety(cuts, noise, 1e-3), limit)
         if exact.point is None:
             return exact
         if (self._margins(cuts, exact.point) >= safety).all():
@@ -113,26 +118,30 @@ class LinearSearch:
         safe = safe or self._solve(cuts, safety, limit)
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
             return self._vetted(_bounded_by(exact, safe), cuts, safety)
-        for tied in (exact, self._solve(cuts, 0 * safety, limit)):
-            if tied.point is not None and row.vet is None and self._confirm(tied.point):
+        nearer = (self._solve(cuts, share * safety, limit) for share in NEARER_SHARES)
+        for tied in chain([exact], nearer) if row.vet is None else ():
+            if tied.point is not None and self._confirm(tied.point):
                 return _bounded_by(exact, tied)
         return self._vetted(replace(safe, bound=exact.bound), cuts, safety)
 
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
         """A softmax is high enough on a convex set, which its tangent planes close in on."""
         bound, rivals, nearest = 0.0, cuts, None
+        is_slight = _is_slight(2 * safety, self._tangent(condition, self._start)[0])
         for _ in range(TANGENT_ROUNDS * len(cuts[1])):
             found = self._solve(cuts, 2 * safety, math.inf)
             if found.point is None:  # Only the goal itself, without the safety, proves anything.
                 bound = max(bound, self._solve(cuts, -safety, math.inf).bound)
                 break
-            bound = max(bound, found.bound)
+            bound = max(bound, found.bound if is_slight else 0.0)
             found = self._vetted(found, cuts, 2 * safety)
             if found.point is None:
                 break
             nearest, (margin, tangent) = found.point, self._tangent(condition, found.point)
-            if margin >= safety:
+            if margin >= safety and is_slight:
                 return replace(found, bound=min(bound, found.cost))
+            if margin >= safety:
+                return _bounded_by(self._solve(cuts, -safety, math.inf), found)
             cuts = np.vstack([cuts[0], tangent[0]]), np.concatenate([cuts[1], tangent[1]])
         if nearest is None or bound == math.inf:
             return Answer(None, math.inf, bound)
@@ -200,8 +209,11 @@ class LinearSearch:
             return self._form.at(point[None])[0]
         return self._base + self._slopes @ point
 
-    def _safety(self, cuts: Cuts, noise: float) -> np.ndarray:
-        return noise + self._eps * (np.abs(cuts[0]) @ self._sizes + np.abs(cuts[1]) + 1)
+    def _safety(self, cuts: Cuts, noise: float, share: float = 1.0) -> np.ndarray:
+        """How far the model's rounding, and a `share` of the solver's, can move each margin."""
+        rounding, solving = self._errors @ np.abs(cuts[0]).T
+        level = self._eps * (np.abs(cuts[1]) + 1)
+        return noise + rounding + share * (solving + level)
 
     def _with_cuts(self, cuts: Cuts, safety: np.ndarray | float) -> RowProblem:
         (weights, levels), row = cuts, self._row
@@ -233,6 +245,24 @@ class LinearSearch:
             return answer
         point = row.vet(answer.point, self._with_cuts(cuts, 2 * safety))
         return Answer(point, math.inf if point is None else row.cost(point), answer.bound)
+
+
+def _errors(
+    slopes: np.ndarray, base: np.ndarray, start: np.ndarray, is_single: np.ndarray
+) -> np.ndarray:
+    """(2, K) bounds on the model's rounding and on the solver's error, in outputs near `start`."""
+    rates, values, offset = np.abs(slopes), np.abs(start), np.abs(base)
+    rounding = 8 * DOUBLE_EPS * (rates @ values + offset)
+    if np.count_nonzero(is_single):  # Small integers beside float32 are computed in it too.
+        wide = ~is_single & (values > LARGE)
+        rounding += 4 * SINGLE_EPS * (rates @ (values * ~wide) + abs(base + slopes @ (start * wide)))
+    sizes = rates @ np.minimum(values, LARGE) + np.minimum(offset, LARGE)
+    return np.array([rounding, SOLVER_SAFETY * (sizes + np.abs(base + slopes @ start))])
+
+
+def _is_slight(safety: float, margins: np.ndarray | float) -> bool:
+    """Whether aiming `safety` past the goal costs all but the same, from these margins."""
+    return bool(safety <= -SAME_COST * np.min(margins))
 
 
 def _bounded_by(exact: Answer, found: Answer) -> Answer:

@@ -130,6 +130,8 @@ class ColumnTypes(BuiltIn):
         if lower.isfinite().any() or upper.isfinite().any() or unused.any():
             lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
             allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
+        if table.remainder is not None:
+            allowed.remainder = allowed.layout.lined_up("inputs", table.remainder)
         if whole.any():
             whole = whole & ((known == known.round()) | known.isnan())
             allowed.integer = whole if allowed.integer is None else allowed.integer | whole
@@ -165,9 +167,9 @@ class ColumnTypes(BuiltIn):
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind in "iu" and position not in table.codes:
                 whole[position], limits = True, np.iinfo(dtype.type)
-                # Beyond 2**53 a float64 no longer holds every whole number.
-                lower[position] = max(lower[position], limits.min, -(2**53))
-                upper[position] = min(upper[position], limits.max, 2**53)
+                lower[position] = max(lower[position], limits.min)
+                # The largest int64 would round up to a float that overflows it.
+                upper[position] = min(upper[position], math.nextafter(limits.max + 1, 0) // 1)
         return lower, upper, whole
 
     def _choices(self, position: int, own: Tensor) -> Choices:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from torch import Tensor
 from ..core.containers import take_rows
 from ..projectors.geometry.labels import as_pandas
 from ..projectors.geometry.layout import Column, Layout
+from ..projectors.geometry.parts import COARSE
 from .cells import as_frame, as_typed, holds_numbers, is_plain, written
 from .schema import Schema
 
@@ -25,6 +26,7 @@ STAND_IN_OFFSET = 0.0123291015625
 MOST_CARRIED_LEVELS = 1000
 # Trees cannot take more, and squared distances between much larger numbers overflow.
 LARGEST = float(np.finfo(np.float32).max)
+MOST_TERMS = 1024  # No rule adds up more cells, or multiples of one.
 
 
 class TableInputs:
@@ -80,7 +82,8 @@ class TableInputs:
             if isinstance(self._given, pd.Series) and key in schema.dtypes:
                 changed[key] = as_typed(frame[key], schema.dtypes[key])
             elif dtype.kind in "iu" and key in schema.numbers and not schema.numbers[key].is_whole:
-                changed[key] = frame[key].astype(float)
+                floats = frame[key].astype(float)
+                changed[key] = frame[key] if (floats.abs() >= COARSE).any() else floats
             elif dtype.kind == "f" and key in schema.levels and frame[key].isna().all():
                 is_text = any(isinstance(level, str) for level in schema.levels[key])
                 changed[key] = frame[key].astype(object if is_text else dtype)
@@ -96,6 +99,21 @@ class TableInputs:
         is_uniform = len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0])
         is_numeric = self.schema.levels.keys().isdisjoint(self.keys)
         return self.frame.to_numpy() if is_uniform and is_numeric else None
+
+    @cached_property
+    def remainder(self) -> Tensor | None:
+        """(N, D) what integers hold beyond their `origin`; None if even sums of cells are exact."""
+        origin = self.origin.numpy()
+        is_large = np.abs(origin) >= COARSE / MOST_TERMS
+        if not is_large.any():
+            return None
+        remainder = np.zeros(origin.shape)
+        for position in {*np.flatnonzero(is_large.any(0))} - {*self.codes, *self.carried}:
+            remainder[:, position] = [
+                int(cell) - int(float(cell)) if isinstance(cell, Integral) else 0
+                for cell in self.frame.iloc[:, position]
+            ]
+        return torch.from_numpy(remainder)
 
     def _as_numbers(self) -> np.ndarray:
         if self._cells is not None:
@@ -137,7 +155,8 @@ class TableInputs:
                 "for instance with pandas.to_numeric."
             )
         levels = [*dict.fromkeys([*known, *seen])]
-        numeric = all(isinstance(level, Real) for level in levels)
+        # Long ids can share a float, so they are numbered as text is.
+        numeric = all(isinstance(level, Real) and abs(level) < COARSE for level in levels)
         codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
         if (which < 0).any():
             codes[None] = math.floor(min(codes.values(), default=0)) - 1.0

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...exact.compiled import inner, kernel
 from ...exact.features import at_least, at_most
+from ...exact.nodes import leeway
 from .boxes import narrow
 from .state import State, with_room
 
@@ -106,12 +107,12 @@ def _room(state: State, ball: int) -> float:
 @kernel
 def point_obeys(state: State) -> bool:
     """Whether the box's cheapest point meets every row and ball."""
-    for row in range(len(state.rows)):
-        total, size = 0.0, abs(state.row_bounds[row])
+    for row, bound in enumerate(state.row_bounds):
+        total, slack = -bound, leeway(1.0, bound, bound, 3 * ROUNDING)
         for place, column in enumerate(state.row_columns):
-            term = state.rows[row, place] * state.features[column].point
-            total, size = total + term, size + abs(term)
-        if total > state.row_bounds[row] + 3 * ROUNDING * size:
+            slope, value = state.rows[row, place], state.features[column].point
+            total, slack = total + slope * value, slack + leeway(slope, value, value, 3 * ROUNDING)
+        if total > slack:
             return False
     for ball in range(len(state.radii)):
         spare, norm = _room(state, ball), state.radii[ball, 1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import torch
 from torch import Tensor
@@ -12,7 +13,7 @@ from torch import Tensor
 from .batch import take
 from .groups import Groups
 from .layout import Layout
-from .parts import SINGLE_EPS, Choices, ConvexRegion, Limit, NormBall, OpaqueRegion, Rows
+from .parts import LARGE, SINGLE_EPS, Choices, ConvexRegion, Limit, NormBall, OpaqueRegion, Rows
 
 
 @dataclass(eq=False)
@@ -44,6 +45,7 @@ class AllowedSet:
             a point that keeps the stand-in is exempt from all that reads it.
         fillable: Mask of the features whose gaps may be filled.
         filled: Mask of the gaps that have to be filled; they are then not `missing`.
+        remainder: If the inputs have numbers near or above 2**53, what they hold beyond `origin`.
     """
 
     layout: Layout
@@ -68,6 +70,7 @@ class AllowedSet:
     missing: Tensor | None = None
     fillable: Tensor | None = None
     filled: Tensor | None = None
+    remainder: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.origin)
@@ -113,6 +116,7 @@ class AllowedSet:
             missing=None if self.missing is None else self.missing[rows],
             fillable=take(self.fillable, rows),
             filled=None if self.filled is None else self.filled[rows],
+            remainder=take(self.remainder, rows),
             limits=[limit.take(rows) for limit in self.limits],
             replacement=take(self.replacement, rows),
             rows=self.rows and self.rows.take(rows),
@@ -130,6 +134,8 @@ class AllowedSet:
                 legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
                 self.choices[column] = Choices(choices.values, choices.open & legal)
         self._settle_gaps()
+        for case in chain.from_iterable(self.either):
+            case.remainder = self.remainder
         if self.make_replacement is not None:
             self.replacement = self.layout.rounded(self.make_replacement(self))
             self.make_replacement = None
@@ -208,6 +214,7 @@ class AllowedSet:
             return rounded
         eps = self.layout.eps * (2 if self.layout.eps <= SINGLE_EPS else 0.5)
         close = (self.origin - bound).abs() <= eps * self.origin.abs()
+        close &= (self.origin.abs() <= LARGE) | (self.origin != self.origin.round())
         return torch.where(outside & close, self.origin, rounded)
 
     def box(self) -> tuple[Tensor, Tensor]:
@@ -292,7 +299,7 @@ class AllowedSet:
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.rows:
             rows = self.rows.ignoring(self.gaps(points))
-            inside &= (rows.excess(points, self.origin, self.layout.eps) == 0).all(1)
+            inside &= (rows.excess(points, self.origin, self.layout.eps, self.remainder) == 0).all(1)
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0
         for region in self.convex:

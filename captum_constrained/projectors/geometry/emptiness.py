@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .allowed import AllowedSet
 from .batch import where_true
+from .parts import LARGE
 from .separable import nearest_legal
 
 INFEASIBLE = 2  # scipy.optimize.milp's status code
@@ -41,7 +42,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
     for cases in allowed.either:
         empty |= torch.stack([proved_empty(plain.within(case)) for case in cases]).all(0)
     if allowed.rows:
-        broken = allowed.rows.excess(legal, origin, allowed.layout.eps).any(1)
+        broken = allowed.rows.excess(legal, origin, allowed.layout.eps, allowed.remainder).any(1)
         for row in where_true(broken & ~empty).reshape(-1, 1):
             empty[row] = _rows_contradict(allowed.take(row))
     return empty
@@ -66,23 +67,28 @@ def _rows_contradict(allowed: AllowedSet) -> bool:
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     assert allowed.rows
-    matrix, bound = allowed.rows.matrix[0].cpu().numpy(), allowed.rows.bound[0].cpu().numpy()
-    equal = allowed.rows.equal.cpu().numpy()
+    # The solver's tolerances are absolute, so large values are measured from the origin.
+    rows, origin = allowed.rows, allowed.origin.double()
+    center = origin.round() * (origin.abs() > LARGE)
+    matrix, bound, blur = (
+        part[0].cpu().numpy() for part in (rows.matrix, -rows.residual(center), rows.blur(origin))
+    )
+    floor, bound = np.where(rows.equal.cpu().numpy(), bound - blur, -np.inf), bound + blur
     used = matrix.any(0)
     if not used.any():
         return True
-    lower, upper = (side[0].double().cpu().numpy()[used] for side in allowed.box())
+    lower, upper = ((side - center)[0].cpu().numpy()[used] for side in allowed.box())
     whole = np.zeros_like(used) if allowed.integer is None else allowed.integer[0].cpu().numpy()
-    matrix, whole = matrix[:, used], whole[used]
+    matrix, whole = matrix[:, used], whole[used] & (not blur.any())
     # The solver drops tiny coefficients, so columns and rows are brought to unit size first.
     units = np.where(whole, 1.0, 1 / np.abs(matrix).max(0))
     lengths = np.abs(matrix * units).max(1, keepdims=True).clip(min=np.finfo(float).tiny ** 0.5)
-    matrix, bound = matrix * units / lengths, bound / lengths[:, 0]
+    matrix = matrix * units / lengths
     if (np.abs(matrix[matrix != 0]) < 1e-8).any():
         return False
     result = milp(
         np.zeros(len(units)),
-        constraints=LinearConstraint(matrix, np.where(equal, bound, -np.inf), bound),
+        constraints=LinearConstraint(matrix, floor / lengths[:, 0], bound / lengths[:, 0]),
         bounds=Bounds(lower / units, upper / units),
         integrality=whole,
         options={"node_limit": 1000},

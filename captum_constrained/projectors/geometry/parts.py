@@ -15,6 +15,11 @@ from .groups import Groups
 SOLVER_ERROR = 1e-12
 CURVED_ERROR = 1e-9
 SINGLE_EPS = torch.finfo(torch.float32).eps
+DOUBLE_EPS = torch.finfo(torch.float64).eps
+# Tolerances grow with a value only up to here, or they would excuse whole units of a timestamp.
+LARGE = 2.0**16
+# From here on, float64 does not hold every whole number.
+COARSE = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,15 +108,54 @@ class Rows:
     def residual(self, points: Tensor) -> Tensor:
         return times(self.matrix, points.double()) - self.bound
 
-    def excess(self, points: Tensor, origin: Tensor, eps: float) -> Tensor:
-        """(N, m) amounts by which rows are broken; zero within rounding error."""
-        residual = self.residual(points)
+    def excess(
+        self, points: Tensor, origin: Tensor, eps: float, remainder: Tensor | None = None
+    ) -> Tensor:
+        """(N, m) amounts by which rows are broken; zero within rounding error.
+
+        Args:
+            remainder: What the inputs hold beyond `origin`, as in `AllowedSet`.
+        """
+        if remainder is None:
+            residual = self.residual(points)
+        else:  # Summed apart, the high and low digits of whole numbers lose nothing.
+            high = (points / 2**32).round() * 2**32
+            low = points - high + remainder * (points == origin)
+            residual = self.residual(high) + times(self.matrix, low)
         broken = torch.where(self.equal, residual.abs(), residual)
         sizes, values = self.matrix.abs(), torch.maximum(points.abs(), origin.abs()).double()
         # Half precision is too coarse to excuse an inequality, but cannot hit an equality better.
-        rounding = torch.where(self.equal, eps, min(eps, SINGLE_EPS)) * times(sizes, values)
-        solving = SOLVER_ERROR * (times(sizes, values + 0.01) + self.bound.abs())
-        return torch.where(broken <= rounding + solving, 0.0, broken)
+        precision = torch.where(self.equal, eps, min(eps, SINGLE_EPS))
+        size = times(sizes, values)
+        slack = precision * size + SOLVER_ERROR * (size + sizes.sum(2) / 100 + self.bound.abs())
+        if (size > LARGE).any():
+            slack = slack.minimum(self._slack_of_large(points.double(), origin.double(), eps))
+        return torch.where(broken <= slack, 0.0, broken)
+
+    def _slack_of_large(self, points: Tensor, origin: Tensor, eps: float) -> Tensor:
+        """(N, m) rounding error, given that a whole multiple of a whole number has none."""
+        sizes, values = self.matrix.abs(), points.abs()
+        is_single = (points.float() == points) & (origin.float() == origin)
+        rounding = torch.where(is_single, eps, min(eps, 2 * DOUBLE_EPS)) * values
+        solving = SOLVER_ERROR * torch.maximum(values.clamp(max=LARGE), (points - origin).abs())
+        error, whole_sizes = rounding + solving, sizes * (sizes == sizes.round())
+        fractional = times(whole_sizes, error * (points != points.round()))
+        # A sum of float32 values seldom is one, so an equality among them cannot be exact.
+        coarse = times(whole_sizes, rounding * is_single) * (self.equal & (eps > DOUBLE_EPS))
+        small = (min(eps, SINGLE_EPS) + 2 * SOLVER_ERROR) * LARGE
+        return times(sizes - whole_sizes, error) + fractional + coarse + small
+
+    def blur(self, origin: Tensor) -> Tensor:
+        """(N, m) how far a row's value in float64 may be from that on the whole numbers given."""
+        size = times(self.matrix.abs(), origin.abs().double()) + self.bound.abs()
+        return torch.where(size >= COARSE, 2 * DOUBLE_EPS * size, 0.0)
+
+    def one_sided(self) -> Rows:
+        """The same rows, with each equality as two inequalities."""
+        matrix, bound = (
+            torch.cat([part, -part[:, self.equal]], 1) for part in (self.matrix, self.bound)
+        )
+        return Rows(matrix, bound, self.equal.new_zeros(bound.shape[1]), self.solver)
 
 
 @dataclass(frozen=True, eq=False)
