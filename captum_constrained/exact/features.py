@@ -47,10 +47,8 @@ def at_least(feature: Record, value: float, choices: np.ndarray) -> float:
     if feature.kind != LISTED:
         single = np.float32(value)
         return np.float64(single if single >= value else np.nextafter(single, np.float32(np.inf)))
-    for position in range(feature.first_choice, feature.stop_choice):
-        if choices[position] >= value:
-            return choices[position]
-    return math.inf
+    position = _first_from(feature, value, choices)
+    return choices[position] if position < feature.stop_choice else math.inf
 
 
 @inner
@@ -58,10 +56,20 @@ def at_most(feature: Record, value: float, choices: np.ndarray) -> float:
     """The largest legal value that is not above `value`; -inf if there is none."""
     if feature.kind != LISTED:
         return -at_least(feature, -value, choices)
-    for position in range(feature.stop_choice - 1, feature.first_choice - 1, -1):
-        if choices[position] <= value:
-            return choices[position]
-    return -math.inf
+    position = _first_from(feature, value, choices)
+    if position < feature.stop_choice and choices[position] == value:
+        return value
+    return choices[position - 1] if position > feature.first_choice else -math.inf
+
+
+@inner
+def _first_from(feature: Record, value: float, choices: np.ndarray) -> int:
+    """Where the feature's choices stop being below `value`."""
+    low, high = np.int64(feature.first_choice), np.int64(feature.stop_choice)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if choices[middle] < value else (low, middle)
+    return int(low)
 
 
 @inner

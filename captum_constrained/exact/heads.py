@@ -23,18 +23,28 @@ CONTRAST = np.dtype(
     [("level", "f8"), ("plus", "i4"), ("minus", "i4"), ("strict", "?"), ("value", "f8")], align=True
 )
 LARGEST_SCORE = 1e6
+PLATEAU = 1e4  # Scores that give one confidence over this many rounding errors form a plateau.
 
 
 @dataclass(frozen=True)
 class Condition:
     """One way to meet a goal: `CONTRAST` records, and how they combine.
 
-    `noise` is how near zero a margin must be for rounding to decide it.
+    `noise` is how near zero a margin must be for rounding to decide it. If rounding decides
+    a calibrator's whole plateau, this condition takes it in and `surer` leaves it out.
     """
 
     contrasts: np.ndarray
     mode: int
     noise: float
+    surer: Condition | None = None
+
+    def loosened(self, amount: float) -> Condition:
+        """A condition with no noise that also admits margins down to `-amount`."""
+        contrasts = self.contrasts.copy()
+        contrasts["level"] -= amount
+        contrasts["strict"] = False
+        return Condition(contrasts, self.mode, 0.0)
 
 
 @dataclass(frozen=True)
@@ -131,6 +141,7 @@ class Head:
         # A probability near 1, or one found as 1 - p, is rounded coarsely for its log-odds.
         coarse = min(chance, 1 - chance) if self.outputs == 1 and sign < 0 else 1 - chance
         noise = self.noise + min(2 * self.eps / coarse, 1.0 if coarse >= self.eps / 4 else 700.0)
+        noise = (noise + 4 * self.eps * abs(odds)) / min(self.slope, 1)
         if self.outputs == 1:
             return [self._on_output(0, sign * odds / self.slope, rising == (sign > 0), noise)]
         rivals = [rival for rival in range(self.outputs) if rival != target]
@@ -139,7 +150,15 @@ class Head:
         return [_condition([(-odds, r, target, False) for r in rivals], SOFTMAX_DOWN, noise)]
 
     def _by_bisection(self, goal: Goal) -> list[list[Condition]]:
-        """Find where a two-class model's score starts or stops meeting the goal, by trying it."""
+        """Find where a two-class model's score starts or stops meeting the goal, by trying it.
+
+        A calibrator is monotone only to within its last bits, and may round unlike our copy. So a
+        threshold is also tried a little looser, and only that one can rule a score out.
+        """
+        count, asked = len(goal.target), goal
+        if goal.threshold is not None:
+            looser = goal.threshold - 4 * self.eps * goal.sign.double()
+            goal = Goal.joined([asked, replace(asked, threshold=looser)])
 
         def meets(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
             outputs = _pair(scores) if self.link == "mean" else scores[:, None]
@@ -151,12 +170,24 @@ class Head:
         at_low, at_high = meets(low, rows), meets(high, rows)
         edges = last_where(lambda scores, some: meets(scores, some) == at_low[some], low, high)
         noise = self.noise + 1e-12 * bool(self.cutoff and self.cutoff.column == 0)
-        return [
+        found = [
             [self._always()] * int(below)
             if below == above
             else [self._on_output(self.outputs - 1, edge, above, noise, strict=above)]
             for edge, below, above in zip(edges.tolist(), at_low, at_high, strict=True)
         ]
+        return found if goal is asked else list(map(self._spanning, found[:count], found[count:]))
+
+    def _spanning(self, exact: list[Condition], loose: list[Condition]) -> list[Condition]:
+        """One row's conditions, from those for its threshold and for a looser one."""
+        if not exact or not loose:
+            return loose or exact
+        (near,), (far,) = exact[0].contrasts, loose[0].contrasts
+        gap = abs(near["level"] - far["level"])
+        is_alike = (near["plus"], near["minus"]) == (far["plus"], far["minus"])
+        if is_alike and gap <= PLATEAU * self.eps:
+            return [replace(exact[0], noise=exact[0].noise + gap)]
+        return [replace(loose[0], surer=exact[0])]
 
     def _on_output(
         self, output: int, level: float, above: bool, noise: float, strict: bool = False

@@ -9,6 +9,8 @@ from functools import partial
 from itertools import chain
 from time import perf_counter
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ..core.budget import Budget
@@ -29,8 +31,10 @@ PIECE_CELLS = 500_000
 
 # Solves the problem at one place among a reader's rows.
 SolveRow = Callable[[int, RowProblem, list[Condition], Budget], Answer]
-# Makes that function for a reader, given its first problem and its rows' positions in the call.
-MakeSolver = Callable[[RowReader, RowProblem, Tensor], SolveRow]
+# Asks the user's model whether a point meets the goal of the row at one such place.
+Confirm = Callable[[int, np.ndarray], bool]
+# Makes the solver for a reader, given its first problem.
+MakeSolver = Callable[[RowReader, RowProblem, Confirm], SolveRow]
 
 
 def search_exactly(call: Call, goal: Goal, rows: Tensor, make_solver: MakeSolver) -> Attempt:
@@ -42,7 +46,7 @@ def search_exactly(call: Call, goal: Goal, rows: Tensor, make_solver: MakeSolver
     by_row = zip(rows.tolist(), call.deployed.head.conditions(goal.take(rows)), strict=True)
     # A slice would take all the rows with it to another process.
     pieces = [piece.clone() for piece in rows.split(size)]
-    run = _Run(call, dict(by_row), make_solver)
+    run = _Run(call, goal, dict(by_row), make_solver)
     try:
         attempts = budget.map(partial(_search_piece, run), pieces, [len(piece) for piece in pieces])
     finally:
@@ -55,6 +59,7 @@ class _Run:
     """What the pieces share. After Ctrl-C or an error, `is_over` stops those on other threads."""
 
     call: Call
+    goal: Goal
     conditions: dict[int, list[Condition]]
     make_solver: MakeSolver
     is_over: bool = False
@@ -70,13 +75,19 @@ def _search_piece(run: _Run, piece: Tensor) -> Attempt:
     def solve(allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
         reader, answers = RowReader(allowed, problem.distance.take(rows)), []
         first = next(problems := reader.problems())
-        solve_row = run.make_solver(reader, first, rows)
+
+        def confirm(place: int, point: np.ndarray) -> bool:
+            row, points = rows[[place]], torch.from_numpy(reader.to_inputs(place, point))[None]
+            return bool(run.goal.take(row).met(call.score(points, row)))
+
+        solve_row = run.make_solver(reader, first, confirm)
         for place, (row, posed) in enumerate(
             zip(rows.tolist(), chain([first], problems), strict=True)
         ):
             start, budget, answer = perf_counter(), left[row], Answer(None, math.inf, 0.0)
-            if budget.max_steps > 0 and (budget.time_limit or 0) >= 0 and not run.is_over:
-                answer = solve_row(place, posed, conditions[row], budget)
+            if _is_left(budget) and not run.is_over:
+                search, ask = partial(solve_row, place, posed), partial(confirm, place)
+                answer = _with_ties(search, ask, conditions[row], budget)
             if has_cases:
                 left[row] = _less(budget, answer.steps, perf_counter() - start)
             answers.append(answer)
@@ -90,6 +101,40 @@ def _search_piece(run: _Run, piece: Tensor) -> Attempt:
     if len(failed):
         attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
     return attempt
+
+
+def _with_ties(
+    search: Callable[[list[Condition], Budget], Answer],
+    confirm: Callable[[np.ndarray], bool],
+    conditions: list[Condition],
+    budget: Budget,
+) -> Answer:
+    """Search, and where rounding decides whether a point meets the goal, ask the user's model."""
+    start = perf_counter()
+    first = search(conditions, budget)
+    best, surer = first, [each.surer for each in conditions if each.surer]
+    if not (first.is_tied or surer):
+        return first
+    steps = first.steps
+
+    def again(others: list[Condition]) -> Answer:
+        nonlocal steps
+        rest = _less(budget, steps, perf_counter() - start)
+        answer = search(others, rest) if _is_left(rest) else Answer(None, math.inf, 0.0)
+        steps += answer.steps
+        return answer
+
+    if surer and first.point is not None and not confirm(first.point):
+        best = again(surer)
+    if first.is_tied:
+        tied = again([each.loosened(each.noise) for each in conditions])
+        if tied.point is not None and tied.cost < best.cost and confirm(tied.point):
+            best = tied
+    return Answer(best.point, best.cost, min(first.bound, best.cost), steps)
+
+
+def _is_left(budget: Budget) -> bool:
+    return budget.max_steps > 0 and (budget.time_limit or 0) >= 0
 
 
 def _less(budget: Budget, steps: int, seconds: float) -> Budget:

@@ -83,12 +83,14 @@ class Answer:
         cost: Its cost, or inf.
         bound: No such point costs less; inf if there is none.
         steps: Work spent.
+        is_tied: Whether a cheaper point is so near the goal that the model's rounding decides.
     """
 
     point: np.ndarray | None
     cost: float
     bound: float
     steps: int = 0
+    is_tied: bool = False
 
     @property
     def is_proved(self) -> bool:

@@ -48,7 +48,7 @@ class RowSearch:
         self._space, self._run, self._row, self._goals = workspace, workspace.run, row, goals
         self._most_work = budget.max_steps * WORK_PER_STEP
         self._low, self._high = row.features["low"].copy(), row.features["high"].copy()
-        self._bound = 0.0
+        self._bound, self._unsolved = 0.0, math.inf
         # A search that does no more than this has hardly left the row's own leaves.
         self._idle_work = 40 * len(workspace.ensemble.roots) * len(goals)
         workspace.load(row)
@@ -60,14 +60,15 @@ class RowSearch:
         if not self._search_all(math.inf, FIRST_PROOF):
             self._improve()
             self._prove()
-        cost = float(self._run["best"])
-        bound = min(self._bound, cost, float(self._run["doubt"]))
+        cost, doubt = float(self._run["best"]), float(self._run["doubt"])
+        bound = min(self._bound, cost, doubt, self._unsolved)
         if self._row.norm == 0 and math.isfinite(bound):
             bound = math.ceil(bound - 1e-9)
         if self._row.norm == 0 and math.isfinite(cost):
             self._shorten()
         point = self._space.best.copy() if math.isfinite(cost) else None
-        return Answer(point, cost, bound, -(-int(self._run["work"]) // WORK_PER_STEP))
+        steps = -(-int(self._run["work"]) // WORK_PER_STEP)
+        return Answer(point, cost, bound, steps, is_tied=doubt < cost)
 
     @property
     def _is_over(self) -> bool:
@@ -188,9 +189,9 @@ class RowSearch:
         run["work"] += SOLVE_WORK * answer.steps
         point = answer.point
         if not answer.is_proved and answer.bound < run["limit"]:
-            run["doubt"] = min(run["doubt"], answer.bound)
+            self._unsolved = min(self._unsolved, answer.bound)
         if point is not None and row.vet is not None:
-            run["doubt"], run["work"] = min(run["doubt"], answer.cost), run["work"] + VET_WORK
+            self._unsolved, run["work"] = min(self._unsolved, answer.cost), run["work"] + VET_WORK
             point = row.vet(point, row.within(low, high))
         if point is not None:
             resolve(self._space.state, point, row.cost(point))

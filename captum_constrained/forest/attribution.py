@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,7 +18,7 @@ from ..exact.deployed import Deployed
 from ..exact.explainer import TableAttribution
 from ..exact.features import REAL
 from ..exact.heads import Condition
-from ..exact.pieces import SolveRow, search_exactly
+from ..exact.pieces import Confirm, SolveRow, search_exactly
 from ..exact.reading import RowReader
 from ..exact.row import Answer, RowProblem
 from ..tables.inputs import TableInputs
@@ -85,11 +86,13 @@ class ForestAttribution(TableAttribution):
         return Attempt.joined(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
 
-def _solver(forest: RawForest, reader: RowReader, first: RowProblem, _: Tensor) -> SolveRow:
-    workspace = Workspace(forest.with_blocks(reader.blocks), first)
+def _solver(forest: RawForest, reader: RowReader, first: RowProblem, _: Confirm) -> SolveRow:
+    ranks = forest.ranks.usable_in(first)
+    workspace = Workspace(forest.with_blocks(reader.blocks, ranks is forest.ranks), first)
 
     def solve(_: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
-        return _on_single_grid(forest, row, RowSearch(workspace, row, conditions, budget).answer())
+        answer = RowSearch(workspace, ranks.restated(row), conditions, budget).answer()
+        return _on_single_grid(forest, row, ranks.restored(answer))
 
     return solve
 
@@ -105,7 +108,7 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     point = _in_single(row.features, forest.in_single, answer.point)
     is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + 1e-5)
     is_better = is_near and row.obeys(point)
-    return Answer(point, answer.cost, answer.bound, answer.steps) if is_better else answer
+    return replace(answer, point=point) if is_better else answer
 
 
 @brief_kernel

@@ -12,8 +12,9 @@ from ..exact.features import GAP
 from ..tables.inputs import TableInputs
 from .ensemble import Ensemble
 from .paper import LeafBoxes
+from .ranks import Ranks
 from .readers import TreeModel
-from .recode import merge_blocks, recode
+from .recode import merge_blocks, read_through, recode
 
 PROBES = 200
 
@@ -43,29 +44,37 @@ class RawForest:
 
         is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
         read = trees.ensemble
-        self.ensemble = recode(
+        tables = prober.tables()
+        self.ranks = Ranks.of(trees.ensemble, sources, tables)
+        self._ranked = recode(
             trees.adapt(read, deployed.estimator_input(table)) if trees.adapt else read,
             table.layout.width,
             sources,
-            prober.tables(),
+            self.ranks.tables(sources, tables),
             prober.at_gaps(gaps),
             None if is_plain else raw_cuts,
         )
         self.in_single = np.zeros(table.layout.width, bool)
         self.in_single[sources] = trees.in_single and is_plain
-        self._merged: dict[tuple[Block, ...], Ensemble] = {(): self.ensemble}
+        self._merged: dict[tuple[tuple[Block, ...], bool], Ensemble] = {}
         self._check(deployed, table)
 
     def outputs(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
-        return self.ensemble.outputs(table.with_gaps_as(points, GAP))
+        return self._ranked.outputs(self.ranks.ranked(table.with_gaps_as(points, GAP)))
 
     def rounding(self, table: TableInputs, points: np.ndarray) -> float:
         return 0.0
 
-    def with_blocks(self, blocks: tuple[Block, ...]) -> Ensemble:
-        if blocks not in self._merged:
-            self._merged[blocks] = merge_blocks(self.ensemble, blocks)
-        return self._merged[blocks]
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The trees on the table's own codes, which can take many more nodes than on ranks."""
+        return read_through(self._ranked, np.arange(self._ranked.width), self.ranks.by_column)
+
+    def with_blocks(self, blocks: tuple[Block, ...], ranked: bool = False) -> Ensemble:
+        if (key := (blocks, ranked)) not in self._merged:
+            ensemble = self._ranked if ranked else self.ensemble
+            self._merged[key] = merge_blocks(ensemble, blocks) if blocks else ensemble
+        return self._merged[key]
 
     @cached_property
     def leaf_boxes(self) -> LeafBoxes:
@@ -73,7 +82,7 @@ class RawForest:
 
     def _check(self, deployed: Deployed, table: TableInputs) -> None:
         """Compare with the model on points that sit on, and just past, its own thresholds."""
-        random, nodes = np.random.default_rng(0), self.ensemble.nodes
+        random, nodes = np.random.default_rng(0), self._ranked.nodes
         points = np.tile(table.origin[0].numpy(), (PROBES, 1))
         sample = nodes[random.integers(len(nodes), size=min(40 * points.size, 50_000))]
         sample = sample[(sample["feature"] >= 0) & (np.abs(sample["cut"]) < 1e37)]
@@ -82,4 +91,5 @@ class RawForest:
         )
         points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
         points, true = deployed.ask_at_probes(table, points, random, table.gap_columns())
-        deployed.check_reading(self.ensemble.outputs(np.nan_to_num(points, nan=GAP)), true)
+        points = self.ranks.ranked(np.nan_to_num(points, nan=GAP))
+        deployed.check_reading(self._ranked.outputs(points), true)

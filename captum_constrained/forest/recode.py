@@ -1,6 +1,6 @@
 """Rewriting an ensemble's splits so that they test a table's raw columns.
 
-Afterwards every split is a plain cut. A split on a category becomes a short chain of cuts on its
+Afterwards every split is a plain cut. A split on a category becomes a small tree of cuts on its
 codes, and a gap is a value below all others; several nodes may then share a child.
 """
 
@@ -55,8 +55,12 @@ def recode(
         nodes["left"][turned], nodes["right"][turned] = old["right"][turned], old["left"][turned]
     grown = [nodes]
     longest = 1 + _add_gap_tests(ensemble, grown, numeric, at_gaps)
+    count = sum(map(len, grown))
     for chosen, codes, goes_left in _patterns(ensemble, splits[on_category], tables):
-        longest = max(longest, _add_chain(old, grown, chosen, codes, goes_left))
+        nodes[chosen], below = _cuts_on_codes(nodes[chosen], codes, goes_left, count)
+        grown.append(below)
+        count += len(below)
+        longest = max(longest, (len(below) // len(chosen) + 1).bit_length())
     nodes = np.concatenate(grown, dtype=old.dtype)
     return replace(ensemble, nodes=nodes, width=width, depth=ensemble.depth * longest, left_sets={})
 
@@ -69,6 +73,13 @@ def merge_blocks(ensemble: Ensemble, blocks: Sequence[Block]) -> Ensemble:
         levels = block.levels
         for place, column in enumerate(block.columns):
             tables.add(column, levels, 0.0, place, 1.0)
+    return read_through(ensemble, sources, tables)
+
+
+def read_through(
+    ensemble: Ensemble, sources: np.ndarray, tables: Mapping[int, tuple[np.ndarray, np.ndarray]]
+) -> Ensemble:
+    """Recode an ensemble that is already on raw columns, so that some are read through tables."""
     ensemble = replace(ensemble, missing_left=np.zeros(len(ensemble.nodes), bool))
     return recode(ensemble, ensemble.width, sources, tables, {}, None)
 
@@ -140,25 +151,26 @@ def _patterns(
             yield chosen[which == number], codes, goes_left[first]
 
 
-def _add_chain(
-    old: np.ndarray,
-    grown: list[np.ndarray],
-    chosen: np.ndarray,
-    codes: np.ndarray,
-    goes_left: np.ndarray,
-) -> int:
-    """Replace splits by one cut for each place where the side changes. Returns how many."""
-    nodes = grown[0]
+def _cuts_on_codes(
+    splits: np.ndarray, codes: np.ndarray, goes_left: np.ndarray, first: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Restate splits as balanced trees, with a cut at each code after which the side changes.
 
-    def child(position: int) -> np.ndarray:
-        return old["left" if goes_left[position] else "right"][chosen]
-
-    turns = np.flatnonzero(goes_left[:-1] != goes_left[1:]).tolist()
-    links, following = nodes[chosen], child(-1)
-    links["cut"], links["left"], links["right"] = np.inf, following, following
-    for count, turn in enumerate(reversed(turns)):
-        if count:
-            following = _appended(grown, links.copy())
-        links["cut"], links["left"], links["right"] = codes[turn], child(turn), following
-    nodes[chosen] = links
-    return max(len(turns), 1)
+    Returns the trees' roots, and their other nodes, which are to be placed from `first` on.
+    """
+    turns = np.flatnonzero(goes_left[:-1] != goes_left[1:])
+    count, sides = len(turns), goes_left[[*turns, -1], None]
+    ends = np.where(sides, splits["left"], splits["right"])
+    tree = np.tile(splits, (max(count, 1), 1))
+    if count == 0:
+        tree["cut"], tree["left"], tree["right"] = np.inf, ends, ends
+        return tree[0], splits[:0]
+    # Numbered in order from 1, a node lies as high in the tree as its number has trailing zeros.
+    number, root = np.arange(1, count + 1), 1 << count.bit_length() - 1
+    down = (number & -number) // 2
+    up = np.minimum(down, 2 ** np.frexp(count - number)[1] // 2)
+    places = first + (number - 1 - (number > root))[:, None] * len(splits) + np.arange(len(splits))
+    tree["cut"] = codes[turns, None]
+    tree["left"] = np.where(down[:, None] > 0, places[number - 1 - down], ends[:-1])
+    tree["right"] = np.where(up[:, None] > 0, places[number - 1 + up], ends[1:])
+    return tree[root - 1], tree[number != root].ravel()

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ..core.budget import Budget
@@ -16,7 +15,7 @@ from ..exact.call import Call
 from ..exact.deployed import Deployed, as_numbers
 from ..exact.explainer import TableAttribution
 from ..exact.heads import Condition, linear_head
-from ..exact.pieces import SolveRow, search_exactly
+from ..exact.pieces import Confirm, SolveRow, search_exactly
 from ..exact.reading import RowReader
 from ..exact.row import Answer, RowProblem
 from ..tables.inputs import TableInputs
@@ -65,17 +64,13 @@ class LinearAttribution(TableAttribution):
         return LinearForm.read(self._weights, self._intercept, self._deployed, table)
 
     def _search(self, call: Call, reading: LinearForm, goal: Goal, rows: Tensor) -> Attempt:
-        return search_exactly(call, goal, rows, partial(_solver, call, reading, goal))
+        return search_exactly(call, goal, rows, partial(_solver, call, reading))
 
 
 def _solver(
-    call: Call, form: LinearForm, goal: Goal, reader: RowReader, _: RowProblem, rows: Tensor
+    call: Call, form: LinearForm, reader: RowReader, _: RowProblem, confirm: Confirm
 ) -> SolveRow:
     form, head = form.with_blocks(reader.blocks), call.deployed.head
-
-    def confirm(place: int, point: np.ndarray) -> bool:
-        row, points = rows[[place]], torch.from_numpy(reader.to_inputs(place, point))[None]
-        return bool(goal.take(row).met(call.score(points, row)))
 
     def solve(place: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
         return LinearSearch(form, head, row, budget, partial(confirm, place)).answer(conditions)

@@ -100,6 +100,12 @@ class LinearSearch:
             self._by_outer_tangents if condition.mode == SOFTMAX_UP else self._by_inner_tangents
         )
         found = search(condition, cuts, safety)
+        if not found.is_proved and (condition.mode == SOFTMAX_UP or found.point is None):
+            # The safety may have shut out a point that lies just on the threshold.
+            loose = condition.loosened(3 * safety)
+            tied = search(loose, self._cuts(loose.contrasts), safety)
+            if tied.point is not None and tied.cost < found.cost and self._confirm(tied.point):
+                found = tied
         # The bounds rest on the softmax being convex, which normalised sigmoids are not.
         return found if self._head.link == "softmax" else replace(found, bound=0.0)
 
@@ -127,13 +133,14 @@ class LinearSearch:
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
         """A softmax is high enough on a convex set, which its tangent planes close in on."""
         bound, rivals, nearest = 0.0, cuts, None
-        is_slight = _is_slight(2 * safety, self._tangent(condition, self._start)[0])
+        at_start = self._tangent(condition, self._start)[0]
+        is_slight = self._is_smooth and _is_slight(2 * safety, at_start)
         for _ in range(TANGENT_ROUNDS * len(cuts[1])):
             found = self._solve(cuts, 2 * safety, math.inf)
             if found.point is None:  # Only the goal itself, without the safety, proves anything.
                 bound = max(bound, self._solve(cuts, -safety, math.inf).bound)
                 break
-            bound = max(bound, found.bound if is_slight else 0.0)
+            bound = max(bound, found.bound) if is_slight else bound
             found = self._vetted(found, cuts, 2 * safety)
             if found.point is None:
                 break
@@ -141,13 +148,15 @@ class LinearSearch:
             if margin >= safety and is_slight:
                 return replace(found, bound=min(bound, found.cost))
             if margin >= safety:
-                return _bounded_by(self._solve(cuts, -safety, math.inf), found)
+                return _bounded_by(self._solve(cuts, -safety, math.inf, spare=True), found)
             cuts = np.vstack([cuts[0], tangent[0]]), np.concatenate([cuts[1], tangent[1]])
         if nearest is None or bound == math.inf:
             return Answer(None, math.inf, bound)
         # Out of steps. Holding each rival to the share that it has now is enough, if not the least.
         margins = self._margins(rivals, nearest)
         enough = rivals[0], rivals[1] + margins + np.logaddexp.reduce(-margins)
+        if not is_slight:
+            bound = max(bound, self._solve(cuts, -safety, math.inf, spare=True).bound)
         found = self._vetted(self._solve(enough, 2 * safety, math.inf, spare=True), enough, safety)
         return replace(found, bound=min(bound, found.cost))
 
@@ -255,7 +264,9 @@ def _errors(
     rounding = 8 * DOUBLE_EPS * (rates @ values + offset)
     if np.count_nonzero(is_single):  # Small integers beside float32 are computed in it too.
         wide = ~is_single & (values > LARGE)
-        rounding += 4 * SINGLE_EPS * (rates @ (values * ~wide) + abs(base + slopes @ (start * wide)))
+        rounding += (
+            4 * SINGLE_EPS * (rates @ (values * ~wide) + abs(base + slopes @ (start * wide)))
+        )
     sizes = rates @ np.minimum(values, LARGE) + np.minimum(offset, LARGE)
     return np.array([rounding, SOLVER_SAFETY * (sizes + np.abs(base + slopes @ start))])
 

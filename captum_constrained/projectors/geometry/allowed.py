@@ -299,7 +299,9 @@ class AllowedSet:
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.rows:
             rows = self.rows.ignoring(self.gaps(points))
-            inside &= (rows.excess(points, self.origin, self.layout.eps, self.remainder) == 0).all(1)
+            inside &= (rows.excess(points, self.origin, self.layout.eps, self.remainder) == 0).all(
+                1
+            )
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0
         for region in self.convex:

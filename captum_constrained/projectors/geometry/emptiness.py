@@ -14,6 +14,7 @@ from .parts import LARGE
 from .separable import nearest_legal
 
 INFEASIBLE = 2  # scipy.optimize.milp's status code
+FAR = 1e7
 
 
 def proved_empty(allowed: AllowedSet) -> Tensor:
@@ -79,7 +80,10 @@ def _rows_contradict(allowed: AllowedSet) -> bool:
         return True
     lower, upper = ((side - center)[0].cpu().numpy()[used] for side in allowed.box())
     whole = np.zeros_like(used) if allowed.integer is None else allowed.integer[0].cpu().numpy()
-    matrix, whole = matrix[:, used], whole[used] & (not blur.any())
+    # Its search among whole numbers loses its way on huge ones, so the question is made easier.
+    reach = 1 + np.abs(bound).max()
+    matrix, whole = matrix[:, used], whole[used] & (reach < FAR and not blur.any())
+    lower[whole & (lower < -FAR * reach)], upper[whole & (upper > FAR * reach)] = -np.inf, np.inf
     # The solver drops tiny coefficients, so columns and rows are brought to unit size first.
     units = np.where(whole, 1.0, 1 / np.abs(matrix).max(0))
     lengths = np.abs(matrix * units).max(1, keepdims=True).clip(min=np.finfo(float).tiny ** 0.5)

@@ -1,0 +1,62 @@
+"""A threshold that equals an attainable confidence, against every point of a small grid."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+
+from captum_constrained import ForestAttribution, LinearAttribution
+from captum_constrained.core.goal import Goal
+from captum_constrained.exact.heads import Head
+
+GRID = np.array(list(itertools.product(range(4), repeat=3)), float)
+MODELS = {
+    "forest": lambda: RandomForestClassifier(7, max_depth=3, random_state=0),
+    "boosted": lambda: GradientBoostingClassifier(n_estimators=8, random_state=0),
+    "xgboost": lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=8, n_jobs=1),
+    "linear": LogisticRegression,
+}
+
+
+@pytest.mark.parametrize("last", ["plain", "softmax", "sigmoid", "isotonic"])
+@pytest.mark.parametrize("name", MODELS)
+def test_an_attainable_confidence_is_reached(name, last):
+    random = np.random.default_rng(0)
+    X = GRID[random.integers(len(GRID), size=300)]
+    score = X @ [1, -1, 0.5] + 2 * random.normal(size=300)
+    model = MODELS[name]()
+    if last in ("sigmoid", "isotonic"):
+        model = CalibratedClassifierCV(model, method=last, ensemble=False, cv=2)
+    model.fit(X, (score > 0.7) * 1 + (score > 2.5) * (last == "softmax"))
+    explainer = (LinearAttribution if name == "linear" else ForestAttribution)(model, data=X)
+    for target, (goal, sign) in itertools.product((0, 1), [("at_least", 1), ("at_most", -1)]):
+        signed = sign * model.predict_proba(GRID)[:, target].astype(float)
+        rows, levels = GRID[signed.argsort()[:4]], np.sort(signed)[[-1, -3, -9, -25]]
+        found = explainer.explain(rows, target, scale=np.ones(3), **{goal: sign * levels})
+        least = np.array(
+            [
+                np.linalg.norm(GRID[signed >= level] - row, axis=1).min()
+                for row, level in zip(rows, levels, strict=True)
+            ]
+        )
+        if name == "linear":  # A matrix product's last bit depends on the size of the batch.
+            assert "infeasible" not in list(found.status)
+            continue
+        assert found.distance == pytest.approx(least)
+        assert (found.lower_bound <= least + 1e-9).all()
+
+
+def test_a_plateau_that_rounding_can_pass_is_not_ruled_out():
+    def calibrate(rows):
+        chance = np.minimum(rows[:, 1], 0.8)
+        return np.c_[1 - chance, chance]
+
+    just_above = torch.tensor([np.nextafter(0.8, 1), 0.81], dtype=torch.float64)
+    goal = Goal(torch.tensor([1, 1]), torch.tensor([True, True]), just_above)
+    (near,), far = Head("mean", 2, calibrate=calibrate).conditions(goal)
+    assert near.contrasts["level"] == pytest.approx(0.8)
+    assert far == []
