@@ -122,7 +122,7 @@ class _Search:
 
 
 def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
-    """A large value rounds the last of its step away, so split just beyond it, in that direction."""
+    """A large value rounds the last of its step away, so split just beyond it."""
     ends = np.where(toward > 0, features["high"], features["low"])
     for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
         value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)
