@@ -1,16 +1,21 @@
-"""Random models, goals and constraints against brute force. Every seed has a model of its own.
+"""Random models, goals and constraints against enumeration. Every seed has a model of its own.
 
-python -m tests.hardening.sweep [--seeds FIRST STOP] [--jobs N]
+python -m tests.hardening.sweep [--kind tables|rows] [--seeds FIRST STOP] [--jobs N]
+
+A case is one row under one question. A seed of "tables" is 200 cases on a deployed model with
+realistic columns. A seed of "rows" is one case, with balls, groups and a tiny budget as well.
 """
 
 import argparse
 import math
+import time
+import warnings
 from collections import Counter
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from . import cases
+from . import cases, tables
 
 KINDS = [cases.trees] * 12 + [cases.linear] * 5 + [cases.softmax] * 2 + [cases.pipeline]
 FAULTS = (
@@ -20,8 +25,11 @@ FAULTS = (
     "false infeasible",
     "false lower bound",
     "wrong distance",
+    "changed untouched cell",
+    "refused",
     "exception",
 )
+MISSED = "missed"  # Honest, but enumeration has an answer where the search found none.
 UNPROVED = "unproved"  # Honest, but the default budget should have been enough.
 
 
@@ -57,34 +65,40 @@ def _faults(case, found):
         yield "false infeasible" if status == "infeasible" else "false lower bound"
 
 
-def _check_or_report(seed):
+def _report(kind, seed):
+    """Each case's status, what is amiss with it and where; and the processor time taken."""
+    start = time.process_time()
     try:
-        return check(seed)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Such as those of fits that do not converge.
+            results = tables.check(seed) if kind == "tables" else [(*check(seed), "its row")]
     except Exception as error:
-        print(f"seed {seed}: {error!r}", flush=True)
-        return "no answer", ["exception"]
+        results = [("no answer", ["exception"], repr(error))]
+    return results, time.process_time() - start
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "--seeds", type=int, nargs=2, default=[0, 10_000], metavar=("FIRST", "STOP")
-    )
+    parser.add_argument("--kind", choices=["tables", "rows"], default="tables")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 500], metavar=("FIRST", "STOP"))
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     options = parser.parse_args()
-    seeds, statuses, amiss = range(*options.seeds), Counter(), Counter()
-    results = Parallel(options.jobs, return_as="generator")(map(delayed(_check_or_report), seeds))
-    for seed, (status, faults) in zip(seeds, results, strict=True):
-        statuses[status] += 1
-        amiss.update(faults)
-        if faults:
-            kind = KINDS[seed % len(KINDS)].__name__
-            print(f"seed {seed} ({kind}, {status}): {', '.join(faults)}", flush=True)
-        if statuses.total() % 1000 == 0:
-            print(f"{statuses.total():,} of {len(seeds):,} done", flush=True)
-    print(f"\n{len(seeds):,} cases:", ", ".join(f"{n:,} {s}" for s, n in statuses.most_common()))
-    for name in (*FAULTS, UNPROVED):
-        print(f"{name:<20}{amiss[name]:>6}")
+    seeds, statuses, amiss, seconds = range(*options.seeds), Counter(), Counter(), 0.0
+    work = (delayed(_report)(options.kind, seed) for seed in seeds)
+    reports = Parallel(options.jobs, return_as="generator")(work)
+    for done, (seed, (results, spent)) in enumerate(zip(seeds, reports, strict=True), 1):
+        seconds += spent
+        statuses.update(status for status, _, _ in results)
+        amiss.update(fault for _, faults, _ in results for fault in faults)
+        places = Counter((fault, where) for _, faults, where in results for fault in faults)
+        for (fault, where), count in places.items():
+            print(f"seed {seed}: {count} {fault} ({where})", flush=True)
+        if done % max(len(seeds) // 10, 50) == 0:
+            print(f"{done:,} of {len(seeds):,} seeds done", flush=True)
+    counts = ", ".join(f"{n:,} {status}" for status, n in statuses.most_common())
+    print(f"\n{statuses.total():,} cases in {seconds:.0f} processor seconds: {counts}")
+    for name in (*FAULTS, MISSED, UNPROVED):
+        print(f"{name:<24}{amiss[name]:>6}")
     return int(any(amiss[name] for name in FAULTS))
 
 
