@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .comparison import compare
-    from .core.explanation import Explanation
     from .errors import NotMetWarning
+    from .explainers.forest import ForestAttribution
+    from .explainers.linear import LinearAttribution
+    from .explainers.network import ConstrainedAttribution
+    from .explainers.removal import RemovalAttribution
+    from .explainers.threshold import best_threshold
     from .explorer import Explorer
-    from .forest import ForestAttribution
-    from .linear import LinearAttribution
-    from .network import ConstrainedAttribution
-    from .removal import RemovalAttribution, best_threshold
-    from .tables.own_code import monotone
+    from .models.estimator.own_code import monotone
+    from .result.explanation import Explanation
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,16 +33,16 @@ __all__ = [
 
 # Loaded on first use, so that nobody waits for an explainer that they do not call.
 _HOMES = {
-    "ConstrainedAttribution": ".network",
-    "Explanation": ".core.explanation",
+    "ConstrainedAttribution": ".explainers.network",
+    "Explanation": ".result.explanation",
     "Explorer": ".explorer",
-    "ForestAttribution": ".forest",
-    "LinearAttribution": ".linear",
+    "ForestAttribution": ".explainers.forest",
+    "LinearAttribution": ".explainers.linear",
     "NotMetWarning": ".errors",
-    "RemovalAttribution": ".removal",
-    "best_threshold": ".removal",
+    "RemovalAttribution": ".explainers.removal",
+    "best_threshold": ".explainers.threshold",
     "compare": ".comparison",
-    "monotone": ".tables.own_code",
+    "monotone": ".models.estimator.own_code",
 }
 
 

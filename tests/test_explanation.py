@@ -8,8 +8,8 @@ import pytest
 import torch
 
 from captum_constrained import ConstrainedAttribution
-from captum_constrained.plots.images import IMAGENET_MEAN, IMAGENET_STD, displayable
 from captum_constrained.projectors import DecreaseOnly, Frozen, MaxChanged, Superpixels
+from captum_constrained.result.plots.images import IMAGENET_MEAN, IMAGENET_STD, displayable
 
 from .network.models import cnn, images, linear
 
@@ -36,8 +36,9 @@ def test_it_is_frozen_picklable_and_indexable(found):
 
 def test_text_frame_and_html(found):
     assert repr(found).splitlines()[:2] == [
-        "row 0: x[0] 0 -> 0.5546, x[1] 0 -> -0.2773; <b>$ok$ 0.50 -> 0.80, now on (found)",
-        "row 1: no change; <b>$ok$ 0.998 -> 0.998 (already_met)",
+        "row 0: x[0] 0 -> 0.5546, x[1] 0 -> -0.2773; <b>$ok$ 0.50 -> 0.80, "
+        "now on, raw output 0 -> 1.386 (found)",
+        "row 1: no change; <b>$ok$ 0.998 -> 0.998, raw output 6 -> 6 (already_met)",
     ]
     assert "&lt;b&gt;" in found._repr_html_() and "<b>" not in found._repr_html_()
     assert found.to_frame().loc[1, "changed"] == []

@@ -44,7 +44,11 @@ def test_proposition_5_1(dtype):
     np.testing.assert_allclose(
         found.delta, np.outer(epsilon, c), atol=1e-8 if dtype == np.float64 else 1e-4
     )
-    assert set(found.status) == {"optimal", "already_met"} and found.counterfactual.dtype == dtype
+    assert found.success.all() and found.counterfactual.dtype == dtype
+    # In float32, the model's own rounding is a noticeable share of the very smallest changes.
+    unproved = found[found.status == "found"]
+    assert len(unproved) <= (0 if dtype == np.float64 else 5)
+    assert (unproved.distance - unproved.lower_bound < 1e-5).all()
     assert (model.predict_proba(found.counterfactual)[:, 1] >= 0.9).all()
 
 

@@ -11,11 +11,11 @@ import joblib
 import pandas as pd
 from sklearn.base import is_classifier
 
-from ..core.explanation import Explanation
 from ..errors import suggestion, whole_number
 from ..explorer import Explorer
 from ..explorer.explorer import MOST_ROWS
-from ..tables.wrappers import unwrap
+from ..models.estimator.wrappers import unwrap
+from ..result.explanation import Explanation
 from .explore_options import USUAL_MAX_SIZE
 from .output import check_output
 from .sheet import Sheet
@@ -107,7 +107,7 @@ def _load_classifier(path: Path) -> Any:
 
 
 def _explain_texts(model: Any, texts: pd.Series, options: Namespace) -> Explanation:
-    from ..removal import RemovalAttribution
+    from ..explainers.removal import RemovalAttribution
 
     if hasattr(model, "n_features_in_"):
         raise ValueError(
@@ -120,8 +120,8 @@ def _explain_texts(model: Any, texts: pd.Series, options: Namespace) -> Explanat
 
 
 def _explain_table(model: Any, rows: pd.DataFrame, options: Namespace) -> Explanation:
-    from ..forest import ForestAttribution
-    from ..linear import LinearAttribution
+    from ..explainers.forest import ForestAttribution
+    from ..explainers.linear import LinearAttribution
     from ..projectors import MaxChanged
 
     is_linear = hasattr(unwrap(model).estimator, "coef_")

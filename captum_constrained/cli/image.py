@@ -9,11 +9,11 @@ from argparse import Namespace
 import torch
 from matplotlib.backend_bases import FigureCanvasBase
 
-from ..core.display import describe_change, describe_outcome
 from ..errors import one_of, suggestion
+from ..explainers.network import ConstrainedAttribution
 from ..explorer.saving import save_whole
-from ..network import ConstrainedAttribution
 from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Removal, Superpixels
+from ..result.text import describe_change, describe_outcome
 from .image_options import LEVELS
 from .output import check_output
 from .photo import read_photo

@@ -28,7 +28,8 @@ def category_lists(booster: Any, spelled: Callable[[int, list[Any]], bool]) -> d
         return (position in declared) + spelled(position, known) * (1 + is_text)
 
     # For each count of lists placed so far: the most evidence, and up to two placings that have it.
-    best: list[tuple[float, list[tuple[int, ...]]]] = [(0, [()])] + [(-math.inf, [])] * len(lists)
+    best: list[tuple[float, list[tuple[int, ...]]]] = [(0, [()])]
+    best += [(-math.inf, [])] * len(lists)
     for position in range(len(seen)):
         for count in reversed(range(len(lists))):
             score = best[count][0] + evidence(position, lists[count])

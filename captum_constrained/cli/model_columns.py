@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..forest.readers import read_trees
-from ..tables.signals import Signal, trace
-from ..tables.wrappers import unwrap
+from ..models.estimator.lineage import Signal, trace
+from ..models.estimator.wrappers import unwrap
+from ..models.trees.readers import read_trees
 from .lightgbm_columns import category_lists
 from .sheet import Sheet
 
@@ -40,7 +40,7 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
             cells = sheet.numbers(cells)
         rows[name] = cells
     table = pd.DataFrame(rows)
-    _refuse_gaps(sheet, model, table, by_name=fitted_names is not None)
+    _refuse_missing(sheet, model, table, by_name=fitted_names is not None)
     return table
 
 
@@ -56,7 +56,7 @@ def _category(sheet: Sheet, cells: pd.Series, known: Sequence[Any]) -> pd.Series
     return values
 
 
-def _refuse_gaps(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -> None:
+def _refuse_missing(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -> None:
     """A model that takes no gaps says so without saying where they are."""
     gaps = table.isna()
     for row in sorted(set(gaps.loc[:, gaps.any()].idxmax())):

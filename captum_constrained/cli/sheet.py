@@ -17,7 +17,7 @@ from ..errors import suggestion
 from .records import column_key, read_records, report_left_out, text_key
 from .totals import CAPTION, total_rows
 
-GAPS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
+MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
 
 
@@ -71,7 +71,7 @@ class Sheet:
             if any(others) or first in exempt or np.isfinite(self._number(first)):
                 break
             self._leave_out(self._table.index[-1:], "has nothing but a note")
-        numbers, captions = {}, {}
+        numbers, captions = {}, dict[Any, Any]()
         for position, (name, cells) in enumerate(self._table.items()):
             if name != text:
                 values = {cell: self._number(cell) for cell in cells.unique()}
@@ -110,7 +110,7 @@ class Sheet:
     def numbers(self, cells: pd.Series) -> pd.Series:
         numbers = cells.map(self._number).astype(float)
         for row, cell in cells[~np.isfinite(numbers)].items():
-            if text_key(cell) not in GAPS:
+            if text_key(cell) not in MISSING_MARKS:
                 other = "," if self._decimal == "." else "."
                 mark = (
                     f'If "{other}" is the decimal mark, pass --decimal "{other}". Otherwise write'
@@ -148,7 +148,7 @@ class Sheet:
             if len(matches) > 1:
                 place = self._at(cells.index[cells == cell][0], cells)
                 raise ValueError(f"{place} has {cell!r}. Spell it as one of {matches}.")
-            return matches[0] if matches else gap if key in GAPS else cell
+            return matches[0] if matches else gap if key in MISSING_MARKS else cell
 
         values = {cell: spelled(cell) for cell in cells.unique()}
         return pd.Series([values[cell] for cell in cells], cells.index, object, cells.name)

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from torch import Tensor
 
-from ..core.containers import as_array
-from ..plots.canvas import UP, literal, new_figure
-from ..plots.images import MOST_ROWS, displayable, show, show_lit
-
-if TYPE_CHECKING:
-    from .result import Comparison
+from ..problem.containers import as_array
+from ..result.plots.canvas import UP, literal, new_figure
+from ..result.plots.images import show, show_lit
 
 TITLES = {
     "seconds": "Seconds an image\n(lower is better)",
@@ -23,20 +21,22 @@ TITLES = {
 }
 
 
-def plot_side_by_side(comparison: Comparison, positions: list[int], mean: Any, std: Any) -> Figure:
-    shown, names = positions[:MOST_ROWS], list(comparison.chosen)
+def plot_side_by_side(
+    pictures: Mapping[int, np.ndarray],
+    titles: Sequence[str],
+    confidence: np.ndarray,
+    chosen: Mapping[str, Tensor],
+    left: pd.Series,
+) -> Figure:
+    """Some images by their position, each beside the regions that each method chose."""
+    shown, names = list(pictures), list(chosen)
     figure = new_figure(2.3 * (1 + len(names)), 2.8 * len(shown))
     grid = figure.subplots(len(shown), 1 + len(names), squeeze=False)
     for row, (first, *panels) in zip(shown, grid, strict=True):
-        picture = displayable(as_array(comparison.images[row]), mean, std)
-        confidence = f"class {comparison.target[row]} {comparison.confidence[row]:.1%}"
-        show(first, picture, f"Original\n{confidence}")
+        show(first, pictures[row], f"Original\n{titles[row]} {confidence[row]:.1%}")
         for name, axes in zip(names, panels, strict=True):
-            left = comparison.rows.confidence_left[name, row] * comparison.confidence[row]
-            lit = as_array(comparison.chosen[name][row])
-            show_lit(axes, picture, lit, f"{name}\n{left:.1%} without these")
-    if len(positions) > len(shown):
-        figure.suptitle(f"The first {len(shown)} of {len(positions):,} images")
+            title = f"{name}\n{left[name, row] * confidence[row]:.1%} without these"
+            show_lit(axes, pictures[row], as_array(chosen[name][row]), title)
     return figure
 
 

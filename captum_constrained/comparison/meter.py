@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import Module
 
-from ..network.outputs import unwrap
+from ..models.network.outputs import scores_in
 
 
 @dataclass
@@ -48,7 +48,7 @@ def metered(model: Module, image: Tensor) -> Iterator[Cost]:
 
     def count_forward(_: Module, inputs: tuple[Tensor, ...], returned: Any) -> None:
         cost.forward_passes += len(inputs[0])
-        if (outputs := unwrap(returned)).requires_grad:
+        if (outputs := scores_in(returned)).requires_grad:
             outputs.register_hook(count_backward)
 
     with model.register_forward_pre_hook(cast_back), model.register_forward_hook(count_forward):

@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from ..errors import one_of
-from ..network import ConstrainedAttribution
-from ..network.outputs import Reading, unwrap
+from ..explainers.network import ConstrainedAttribution
+from ..models.network.outputs import NetworkLink, scores_in
 from ..projectors import Removal, Superpixels
 from .lime import SAMPLES, image_lime
 
@@ -41,7 +41,7 @@ class Setting:
 
     model: Module
     output: str | None
-    reading: Reading
+    link: NetworkLink
     top: int
     batch_size: int
 
@@ -146,9 +146,9 @@ class _Confidence(Module):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__()
-        self.model, self.reading = setting.model, setting.reading
+        self.model, self.link = setting.model, setting.link
 
     def forward(self, images: Tensor) -> Tensor:
-        outputs = unwrap(self.model(images)).reshape(len(images), -1)
-        logits = self.reading.logits(outputs).to(torch.promote_types(outputs.dtype, torch.float32))
-        return logits.sigmoid() if self.reading.is_independent(outputs) else logits.softmax(1)
+        outputs = scores_in(self.model(images)).reshape(len(images), -1)
+        logits = self.link.logits(outputs).to(torch.promote_types(outputs.dtype, torch.float32))
+        return logits.sigmoid() if self.link.is_independent(outputs) else logits.softmax(1)

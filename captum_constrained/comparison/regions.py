@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..projectors.geometry.batch import as_tensor
+from ..problem.batch import as_tensor
 
 
 def as_heat(name: str, attribution: Any, image: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ import pandas as pd
 from torch import Tensor
 
 from ..errors import refuse_unknown
+from ..problem.containers import as_array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,11 +70,18 @@ class Comparison:
 
         `mean` and `std` are those that the images were normalised with, if not ImageNet's.
         """
+        from ..result.plots.images import MOST_ROWS, displayable
         from .figures import plot_side_by_side
 
         refuse_unknown(unknown, self.plot)
-        positions = list(range(len(self.images)))
-        return plot_side_by_side(self, positions if row is None else [positions[row]], mean, std)
+        count, titles = len(self.images), [f"class {target}" for target in self.target]
+        shown = range(count)[:MOST_ROWS] if row is None else [range(count)[row]]
+        pictures = {at: displayable(as_array(self.images[at]), mean, std) for at in shown}
+        left = self.rows.confidence_left
+        figure = plot_side_by_side(pictures, titles, self.confidence, self.chosen, left)
+        if row is None and count > MOST_ROWS:
+            figure.suptitle(f"The first {MOST_ROWS} of {count:,} images")
+        return figure
 
     def plot_measures(self) -> Figure:
         """Draw `table` as bars, with a dot for each image."""

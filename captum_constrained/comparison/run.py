@@ -13,16 +13,16 @@ from torch import Tensor
 from torch.nn import Module
 from tqdm.auto import tqdm
 
-from ..core.containers import is_image
 from ..errors import one_of, refuse_unknown, whole_number
-from ..network.inputs import TensorInputs
-from ..network.kinds import read
-from ..network.model import Network
-from ..network.modes import EvaluationMode
-from ..network.outputs import KINDS
-from ..network.search import default_batch_size
-from ..network.targets import parse_target
+from ..inputs.tensors import TensorInputs
+from ..models.network.kinds import read
+from ..models.network.model import Network
+from ..models.network.outputs import KINDS
+from ..models.network.targets import parse_target
+from ..problem.containers import is_image
 from ..projectors import Removal, Superpixels
+from ..search.network import default_batch_size
+from ..torch_modules.modes import EvaluationMode
 from .meter import Function, metered, seeded
 from .methods import Case, Run, Setting, prepare
 from .regions import as_heat, box_masks, top_regions
@@ -95,9 +95,9 @@ def compare(
         targets = parse_target(target, given.layout)
         network = Network(model, output, None, given.feed, len(images), (), targets)
         with mode.watching():
-            network = _with_reading(network, given.origin, mode.modules)
+            network = _with_link(network, given.origin, mode.modules)
             classes, before = _targets(network, given.origin, batch_size)
-        runs = prepare(methods, Setting(module, output, network.reading, top, batch_size))
+        runs = prepare(methods, Setting(module, output, network.link, top, batch_size))
 
         heats: dict[str, list[Tensor]] = {name: [] for name in runs}
         masks: dict[str, list[Tensor]] = {name: [] for name in runs}
@@ -147,14 +147,14 @@ def _regions_and_fills(
     return regions, given.restore(allowed.replacement.expand_as(given.origin))
 
 
-def _with_reading(network: Network, origin: Tensor, modules: list[Module]) -> Network:
+def _with_link(network: Network, origin: Tensor, modules: list[Module]) -> Network:
     if network.target is not None and network.target.shape[1] != 1:
         raise ValueError("target must be a class index, or a list with one for each image.")
     one = network.take(torch.arange(1, device=origin.device))
-    reading = read(one, one.forward(origin[:1]), modules)
-    if reading.kind == "score":
+    link = read(one, one.forward(origin[:1]), modules)
+    if link.kind == "score":
         raise ValueError("compare measures confidence, so it needs a classifier, not a regressor.")
-    return replace(network, reading=reading)
+    return replace(network, link=link)
 
 
 def _targets(network: Network, origin: Tensor, batch_size: int) -> tuple[list[int], Tensor]:

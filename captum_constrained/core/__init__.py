@@ -1,1 +1,1 @@
-"""What all explainers share: goals, distances, the search loop, the final check, the result."""
+"""Where release 0.1.0 kept two classes that its pickles and its manual name."""

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.display import feature_name
-from ..core.explanation import Explanation
+from ..result.explanation import Explanation
+from ..result.text import feature_name
 from .bundle import ragged
 from .outcomes import Outcomes
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.containers import image_part
-from ..core.explanation import Explanation
 from ..errors import whole_number
+from ..problem.containers import image_part
+from ..result.explanation import Explanation
 from .bundle import build_page, ragged
 from .outcomes import Outcomes, one_for_each_row
 from .saving import save_whole

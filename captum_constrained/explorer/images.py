@@ -12,10 +12,10 @@ from matplotlib.colors import to_rgb
 from PIL import Image
 from scipy import ndimage
 
-from ..core.containers import as_array, as_matrix, image_part
-from ..core.explanation import Explanation
-from ..plots.canvas import DOWN, UP
-from ..plots.images import SIGNED, displayable, image_shape
+from ..problem.containers import as_array, as_matrix, image_part
+from ..result.explanation import Explanation
+from ..result.plots.canvas import DOWN, UP
+from ..result.plots.images import SIGNED, displayable, image_shape
 from .bundle import ragged
 from .outcomes import UNKNOWN, Outcomes
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.containers import as_array
-from ..core.explanation import Explanation
 from ..errors import suggestion
+from ..problem.containers import as_array
+from ..result.explanation import Explanation
 
 UNKNOWN = -1
 ALREADY_MET = "The goal is already met, so nothing has to change."

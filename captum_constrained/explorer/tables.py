@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..core.containers import as_matrix
-from ..core.display import feature_changes, feature_name
-from ..core.explanation import Explanation
+from ..problem.containers import as_matrix
+from ..result.explanation import Explanation
+from ..result.text import feature_changes, feature_name
 from .bundle import ragged
 from .outcomes import Outcomes, coded
 

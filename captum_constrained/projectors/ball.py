@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 from ..errors import one_of
+from ..problem.allowed import AllowedSet
+from ..problem.batch import as_tensor
+from ..problem.primitives import NormBall
 from .base import BuiltIn
-from .geometry.allowed import AllowedSet
-from .geometry.batch import as_tensor
-from .geometry.parts import NormBall
 from .registry import register_projector
 
 

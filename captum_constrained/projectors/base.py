@@ -6,20 +6,20 @@ import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import NotMetWarning
-from .geometry.allowed import AllowedSet
-from .geometry.batch import where_true
-from .geometry.emptiness import proved_empty
-from .geometry.groups import Groups
-from .geometry.layout import Layout
-from .geometry.nearest import project
-from .geometry.parts import CURVED_ERROR, cut_through
+from ..problem.allowed import AllowedSet
+from ..problem.batch import where_true
+from ..problem.groups import Groups
+from ..problem.layout import Layout
+from ..problem.primitives import CURVED_ERROR, cut_through
+from .projection.emptiness import proved_empty
+from .projection.nearest import project
 
 
 class Projector:
@@ -150,6 +150,10 @@ class Intersection(BuiltIn):
 
     def _arguments(self) -> list[str]:
         return [repr(self.constraints)]
+
+
+# What `constraints=` takes: a projector, or a list of them, which may be nested.
+Constraints: TypeAlias = "Projector | Sequence[Constraints] | None"
 
 
 def as_projectors(constraints: Any) -> list[Projector]:

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..problem.allowed import AllowedSet
+from ..problem.layout import Layout
 from .base import BuiltIn, OnFeatures, brief
-from .geometry.allowed import AllowedSet
-from .geometry.layout import Layout
 from .registry import register_projector
 
 
@@ -89,7 +89,7 @@ class IncreaseOnly(OnFeatures):
     def restrict(self, allowed: AllowedSet) -> None:
         allowed.narrow(
             lower=torch.where(
-                self._ordered_mask(allowed) & ~allowed.gaps(allowed.origin),
+                self._ordered_mask(allowed) & ~allowed.missing_cells(allowed.origin),
                 allowed.origin,
                 -math.inf,
             )
@@ -105,7 +105,7 @@ class DecreaseOnly(OnFeatures):
     def restrict(self, allowed: AllowedSet) -> None:
         allowed.narrow(
             upper=torch.where(
-                self._ordered_mask(allowed) & ~allowed.gaps(allowed.origin),
+                self._ordered_mask(allowed) & ~allowed.missing_cells(allowed.origin),
                 allowed.origin,
                 math.inf,
             )

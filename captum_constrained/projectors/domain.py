@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 
 from ..errors import suggestion
+from ..problem.allowed import AllowedSet
+from ..problem.batch import as_tensor, where_true
+from ..problem.layout import Layout
+from ..problem.primitives import Choices
 from .base import BuiltIn, OnFeatures, brief
-from .geometry.allowed import AllowedSet
-from .geometry.batch import as_tensor, where_true
-from .geometry.layout import Layout
-from .geometry.parts import Choices
 from .registry import register_projector
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from .geometry.allowed import AllowedSet
+from ..problem.allowed import AllowedSet
 
 BLUR_SHARE = 1 / 20  # The blur's standard deviation, over the image's shorter side.
 

@@ -10,11 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..problem.allowed import AllowedSet
+from ..problem.layout import Layout
+from ..problem.primitives import Choices
 from .base import BuiltIn, Projector, allowed_set, as_projectors, brief
 from .domain import Categories, Fill, codes_of
-from .geometry.allowed import AllowedSet
-from .geometry.layout import Layout
-from .geometry.parts import Choices
 from .qp import Linear
 from .registry import register_projector
 

@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from ..errors import one_of, whole_number
+from ..problem.allowed import AllowedSet
+from ..problem.batch import as_tensor
+from ..problem.groups import Groups
+from ..problem.layout import Layout
+from ..problem.primitives import Limit
 from .base import BuiltIn, OnFeatures, brief
 from .fills import FILLS
-from .geometry.allowed import AllowedSet
-from .geometry.batch import as_tensor
-from .geometry.groups import Groups
-from .geometry.layout import Layout
-from .geometry.parts import Limit
 from .registry import register_projector
 from .segmentation import segment
 

@@ -10,13 +10,13 @@ import torch
 from torch import Tensor
 
 from ..errors import one_of
+from ..problem.allowed import AllowedSet
+from ..problem.batch import as_tensor
+from ..problem.layout import Layout
+from ..problem.primitives import CURVED_ERROR, SINGLE_EPS, Inequalities, times
 from .base import BuiltIn, brief
-from .geometry.allowed import AllowedSet
-from .geometry.batch import as_tensor
-from .geometry.layout import Layout
-from .geometry.parts import CURVED_ERROR, SINGLE_EPS, Rows, times
 from .registry import register_projector
-from .rules import parse_rule, rule_rows
+from .rules import parse_rule, rule_inequalities
 
 
 @register_projector("linear")
@@ -76,15 +76,17 @@ class Linear(BuiltIn):
         return self.change or callable(self.A) or callable(self.b)
 
     def restrict(self, allowed: AllowedSet) -> None:
-        rows = rule_rows(self.A, allowed) if isinstance(self.A, str) else self._rows(allowed)
+        rows = (
+            rule_inequalities(self.A, allowed) if isinstance(self.A, str) else self._rows(allowed)
+        )
         allowed.layout.require_order(repr(self), rows.matrix.any(0).any(0))
         if len(rows.equal):
-            allowed.rows = replace(rows, solver=self.solver).joined(allowed.rows)
+            allowed.inequalities = replace(rows, solver=self.solver).joined(allowed.inequalities)
 
     def _arguments(self) -> list[str]:
         return [repr(self.A)] if isinstance(self.A, str) else super()._arguments()
 
-    def _rows(self, allowed: AllowedSet) -> Rows:
+    def _rows(self, allowed: AllowedSet) -> Inequalities:
         matrix = self._matrix(allowed)
         count = matrix.shape[1]
         bound = self._bound(allowed, count)
@@ -95,7 +97,7 @@ class Linear(BuiltIn):
             raise ValueError(f"A and b must be finite in {self!r}.")
         if self.change:
             bound = bound + times(matrix, allowed.origin.double())
-        return Rows(matrix, bound, equal.expand(count))
+        return Inequalities(matrix, bound, equal.expand(count))
 
     def _matrix(self, allowed: AllowedSet) -> Tensor:
         layout = allowed.layout

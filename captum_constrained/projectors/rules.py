@@ -10,9 +10,9 @@ from functools import lru_cache
 
 import torch
 
+from ..problem.allowed import AllowedSet
+from ..problem.primitives import Inequalities
 from .base import brief
-from .geometry.allowed import AllowedSet
-from .geometry.parts import Rows
 
 LONGEST_RULE = 20_000
 FUNCTIONS = ("change", "original")
@@ -52,7 +52,7 @@ def parse_rule(text: str) -> tuple[RuleRow, ...]:
     raise ValueError(f"The rule {brief(text)} {problem}.")
 
 
-def rule_rows(text: str, allowed: AllowedSet) -> Rows:
+def rule_inequalities(text: str, allowed: AllowedSet) -> Inequalities:
     """The rule as rows on this batch's columns."""
     parsed, layout = parse_rule(text), allowed.layout
     values, originals = torch.zeros(2, len(parsed), layout.width, dtype=torch.float64)
@@ -67,11 +67,11 @@ def rule_rows(text: str, allowed: AllowedSet) -> Rows:
         bound = bound - allowed.origin.double() @ originals.T
     equal = torch.tensor([row.is_equality for row in parsed], device=layout.device)
     matrix = values[None]
-    gaps = allowed.gaps(allowed.origin)
+    gaps = allowed.missing_cells(allowed.origin)
     if gaps.any() and originals.any():  # Nothing follows from a missing original.
         known = gaps.double() @ originals.abs().T == 0
         matrix, bound = matrix * known[:, :, None], bound * known
-    return Rows(matrix, bound, equal)
+    return Inequalities(matrix, bound, equal)
 
 
 def _column(text: str, name: str, allowed: AllowedSet) -> int:

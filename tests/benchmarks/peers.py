@@ -22,7 +22,7 @@ def each_timed(function, rows):
 
 def by_row(explain, rows, **options):
     """One forest call on all rows, and each row's seconds: its search, plus a share of the rest."""
-    from captum_constrained.forest.anytime import RowSearch
+    from captum_constrained.search.forest.anytime import RowSearch
 
     searches, answer = [], RowSearch.answer
 

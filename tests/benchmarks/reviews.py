@@ -134,7 +134,7 @@ def distilbert(count):
     import torch
     from transformers import pipeline
 
-    from captum_constrained.removal.hugging_face import TextPipeline
+    from captum_constrained.models.classifier.hugging_face import TextPipeline
 
     texts, classifier = (
         real_text.reviews()[0][: count or 12],

@@ -37,7 +37,7 @@ def test_texts(explore):
         assert analyst.text(".document") == TEXTS[row]
         assert [word.strip() for word in analyst.texts(".document strong")] == ["cat"] * cats
         assert analyst.texts('[aria-selected="true"] .glance strong')[0].strip() == "cat"
-        assert analyst.texts(".facts .class") == CLASSES[::-1]
+        assert analyst.texts(".facts .class") == [*CLASSES[::-1], CLASSES[0]]
         assert analyst.text("#raw-name") == f"#{texts.index[row]}"
         assert analyst.page.locator(".made").count() == 0
 

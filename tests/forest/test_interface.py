@@ -14,10 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import ForestAttribution, NotMetWarning
-from captum_constrained.core import budget
-from captum_constrained.forest import anytime
-from captum_constrained.forest.readers import read_trees
+from captum_constrained.models.trees.readers import read_trees
+from captum_constrained.problem import budget
 from captum_constrained.projectors import Ball, Bounds, Categories, Frozen, OneHot, Removal
+from captum_constrained.search.forest import anytime
 
 X, Y = make_classification(400, 6, n_informative=4, n_classes=3, random_state=0)
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from captum_constrained.exact import compiled
+from captum_constrained import compiled
 
-HEADER = "from captum_constrained.exact.compiled import kernel\n"
+HEADER = "from captum_constrained.compiled import kernel\n"
 SOURCES = {
     "cached_constants": "STEP = 1\n",
     "cached_inner": HEADER + "from cached_constants import STEP\n"

@@ -54,7 +54,7 @@ def test_the_cheapest_level_is_found(encoder, classes):
 
 def test_target_encoding_adds_no_nodes_to_the_search():
     X, model = fitted(TargetEncoder())
-    (reading,) = ForestAttribution(model, data=X)._readings.values()
+    (reading,) = ForestAttribution(model, data=X)._current()._forms.values()
     nodes = sum(tree.tree_.node_count for tree in model[-1].estimators_)
     assert len(reading.with_blocks((), ranked=True).nodes) == nodes
     assert reading.ensemble.depth <= 5 * LEVELS.bit_length()

@@ -10,8 +10,8 @@ from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from captum_constrained import ForestAttribution, LinearAttribution
-from captum_constrained.core.goal import Goal
-from captum_constrained.exact.heads import Head
+from captum_constrained.models.estimator.links import Link
+from captum_constrained.problem.goal import Goal
 
 GRID = np.array(list(itertools.product(range(4), repeat=3)), float)
 MODELS = {
@@ -57,6 +57,6 @@ def test_a_plateau_that_rounding_can_pass_is_not_ruled_out():
 
     just_above = torch.tensor([np.nextafter(0.8, 1), 0.81], dtype=torch.float64)
     goal = Goal(torch.tensor([1, 1]), torch.tensor([True, True]), just_above)
-    (near,), far = Head("mean", 2, calibrate=calibrate).conditions(goal)
+    (near,), far = Link("mean", 2, calibrate=calibrate).conditions(goal)
     assert near.contrasts["level"] == pytest.approx(0.8)
     assert far == []

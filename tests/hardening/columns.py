@@ -96,8 +96,8 @@ def _column(random, name, kind, count):
     places[random.choice(count, len(seen), replace=False)] = np.arange(len(seen))
     if (values.dtype.kind == "f" or kind == "plan") and random.random() < 0.25:
         values = np.append(values, np.array(np.nan, values.dtype))
-        is_gap = (random.random(count) < 0.15) & pd.Series(places).duplicated().to_numpy()
-        places[is_gap] = len(values) - 1
+        is_missing = (random.random(count) < 0.15) & pd.Series(places).duplicated().to_numpy()
+        places[is_missing] = len(values) - 1
     cells = pd.Series(values[places], name=name).infer_objects()
     return Column(name, kind, cells, values.astype(object), places)
 

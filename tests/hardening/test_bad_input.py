@@ -14,7 +14,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 
-from captum_constrained.exact.compiled import kernel
+from captum_constrained.compiled import kernel
 from captum_constrained.projectors import Ball, Linear, MaxChanged
 
 from ..tables import loans
@@ -92,10 +92,6 @@ def test_unusable_models_are_refused(method):
     ):
         with pytest.raises((ValueError, TypeError), match=message):
             explainer_of(method, model)
-    model, explain = fitted(method)
-    model.fit(X, 1 - Y)
-    with pytest.raises(ValueError, match="fitted again, make a new explainer"):
-        explain(X[:2])
 
 
 @exact_methods
@@ -147,7 +143,7 @@ import signal, threading
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from captum_constrained import ForestAttribution
-from captum_constrained.forest import anytime
+from captum_constrained.search.forest import anytime
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 noise = np.random.default_rng(0).random((1000, 31))

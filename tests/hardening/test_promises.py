@@ -13,9 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import ForestAttribution, LinearAttribution
 from captum_constrained import projectors as P
-from captum_constrained.core import budget
-from captum_constrained.exact import solvers
-from captum_constrained.forest import anytime
+from captum_constrained.problem import budget
+from captum_constrained.search.forest import anytime
+from captum_constrained.search.program import solvers
 
 from .cases import logistic
 from .solvers import X, Y, every_method, exact_methods, fitted

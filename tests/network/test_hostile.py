@@ -10,8 +10,8 @@ from torch import nn
 from torch.overrides import TorchFunctionMode
 
 from captum_constrained import ConstrainedAttribution, compare
-from captum_constrained.network import modes
 from captum_constrained.projectors import Ball, Bounds, Linear, MaxChanged, Removal, Superpixels
+from captum_constrained.torch_modules import modes
 
 from .models import cnn, images, mlp, rows
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from captum_constrained import ConstrainedAttribution
-from captum_constrained.network import walk
 from captum_constrained.projectors import Ball, Bounds, Convex, Integer, Linear, MaxChanged
+from captum_constrained.search.boundary import walk
 
 from .models import linear
 

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from captum_constrained import ConstrainedAttribution
-from captum_constrained.network.modes import EvaluationMode
+from captum_constrained.torch_modules.modes import EvaluationMode
 
 from .models import rows
 

@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 from captum_constrained import ConstrainedAttribution, NotMetWarning
-from captum_constrained.core import loop
 from captum_constrained.projectors import Bounds, Frozen, Linear, MaxChanged, Superpixels
+from captum_constrained.search import loop
 
 from .models import cnn, images, linear, mlp, rows
 
@@ -187,7 +187,7 @@ def test_the_model_never_sees_more_than_the_batch_size(cap):
     model, sizes = mlp(), []
     model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     heat = ConstrainedAttribution(model).attribute(rows(9), internal_batch_size=cap)
-    assert max(sizes) == cap
+    assert cap - 1 <= max(sizes) <= cap  # A row's two directions go together.
     torch.testing.assert_close(heat, ConstrainedAttribution(mlp()).attribute(rows(9)))
 
 

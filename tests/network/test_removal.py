@@ -9,8 +9,6 @@ from scipy.ndimage import gaussian_filter
 from torch import nn
 
 from captum_constrained import ConstrainedAttribution, NotMetWarning
-from captum_constrained.network import trials
-from captum_constrained.plots.images import IMAGENET_MEAN, IMAGENET_STD
 from captum_constrained.projectors import (
     Ball,
     Bounds,
@@ -22,6 +20,8 @@ from captum_constrained.projectors import (
     Removal,
     Superpixels,
 )
+from captum_constrained.result.plots.images import IMAGENET_MEAN, IMAGENET_STD
+from captum_constrained.search.masks import mask_scorer as trials
 from tests.shared import boxed_photos
 
 from .models import cnn, images, linear, mlp, rows

@@ -14,10 +14,10 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import ForestAttribution, LinearAttribution, monotone
+from captum_constrained.inputs.table.defaults import learned_rules
+from captum_constrained.inputs.table.inputs import TableInputs
+from captum_constrained.inputs.table.schema import Schema
 from captum_constrained.projectors import Bounds, DecreaseOnly, Frozen, OneHot
-from captum_constrained.tables.defaults import learned_rules
-from captum_constrained.tables.inputs import TableInputs
-from captum_constrained.tables.schema import Schema
 
 from .loans import forest, loans, pipeline
 

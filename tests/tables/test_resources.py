@@ -12,11 +12,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from captum_constrained import LinearAttribution
-from captum_constrained.exact.blocks import Block
-from captum_constrained.tables import probing
-from captum_constrained.tables.inputs import TableInputs
-from captum_constrained.tables.schema import Schema
-from captum_constrained.tables.signals import Signal, trace
+from captum_constrained.inputs.table.inputs import TableInputs
+from captum_constrained.inputs.table.schema import Schema
+from captum_constrained.models.estimator import probing
+from captum_constrained.models.estimator.lineage import Signal, trace
+from captum_constrained.problem.blocks import Block
 
 
 def prober_of(step, table):

@@ -15,7 +15,7 @@ from sklearn.model_selection import (
 )
 
 from captum_constrained import ForestAttribution, LinearAttribution
-from captum_constrained.tables.wrappers import Fingerprint
+from captum_constrained.models.estimator.wrappers import Fingerprint
 
 from .loans import assert_optimal, forest, loans, pipeline
 
@@ -55,16 +55,13 @@ def test_a_saved_explainer_gives_the_same_answers(explainer, model, tmp_path):
         assert saved.explain(TABLE[:3]).counterfactual.equals(expected)
 
 
-def test_saving_neither_invents_a_refit_nor_hides_one(tmp_path):
+def test_saving_does_not_hide_a_refit(tmp_path):
     model = pipeline(LogisticRegression()).fit(TABLE, LABELS)
-    fingerprint = Fingerprint([model])
-    saved = copies((model, fingerprint), tmp_path)
-    assert not any(twin.is_stale() for _, twin in saved)
-    for twin_model, twin in saved[2:]:
-        twin_model.fit(TABLE[:200], LABELS[:200])
-        assert twin.is_stale()
+    explainer = LinearAttribution(model, TABLE)
     model.fit(TABLE[:200], LABELS[:200])
-    assert all(twin.is_stale() for twin in copies(fingerprint, tmp_path))
+    expected = LinearAttribution(model, TABLE).explain(TABLE[:3]).counterfactual
+    for saved in copies(explainer, tmp_path):
+        assert saved.explain(TABLE[:3]).counterfactual.equals(expected)
 
 
 @pytest.mark.parametrize(

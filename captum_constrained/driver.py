@@ -1,0 +1,128 @@
+"""The path of every call: score the inputs, skip rows that are met, search, verify, assemble."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .errors import NotMetWarning
+from .models.protocol import Model, Scorer
+from .problem.attempt import Attempt
+from .problem.batch import where_true
+from .problem.budget import Budget
+from .problem.containers import join_rows
+from .problem.goal import Goal, Request, Scores
+from .problem.outcome import Outcome, as_numpy
+from .problem.protocol import Problem
+from .result.explanation import Explanation
+from .search.protocol import Assignment, Search
+from .verification import verify
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call of `explain` or `attribute`, with its arguments checked.
+
+    Attributes:
+        signed: Whether attributions keep the sign of the direction that raises confidence.
+    """
+
+    problem: Problem
+    model: Model
+    request: Request
+    search: Search
+    budget: Budget
+    signed: bool
+
+
+def explain(call: Call) -> Explanation:
+    (outcome,) = solve(call)
+    problem, model = call.problem, call.model.describe()
+    terms = f"{model.cutoff} {problem.in_words()}".strip()
+    return Explanation(
+        **problem.fields(outcome, call.signed),
+        **outcome.fields(problem.sizes(outcome.attempt.points), model.classes),
+        forced=as_numpy(problem.forced),
+        reason=problem.reasons(outcome),
+        terms=np.full(len(problem.rows), terms, object),
+        class_names=model.class_names,
+        decision_threshold=model.decision_threshold,
+    )
+
+
+def attribute(call: Call) -> Any:
+    """The attribution alone. The caller sees no status, so rows that fall short cause a warning."""
+    outcomes = solve(replace(call, request=replace(call.request, attributing=True)))
+    success = as_numpy(torch.stack([outcome.success for outcome in outcomes]))
+    if len(short := np.flatnonzero(~success.all(0))):
+        reason = call.problem.reasons(outcomes[success[:, short[0]].argmin()])[short[0]]
+        warnings.warn(
+            f"The goal was not met for {len(short)} of {success.shape[1]} rows, whose attribution "
+            f"is that of the best attempt. Row {short[0]}: {reason} explain() gives each row's "
+            "status.",
+            NotMetWarning,
+            stacklevel=4,
+        )
+    return call.problem.attribution(outcomes, call.signed)
+
+
+def solve(call: Call) -> list[Outcome]:
+    """An outcome for each direction."""
+    call = replace(call, budget=call.budget.for_one_of(call.request.directions))
+    pieces = call.search.pieces(call.problem, call.request, call.budget)
+    if not pieces:
+        return _solve_rows(call, call.problem.rows)
+    parts = call.budget.map(partial(_solve_rows, call), pieces, [len(piece) for piece in pieces])
+    return [join_rows(list(outcomes)) for outcomes in zip(*parts, strict=True)]
+
+
+def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
+    if len(rows) < len(call.problem.rows):
+        call = replace(call, problem=call.problem.take(rows), request=call.request.take(rows))
+    row_of = torch.arange(len(rows), device=rows.device).repeat(call.request.directions)
+    attempt = call.problem.unchanged(row_of)
+    with call.model.opened(call.problem, call.request) as scorer:
+        estimate = scorer.before
+        goals = call.request.goals(estimate, scorer.target)
+        due = _due(call.problem, goals, estimate)
+        outcomes = _search_and_verify(call, scorer, goals, due, attempt)
+        if scorer.before is estimate:
+            return outcomes
+        # On a knife's edge, the model's own verdict on an input can differ from the estimate.
+        true_goals = call.request.goals(scorer.before, scorer.target)
+        truly_due = _due(call.problem, true_goals, scorer.before)
+        guess, truth = join_rows(goals), join_rows(true_goals)
+        differs = (guess.target != truth.target) | (guess.rising != truth.rising)
+        if not (differs := differs | (due != truly_due)).any():
+            return [
+                replace(each, goal=goal) for each, goal in zip(outcomes, true_goals, strict=True)
+            ]
+        attempt.put(where_true(differs), call.problem.unchanged(row_of[differs]))
+        return _search_and_verify(call, scorer, true_goals, differs & truly_due, attempt)
+
+
+def _due(problem: Problem, goals: list[Goal], before: Scores) -> Tensor:
+    """Which lanes need a search."""
+    unmet = torch.stack([~goal.met(before) for goal in goals])
+    return (~problem.empty & (problem.forced | (unmet & ~problem.single))).flatten()
+
+
+def _search_and_verify(
+    call: Call, scorer: Scorer, goals: list[Goal], due: Tensor, attempt: Attempt
+) -> list[Outcome]:
+    """Search the lanes that are due, write their results into `attempt`, and check all of it."""
+    problem, attributing, count = call.problem, call.request.attributing, len(call.problem.rows)
+    if len(lanes := where_true(due)):
+        assignment = Assignment(problem, scorer, join_rows(goals), lanes, call.budget, attributing)
+        attempt.put(lanes, call.search.run(assignment))
+    by_direction = (attempt.take(slice(n * count, (n + 1) * count)) for n in range(len(goals)))
+    return [
+        verify(problem, scorer, goal, each, is_printed=not attributing)
+        for goal, each in zip(goals, by_direction, strict=True)
+    ]

@@ -1,1 +1,0 @@
-"""What the exact searches for forests and linear models share: one row's problem, in NumPy."""

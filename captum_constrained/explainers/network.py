@@ -1,0 +1,247 @@
+"""The Captum attribution method."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+import torch
+from captum.attr import Attribution
+
+from .. import driver
+from ..errors import one_of, whole_number
+from ..inputs.codes import CodedInputs, has_codes
+from ..inputs.tensors import TensorInputs
+from ..inputs.tokens import TokenInputs, are_token_ids, parse_special_tokens
+from ..models.network.adapter import NetworkModel
+from ..models.network.model import Network
+from ..models.network.outputs import KINDS, NO_GRADIENT
+from ..models.network.targets import parse_target
+from ..problem.budget import Budget
+from ..problem.containers import image_part
+from ..problem.goal import Request
+from ..projectors import Superpixels
+from ..projectors.base import Constraints
+from ..result.explanation import Explanation
+from ..search.boundary.levels import is_all_discrete
+from ..search.network import NetworkSearch, default_batch_size
+from ..torch_modules.extras import as_extras
+from .alternatives import alternatives
+from .signatures import with_arguments_of
+
+if TYPE_CHECKING:
+    from ..inputs.network_table import NetworkTable
+
+    Given = TensorInputs | NetworkTable
+
+DEFAULT_STEPS = 30
+
+
+class ConstrainedAttribution(Attribution):
+    """Explains a network by the smallest allowed change that moves its confidence past a threshold.
+
+    Args:
+        forward_func: A differentiable PyTorch model or function. It may return a tensor, or an
+            object with `logits` as Hugging Face models do.
+        output: What it returns: "logits", "probabilities", "log_probabilities", "sigmoid" (logits
+            of independent labels), "label_probabilities" (their probabilities) or "score" (any
+            number; thresholds are then on that number). By default logits, unless it ends in a
+            softmax or a sigmoid, or a Hugging Face `problem_type` says otherwise.
+        class_dim: The class axis of an output with more than two axes. By default the last of
+            (N, T, C), and axis 1 of (N, C, H, W).
+        class_names: Names to show for classes. By default a Hugging Face model's `id2label`.
+        data: For a model of table rows, a numeric DataFrame like its training input. Constraints
+            can then name its columns, and their scale, range, integrality and one-hot blocks are
+            learned and respected.
+        special_tokens: For a model of token ids, the ids that are never removed, such as
+            `tokenizer.all_special_ids`. By default the padding and other ids that the model names;
+            a Hugging Face model that names no start or end token keeps its first and last.
+
+    Example:
+        >>> model = torch.nn.Linear(4, 3)
+        >>> method = ConstrainedAttribution(model)
+        >>> method.attribute(torch.rand(2, 4), target=0).shape
+        torch.Size([2, 4])
+        >>> method.explain(torch.rand(2, 4), target=0, at_least=0.99).status.tolist()
+        ['found', 'found']
+    """
+
+    def __init__(
+        self,
+        forward_func: Callable[..., Any],
+        output: str | None = None,
+        *,
+        class_dim: int | None = None,
+        class_names: Sequence[str] | Mapping[int, str] | None = None,
+        data: Any = None,
+        special_tokens: Iterable[int] | None = None,
+    ) -> None:
+        if not callable(forward_func):
+            raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
+        if output is not None:
+            one_of("output", output, KINDS)
+        super().__init__(forward_func)
+        self.output, self.class_dim = output, class_dim
+        if class_names is None:
+            class_names = getattr(getattr(forward_func, "config", None), "id2label", None)
+        if class_names is not None and not isinstance(class_names, Mapping):
+            class_names = dict(enumerate(class_names))
+        self.class_names = class_names
+        self.special_tokens = parse_special_tokens(special_tokens)
+        self._schema = None
+        if data is not None:
+            from ..inputs.table.schema import Schema
+
+            self._schema = Schema.learn(data, None, None, {})
+
+    def _call(
+        self,
+        inputs: Any,
+        target: Any = None,
+        abs: bool = True,
+        additional_forward_args: Any = None,
+        *,
+        at_least: Any = None,
+        at_most: Any = None,
+        constraints: Constraints = None,
+        norm: int | None = None,
+        scale: Any = None,
+        feature_mask: Any = None,
+        baselines: Any = None,
+        method: Literal["boundary", "gradient"] = "boundary",
+        step_size: float | None = None,
+        refine: bool | None = None,
+        max_steps: int | None = None,
+        time_limit: float | None = None,
+        internal_batch_size: int | None = None,
+        n_jobs: int | None = None,
+        show_progress: bool = False,
+    ) -> driver.Call:
+        given = self._given(inputs, additional_forward_args)
+        layout = given.layout
+        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
+        if norm is None:
+            norm = 0 if isinstance(given, TokenInputs) else 2
+        batch_size = default_batch_size(layout)
+        if internal_batch_size is not None:
+            batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        search = NetworkSearch(method, step_size, refine, norm, batch_size)
+        # A threshold's range is checked once the model has shown what it returns.
+        request = Request.parse(at_least, at_most, layout, probability=False)
+        request = replace(request, attributes_both_ways=True)
+        indices = parse_target(target, layout)
+        problem = given.pose(
+            constraints=_usual_constraints(given) if constraints is None else constraints,
+            norm=norm,
+            scale=scale,
+            feature_mask=feature_mask,
+            baselines=baselines,
+        )
+        network = Network(
+            self.forward_func,
+            self.output,
+            self.class_dim,
+            given.feed,
+            layout.rows,
+            as_extras(additional_forward_args),
+            indices,
+            may_be_flat=is_all_discrete(problem.allowed),
+        )
+        model = NetworkModel(network, batch_size, self.class_names)
+        return driver.Call(problem, model, request, search, budget, signed=not abs)
+
+    @with_arguments_of(_call)
+    def explain(self, *arguments: Any, **options: Any) -> Explanation:
+        """Find the smallest allowed change to each row.
+
+        Args:
+            inputs: A float tensor (N, ...), a tuple of them, a numeric DataFrame, or a tensor of
+                token ids, from which the fewest tokens are removed. Integer tensors beside float
+                ones are the codes of embedded categories.
+            target: A class index, a tuple of indices into a larger output, or one of those per
+                row. None is each row's predicted class.
+            abs: If False, attributions keep the sign of the direction that raises confidence.
+            additional_forward_args: Further arguments of the model, as in Captum.
+
+        Keyword Args:
+            at_least: The confidence to rise to: a number, or one per row.
+            at_most: The confidence to fall to. With neither, the goal is to change the decision.
+            constraints: A projector or a list of them. None means `Superpixels(10)` for images
+                and nothing otherwise.
+            norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed groups,
+                as is always done for token ids.
+            scale: The unit of each feature, broadcast to the inputs.
+            feature_mask: Group ids, as in Captum.
+            baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
+                replaced by them whole.
+            method: "boundary", which needs no step size, or "gradient", with steps of one length.
+            step_size: Length of each step of `method="gradient"`; 1 by default.
+            refine: Whether "boundary" goes on shrinking the first change that meets the goal.
+            max_steps: Gradient evaluations for each row and direction; 30 by default.
+            time_limit: Seconds for each row.
+            internal_batch_size: The most rows that the model is given at once.
+            n_jobs: Workers to share batches among.
+            show_progress: Whether to show a progress bar.
+        """
+        with torch.inference_mode(False), torch.no_grad():
+            return driver.explain(self._call(*arguments, **options))
+
+    @with_arguments_of(_call)
+    def attribute(self, *arguments: Any, **options: Any) -> Any:
+        """The size of the change at each feature, shaped like `inputs`.
+
+        It takes the arguments of `explain`, with two other defaults. Without `at_least` or
+        `at_most`, confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two
+        attributions are averaged. On images, `refine` is off.
+
+        A row that misses its goal gets the attribution of its best attempt, with a
+        `NotMetWarning`.
+        """
+        with torch.inference_mode(False), torch.no_grad():
+            return driver.attribute(self._call(*arguments, **options))
+
+    def attribute_future(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Not available: each step needs the one before it."""
+        raise NotImplementedError("ConstrainedAttribution has no attribute_future. Use attribute.")
+
+    def alternatives(
+        self,
+        row: Any,
+        n: int = 3,
+        *,
+        at_least: Any = None,
+        at_most: Any = None,
+        constraints: Constraints = None,
+        **options: Any,
+    ) -> Explanation:
+        """Up to `n` changes to one row, cheapest first, none of whose features include another's.
+
+        It takes the arguments of `explain`. `norm` is 1 by default, because a network's smallest
+        change in the 2-norm moves every feature.
+        """
+        given = self._given(row, options.get("additional_forward_args"))
+        constraints = _usual_constraints(given) if constraints is None else constraints
+        options.setdefault("norm", 0 if isinstance(given, TokenInputs) else 1)
+        options.update(at_least=at_least, at_most=at_most, constraints=constraints)
+        return alternatives(self.explain, given.repeated, n, options)
+
+    def _given(self, inputs: Any, additional_forward_args: Any) -> Given:
+        if self._schema is None and are_token_ids(inputs):
+            extras = as_extras(additional_forward_args)
+            return TokenInputs(inputs, self.forward_func, extras, self.special_tokens)
+        if self.special_tokens is not None:
+            raise ValueError("special_tokens is for integer token ids, which these inputs are not.")
+        if self._schema is None and has_codes(inputs):
+            return CodedInputs(inputs, self.forward_func, as_extras(additional_forward_args))
+        if self._schema is None and not hasattr(inputs, "iloc"):
+            return TensorInputs(inputs)
+        from ..inputs.network_table import NetworkTable
+
+        return NetworkTable(inputs, self._schema, self.forward_func)
+
+
+def _usual_constraints(given: Given) -> list[Superpixels]:
+    if isinstance(given, TokenInputs):
+        return []
+    return [] if image_part(given.layout.pieces(given.origin)) is None else [Superpixels(10)]

@@ -1,0 +1,1 @@
+"""Each kind of input, to the numbers that a search reads and back."""

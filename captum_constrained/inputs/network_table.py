@@ -1,0 +1,49 @@
+"""Table rows as the input of a network."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .flat import FlatProblem
+from .table.defaults import pose_table
+from .table.inputs import TableInputs
+from .table.schema import Schema
+
+
+class NetworkTable(TableInputs):
+    """Numeric columns, handed to the model as one tensor in the order of `data`."""
+
+    REPEATS_ARGUMENTS = True
+
+    def __init__(self, rows: Any, schema: Schema | None, forward_func: Any) -> None:
+        self._is_tuple = isinstance(rows, tuple)
+        if self._is_tuple and len(rows) != 1:
+            raise ValueError(f"With data=, inputs must be one table, got a tuple of {len(rows)}.")
+        rows = rows[0] if self._is_tuple else rows
+        super().__init__(rows, schema or Schema(None, None))
+        for position in self.used.tolist():
+            name = self.layout.name_of(position)
+            if self.layout.columns[position].is_text:
+                raise ValueError(
+                    f"Column {name!r} is not numeric. Encode it as the network expects."
+                )
+            if self.missing is not None and self.missing[:, position].any():
+                raise ValueError(
+                    f"Column {name!r} has missing values. Fill them as the network expects."
+                )
+        model = getattr(forward_func, "__self__", forward_func)
+        weights = model.parameters() if isinstance(model, torch.nn.Module) else iter(())
+        self._like = rows if isinstance(rows, Tensor) else next(weights, torch.empty(0))
+
+    def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
+        return model(points[:, self.used].to(self._like.device, self._like.dtype), *extras)
+
+    def pose(self, **arguments: Any) -> FlatProblem:
+        return pose_table(self, **arguments)
+
+    def as_tensors(self, values: Tensor) -> Any:
+        values = values.to(self._like.device, self._like.dtype).contiguous()
+        return (values,) if self._is_tuple else values

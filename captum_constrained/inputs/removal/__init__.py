@@ -1,0 +1,1 @@
+"""Texts and sparse rows, as lists of units that can be removed."""

@@ -1,0 +1,1 @@
+"""DataFrames and arrays, and what `data` teaches about their columns."""

@@ -1,0 +1,186 @@
+"""The constraints and scales that a table's own columns imply."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...problem.allowed import AllowedSet
+from ...problem.primitives import Choices
+from ...projectors.base import BuiltIn, Projector, allowed_set, as_projectors
+from ...projectors.box import Bounds
+from ...projectors.domain import Categories, Fill, OneHot
+from ..flat import FlatProblem
+from ..posing import pose
+from .inputs import TableInputs
+from .learned import Learned, as_grounds, in_force, listed
+
+MOST_SCALE_DIGITS = 60  # Far beyond this, squared distances overflow or vanish.
+
+
+def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> FlatProblem:
+    """The call's problem, with what the columns imply added to the user's constraints."""
+    given = as_projectors(constraints)
+    if (
+        not table.schema.numbers
+        and table.missing is not None
+        and any(isinstance(p, Fill) for p in given)
+    ):
+        raise ValueError("Fill needs data=, to know what values a gap could take.")
+    types = ColumnTypes(table, given)
+    problem = pose(
+        table,
+        constraints=[*given, types],
+        usual_scale=_scales(table),
+        missing=table.missing,
+        **arguments,
+    )
+    scale = problem.distance.scale
+    if scale is not None and (extreme := scale[scale.log10().abs() > MOST_SCALE_DIGITS].tolist()):
+        raise ValueError(
+            f"scale must lie between 1e-{MOST_SCALE_DIGITS} and 1e{MOST_SCALE_DIGITS}, got "
+            f"{extreme[0]}. To hold a feature still, use Frozen."
+        )
+    return replace(problem, grounds=types.grounds)
+
+
+def learned_rules(table: TableInputs, constraints: Any) -> list[str]:
+    """The rules from `data` that the user's constraints leave in force, such as "'Age' is ..."."""
+    return [rule.words for rule in ColumnTypes(table, as_projectors(constraints)).learned()]
+
+
+def _scales(table: TableInputs) -> Tensor | None:
+    numbers = table.schema.numbers
+    if not numbers:
+        return None
+    in_blocks = {key for keys, _ in table.schema.blocks for key in keys}
+    flags = {
+        key
+        for key, usual in numbers.items()
+        if usual.is_whole and (usual.low, usual.high) == (0, 1)
+    }
+    spreads = [
+        numbers[key].spread if key in numbers and key not in in_blocks and key not in flags else 1.0
+        for key in table.keys
+    ]
+    return torch.tensor([spreads], dtype=torch.float64)
+
+
+class ColumnTypes(BuiltIn):
+    """Each column stays within its dtype, and within the range and values that `data` shows.
+
+    A cell that starts outside them may stay there. A range or a list of values that the user
+    gives a column by name replaces the learned one.
+    """
+
+    table: TableInputs
+    given: Sequence[Projector]
+
+    def __init__(self, table: TableInputs, given: Sequence[Projector]) -> None:
+        self.__dict__.update(table=table, given=given)
+
+    def __repr__(self) -> str:
+        return "the columns' own types and ranges"
+
+    def __str__(self) -> str:
+        rules = learned_rules(self.table, self.given)
+        return f"from data, {listed(rules)}" if rules else "each column keeps its type"
+
+    def learned(self) -> list[Learned]:
+        layout = self.table.layout
+        masks = [layout.select("OneHot", p.features) for p in self.given if isinstance(p, OneHot)]
+        stated = {position for mask in masks for position in mask.nonzero()[:, 1].tolist()}
+        return list(in_force(self.table, self._ranges(), stated))
+
+    def grounds(self, problem: FlatProblem, rows: list[int]) -> list[str]:
+        """For each infeasible row, the learned rules that forbid what the user's own allow."""
+        rules, whole = self.learned(), problem.allowed
+        if not rules:
+            return [""] * len(rows)
+        context = whole.given_groups, whole.baselines, whole.missing
+        stated = allowed_set(self.given, whole.layout, whole.origin, *context)
+        lower, upper = (side.expand_as(whole.origin)[rows].tolist() for side in stated.box())
+
+        def binds(rule: Learned, low: list[float], high: list[float]) -> bool:
+            least, most = rule.ends
+            return any(
+                low[at] < high[at] and (low[at] < least or high[at] > most) for at in rule.positions
+            )
+
+        return [
+            as_grounds([rule for rule in rules if binds(rule, low, high)])
+            if repr(self) in problem.conflicts.get(row, repr(self))
+            else ""
+            for row, low, high in zip(rows, lower, upper, strict=True)
+        ]
+
+    def restrict(self, allowed: AllowedSet) -> None:
+        table, origin = self.table, allowed.origin
+        lower, upper, whole = (torch.from_numpy(part)[None] for part in self._ranges())
+        unused = torch.ones(1, len(table.keys), dtype=torch.bool)
+        unused[0, table.used] = False
+        unused[0, list(table.carried)] = True
+        known = origin if allowed.missing is None else origin.masked_fill(allowed.missing, math.nan)
+        if lower.isfinite().any() or upper.isfinite().any() or unused.any():
+            lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
+            allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
+        if table.remainder is not None:
+            allowed.remainder = allowed.layout.lined_up("inputs", table.remainder)
+        if whole.any():
+            whole = whole & ((known == known.round()) | known.isnan())
+            allowed.integer = whole if allowed.integer is None else allowed.integer | whole
+        for position in table.codes:
+            choices = self._choices(position, origin[:, position, None])
+            allowed.choices[position] = choices.shared_with(allowed.choices.get(position))
+        for keys, may_be_zero in table.schema.blocks:
+            columns = torch.tensor([table.keys.index(key) for key in keys])
+            if not any(torch.isin(columns, block).any() for block, _ in allowed.one_hot):
+                mask = torch.isin(torch.arange(len(table.keys)), columns)
+                OneHot(mask, drop=may_be_zero).restrict(allowed)
+
+    def _ranges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        table = self.table
+        lower, upper = np.full((2, len(table.keys)), [[-math.inf], [math.inf]])
+        whole = np.zeros(len(table.keys), bool)
+        for position, key in enumerate(table.keys if table.schema.numbers else ()):
+            if usual := table.schema.numbers.get(key):
+                lower[position], upper[position], whole[position] = (
+                    usual.low,
+                    usual.high,
+                    usual.is_whole,
+                )
+        for projector in self.given:
+            if isinstance(projector, Bounds) and isinstance(projector.lower, Mapping):
+                for feature, (low, high) in projector.lower.items():
+                    position = table.layout.index("Bounds", feature)
+                    lower[position] = lower[position] if low is None else -math.inf
+                    upper[position] = upper[position] if high is None else math.inf
+            for feature in projector.values if isinstance(projector, Categories) else ():
+                position = table.layout.index("Categories", feature)
+                lower[position], upper[position], whole[position] = -math.inf, math.inf, False
+        for position, dtype in enumerate(table.dtypes):
+            if dtype.kind in "iu" and position not in table.codes:
+                whole[position], limits = True, np.iinfo(dtype.type)
+                lower[position] = max(lower[position], limits.min)
+                # The largest int64 would round up to a float that overflows it.
+                upper[position] = min(upper[position], math.nextafter(limits.max + 1, 0) // 1)
+        return lower, upper, whole
+
+    def _choices(self, position: int, own: Tensor) -> Choices:
+        table = self.table
+        codes, levels = table.codes[position], table.destinations(position)
+        for projector in self.given:
+            for feature, wanted in (
+                projector.values.items() if isinstance(projector, Categories) else ()
+            ):
+                levels += wanted * (table.layout.index("Categories", feature) == position)
+        values = own.new_tensor(sorted(codes.values()))
+        reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))
+        is_usual = torch.isin(own, values[reachable]).all()
+        return Choices(values, reachable[None] if is_usual else reachable | (values == own))

@@ -1,0 +1,287 @@
+"""A user's table as a float64 matrix, and the way back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from ...problem.containers import take_rows
+from ...problem.labels import as_pandas
+from ...problem.layout import Column, Layout
+from ...problem.primitives import COARSE
+from .cells import as_frame, as_typed, holds_numbers, is_plain, written
+from .schema import Schema
+
+# Keeps a gap's stand-in off every value that could be filled in; float32 holds the sum exactly.
+STAND_IN_OFFSET = 0.0123291015625
+# A carried column with more values than this is an id or a time, which no rule will list.
+MOST_CARRIED_LEVELS = 1000
+# Trees cannot take more, and squared distances between much larger numbers overflow.
+LARGEST = float(np.finfo(np.float32).max)
+MOST_TERMS = 1024  # No rule adds up more cells, or multiples of one.
+
+
+class TableInputs:
+    """Rows as a flat `origin`, in which a category is a code and a missing number a stand-in.
+
+    A category of numbers uses them as its codes, so that bounds and rules can read it.
+
+    Attributes:
+        frame: The rows, with the schema's keys for column labels.
+        used: Positions of the columns that the model takes, in its order.
+        codes: For each category that the model reads, the code of each value.
+        carried: The same for other columns that are not numbers, which never change.
+        missing: (N, D) mask of the missing numbers, if there are any.
+    """
+
+    REPEATS_ARGUMENTS = False
+
+    def __init__(self, rows: Any, schema: Schema) -> None:
+        has_labels, rows = isinstance(rows, pd.DataFrame | pd.Series), as_pandas(rows)
+        self._given, self.schema = rows, schema
+        self._named = as_frame("inputs", rows)
+        self._is_frame = isinstance(rows, pd.DataFrame | pd.Series)
+        self.frame = schema.keyed(self._named, self._is_frame, "inputs")
+        self.schema = schema.matched(self.frame)
+        self.keys: list[Hashable] = self.frame.columns.tolist()
+        self.dtypes: list[Any] = self.frame.dtypes.tolist()
+        self._retype()
+        self.index = self.frame.index.to_numpy()
+        self.used = np.arange(len(self.keys))
+        if schema.names is not None and self.keys != list(schema.names):
+            self.used = self.frame.columns.get_indexer(list(schema.names))
+        self.codes: dict[int, dict[Any, float]] = {}
+        self.carried: dict[int, dict[Any, float]] = {}
+        values = self._as_numbers()
+        gaps = np.isnan(values)
+        self.missing = torch.from_numpy(gaps) if gaps.any() else None
+        columns = tuple(map(self._column, range(len(self.keys))))
+        if self.missing is not None:
+            values = np.where(gaps, [_stand_in(column) for column in columns], values)
+        self.origin = torch.from_numpy(values)
+        names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
+        shape, device = (values.shape[1:],), self.origin.device
+        about = names, columns, self.REPEATS_ARGUMENTS
+        labels = self.frame.index if has_labels else None
+        self.layout = Layout(len(values), shape, (torch.float64,), device, *about, labels=labels)
+
+    def _retype(self) -> None:
+        """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
+        frame, schema, changed = self.frame, self.schema, {}
+        for key, dtype in zip(self.keys, self.dtypes, strict=True):
+            if dtype.type is np.float16:
+                raise ValueError(f"Column {key!r} is float16, too coarse to change. Use float32.")
+            if isinstance(self._given, pd.Series) and key in schema.dtypes:
+                changed[key] = as_typed(frame[key], schema.dtypes[key])
+            elif dtype.kind in "iu" and key in schema.numbers and not schema.numbers[key].is_whole:
+                floats = frame[key].astype(float)
+                changed[key] = frame[key] if (floats.abs() >= COARSE).any() else floats
+            elif dtype.kind == "f" and key in schema.levels and frame[key].isna().all():
+                is_text = any(isinstance(level, str) for level in schema.levels[key])
+                changed[key] = frame[key].astype(object if is_text else dtype)
+        if changed:
+            self.frame = frame.copy()
+            for key, column in changed.items():
+                self.frame[key] = column
+            self.dtypes = self.frame.dtypes.tolist()
+
+    @cached_property
+    def _cells(self) -> np.ndarray | None:
+        """The rows as an array, if they are all numbers of one type."""
+        is_uniform = len(set(self.dtypes)) == 1 and is_plain(self.dtypes[0])
+        is_numeric = self.schema.levels.keys().isdisjoint(self.keys)
+        return self.frame.to_numpy() if is_uniform and is_numeric else None
+
+    @cached_property
+    def remainder(self) -> Tensor | None:
+        """(N, D) what integers hold beyond their `origin`; None if even sums of cells are exact."""
+        origin = self.origin.numpy()
+        is_large = np.abs(origin) >= COARSE / MOST_TERMS
+        if not is_large.any():
+            return None
+        remainder = np.zeros(origin.shape)
+        for position in {*np.flatnonzero(is_large.any(0))} - {*self.codes, *self.carried}:
+            remainder[:, position] = [
+                int(cell) - int(float(cell)) if isinstance(cell, Integral) else 0
+                for cell in self.frame.iloc[:, position]
+            ]
+        return torch.from_numpy(remainder)
+
+    def _as_numbers(self) -> np.ndarray:
+        if self._cells is not None:
+            values = np.array(self._cells, float, order="C")
+        elif all(map(is_plain, self.dtypes)) and self.schema.levels.keys().isdisjoint(self.keys):
+            values = np.array(self.frame.to_numpy(float), order="C")
+        else:
+            values = np.empty(self.frame.shape)
+            for position, (key, column) in enumerate(self.frame.items()):
+                values[:, position] = self._numbers_of(position, key, column)
+        too_large = np.abs(values) > LARGEST
+        for position in np.flatnonzero(too_large.any(0)).tolist():
+            if position in self.used:
+                value = values[too_large[:, position], position][0]
+                raise ValueError(
+                    f"inputs has {'infinite' if np.isinf(value) else 'huge'} values in column "
+                    f"{self.keys[position]!r}, such as {value:g}. Keep them within {LARGEST:.1e}, "
+                    "and mark gaps with NaN."
+                )
+            values[too_large[:, position], position] = np.nan
+        return values
+
+    def _numbers_of(self, position: int, key: Hashable, column: pd.Series) -> np.ndarray:
+        if key in self.schema.numbers or (key not in self.schema.levels and holds_numbers(column)):
+            try:
+                return column.to_numpy(float, na_value=np.nan)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"Column {key!r} of inputs should hold numbers: {error}") from None
+        which, distinct = pd.factorize(column)
+        is_read = position in self.used and key not in self.schema.unread
+        if not is_read and len(distinct) > MOST_CARRIED_LEVELS:
+            self.carried[position] = {"": 0.0}
+            return np.zeros(len(column))
+        seen = distinct.tolist()
+        known = self.destinations(position)
+        if is_read and seen and not known and key not in self.schema.levels:
+            raise ValueError(
+                f"Column {key!r} of inputs should hold numbers, but holds {seen[0]!r}. Convert it, "
+                "for instance with pandas.to_numeric."
+            )
+        levels = [*dict.fromkeys([*known, *seen])]
+        # Long ids can share a float, so they are numbered as text is.
+        numeric = all(isinstance(level, Real) and abs(float(level)) < COARSE for level in levels)
+        codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
+        if (which < 0).any():
+            codes[None] = math.floor(min(codes.values(), default=0)) - 1.0
+        (self.codes if is_read else self.carried)[position] = codes
+        return np.array([*(codes[level] for level in seen), codes.get(None, np.nan)])[which]
+
+    def destinations(self, position: int) -> list[Any]:
+        """The values that a category may change to."""
+        dtype, known = self.dtypes[position], self.schema.levels.get(self.keys[position])
+        if pd.api.types.is_bool_dtype(dtype):
+            return [bool(level) for level in known or (False, True)]
+        if known or not isinstance(dtype, pd.CategoricalDtype):
+            return list(known or ())
+        return dtype.categories.tolist()
+
+    def _column(self, position: int) -> Column:
+        usual = self.schema.numbers.get(self.keys[position])
+        is_single = getattr(self.dtypes[position], "type", None) is np.float32
+        codes = self.codes.get(position, self.carried.get(position))
+        median = usual.median if usual else 0.0
+        return Column(codes, is_single and codes is None, median, position in self.carried)
+
+    def columns_with_missing(self) -> list[int]:
+        """The model's numeric columns that have gaps."""
+        if self.missing is None:
+            return []
+        return np.intersect1d(np.flatnonzero(self.missing.any(0)), self.used).tolist()
+
+    def signature(self) -> Hashable:
+        """Equal for two tables if a model read for one serves for the other."""
+        levels = tuple((position, *codes.items()) for position, codes in self.codes.items())
+        kinds = tuple(
+            tuple(dtype.categories) if isinstance(dtype, pd.CategoricalDtype) else dtype
+            for dtype in self.dtypes
+        )
+        marks = tuple(
+            repr(self._missing_mark(at)) for at, codes in self.codes.items() if None in codes
+        )
+        return tuple(self.keys), levels, kinds, marks, tuple(self.columns_with_missing())
+
+    def _missing_mark(self, position: int) -> Any:
+        """How a column with gaps writes one; encoders tell None from NaN."""
+        column = self.frame.iloc[:, position]
+        return column[column.isna()].iloc[0]
+
+    def restore(self, points: Tensor) -> Any:
+        """`points`, one for each row, as the user's own type. Untouched cells are copied."""
+        cells = self.changed(points)
+        if self._is_frame:
+            if isinstance(cells, np.ndarray):
+                return pd.DataFrame(cells, self.frame.index, self._named.columns, copy=False)
+            return cells.set_axis(self._named.columns, axis=1)
+        is_mixed = isinstance(self._given, np.ndarray) and self._given.dtype.kind == "O"
+        array = np.array(cells, object if is_mixed else None)
+        if isinstance(self._given, Tensor):
+            return torch.from_numpy(array).to(self._given.device)
+        return array
+
+    def repeated(self, count: int) -> Any:
+        """The only row, that many times over."""
+        if len(self.frame) != 1:
+            raise ValueError(f"row must be a single row, got {len(self.frame)}.")
+        rows = self.restore(self.origin)
+        return take_rows(rows, np.zeros(count, int))
+
+    def like(self, values: Tensor) -> Any:
+        if self._is_frame:
+            return pd.DataFrame(values.numpy(), self.frame.index, self._named.columns)
+        return values.clone() if isinstance(self._given, Tensor) else values.numpy().copy()
+
+    def as_tensors(self, values: Tensor) -> Any:
+        return values
+
+    def changed(self, points: Tensor, rows: np.ndarray | None = None) -> pd.DataFrame | np.ndarray:
+        """The table's `rows`, which may repeat, with the cells that `points` change written in.
+
+        A table of one number type comes back as an array, which is much quicker to make.
+        """
+        rows = np.arange(len(self.index)) if rows is None else rows
+        values = points.numpy()
+        moved = values != self.origin.numpy()[rows]
+        if self._cells is not None:
+            cells = self._cells[rows]
+            cells[moved] = values[moved]
+            return cells
+        frame = self.frame.take(rows).copy()
+        for position in np.flatnonzero(moved.any(0)).tolist():
+            where = moved[:, position]
+            cells = self.decoded(position, values[where, position])
+            frame.isetitem(position, written(frame.iloc[:, position], where, cells))
+        return frame
+
+    def decoded(self, position: int, values: np.ndarray) -> np.ndarray:
+        """The values that a column's numbers stand for."""
+        if position not in self.codes:
+            return values
+        levels = {
+            code: np.nan if level is None else level for level, code in self.codes[position].items()
+        }
+        return np.array([levels[code] for code in values.tolist()], dtype=object)
+
+    def typed(self, position: int, codes: np.ndarray) -> pd.Series:
+        """A category's values at these codes, in a column like the user's."""
+        column, cells = self.frame.iloc[:, position], self.decoded(position, codes)
+        if None in self.codes[position]:
+            cells[pd.isna(cells)] = self._missing_mark(position)
+        blank = column.take(np.zeros(len(codes), int))
+        return pd.Series(written(blank, np.ones(len(codes), bool), cells))
+
+    def for_model(self, frame: pd.DataFrame | np.ndarray, by_name: bool) -> Any:
+        """The columns that the model takes, in its order."""
+        in_order = self.schema.names is None or self.schema.names == tuple(self.keys)
+        if isinstance(frame, np.ndarray):
+            cells, names = frame, self.frame.columns
+            if not in_order:
+                cells, names = cells[:, self.used], names[self.used]
+            return pd.DataFrame(cells, columns=names, copy=False) if by_name else cells
+        if not in_order:
+            frame = frame.iloc[:, self.used]
+        categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in self.dtypes)
+        return frame if by_name or categories else frame.to_numpy()
+
+
+def _stand_in(column: Column) -> float:
+    value = np.float32(column.median + STAND_IN_OFFSET)
+    return float(
+        value if value != round(float(value)) or column.is_single else value + np.float64(0.25)
+    )

@@ -1,0 +1,207 @@
+"""What is known about a table's columns: from the model, and learned from `data`."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from scipy.special import gammaln
+
+from ...errors import suggestion
+from ...problem.labels import as_pandas
+from .cells import as_frame, holds_numbers
+
+BLOCK_CHANCE = 1e-3  # Flags that are more likely than this to miss each other are not a block.
+# Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
+FLAG_PREFIX = re.compile(r"(^|_)(has|had|is|was|can|owns|uses)_$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Usual:
+    """A numeric column as `data` shows it."""
+
+    low: float
+    high: float
+    median: float
+    spread: float
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns by name, or by position when the model has no names for them.
+
+    Attributes:
+        names: The columns that the model takes, in its order, if it knows their names.
+        width: How many it takes, if known.
+        levels: The values that each category may take.
+        numbers: What `data` shows of each numeric column.
+        blocks: One-hot blocks found in `data`: their columns, and whether all may be zero.
+        dtypes: The dtypes of `data`.
+        unread: Columns that the model takes but drops.
+        dtype_levels: The model's categories for each column of dtype "category", until a table
+            shows which columns those are.
+        raw: Positions of the columns that reach the model as they are, in its order.
+        narrowed: Categories of which `data` may show fewer values than the model takes.
+    """
+
+    names: tuple[Hashable, ...] | None
+    width: int | None
+    levels: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
+    numbers: Mapping[Hashable, Usual] = field(default_factory=dict)
+    blocks: Sequence[tuple[list[Hashable], bool]] = ()
+    dtypes: Mapping[Hashable, Any] = field(default_factory=dict)
+    unread: frozenset[Hashable] = frozenset()
+    dtype_levels: Sequence[Sequence[Any]] = ()
+    raw: Sequence[int] = ()
+    narrowed: frozenset[Hashable] = frozenset()
+
+    @classmethod
+    def learn(
+        cls,
+        data: Any,
+        names: Sequence[Hashable] | None,
+        width: int | None,
+        levels: Mapping[int, Sequence[Any]],
+        read: Collection[int] | None = None,
+        dtype_levels: Sequence[Sequence[Any]] = (),
+        raw: Sequence[int] = (),
+    ) -> Schema:
+        """`levels` are the model's categories and `read` the columns it reads, by position."""
+        data = as_pandas(data)
+        if (
+            names is None
+            and isinstance(data, pd.DataFrame)
+            and data.shape[1] == (width or data.shape[1])
+        ):
+            names = list(data.columns)
+        keys = None if names is None else tuple(names)
+        known = {keys[column] if keys else column: _present(v) for column, v in levels.items()}
+        every = enumerate(keys or range(width or 0))
+        unread = frozenset(key for column, key in every if read is not None and column not in read)
+        bare = cls(keys, width if keys is None else len(keys), known, unread=unread)
+        bare = replace(bare, dtype_levels=dtype_levels, raw=raw)
+        if data is None:
+            return bare
+        frame = bare.keyed(as_frame("data", data), isinstance(data, pd.DataFrame), "data")
+        if len(frame) == 0:
+            raise ValueError("data has no rows to learn the columns from.")
+        known = dict[Hashable, Any](bare.matched(frame).levels)
+        frame = frame[list(keys)] if keys else frame
+        numbers, categories, narrowed = {}, dict(known), set()
+        for key, column in frame.items():
+            if key in unread and not holds_numbers(column):
+                continue
+            if key in known or not holds_numbers(column):
+                seen = _present(column.dropna().unique())
+                taken = set(known.get(key) or ((False, True) if column.dtype.kind == "b" else ()))
+                categories[key] = [v for v in seen if v in taken] if taken else seen
+                if len(categories[key]) != len(taken):
+                    narrowed.add(key)
+            elif column.notna().any():
+                numbers[key] = _usual(key, column.dropna().to_numpy(float))
+        blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
+        learned = cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
+        return replace(learned, narrowed=frozenset(narrowed))
+
+    def matched(self, frame: pd.DataFrame) -> Schema:
+        """This schema with `dtype_levels` given to the category columns of a keyed `frame`."""
+        if not self.dtype_levels:
+            return self
+        keys = [self.names[position] if self.names else position for position in self.raw]
+        keys = [key for key in keys if isinstance(frame[key].dtype, pd.CategoricalDtype)]
+        if len(keys) != len(self.dtype_levels):
+            return self  # A step makes the categories, or the model will refuse these dtypes.
+        named = zip(keys, map(_present, self.dtype_levels), strict=True)
+        return replace(self, levels={**self.levels, **dict(named)}, dtype_levels=())
+
+    def keyed(self, frame: pd.DataFrame, has_names: bool, argument: str) -> pd.DataFrame:
+        """`frame` with this schema's keys for column labels, once it is seen to have them all."""
+        if self.names is None or not has_names:
+            if self.width not in (None, frame.shape[1]):
+                raise ValueError(
+                    f"{argument} has {frame.shape[1]} columns, but the model takes {self.width}."
+                )
+            keys = range(frame.shape[1]) if self.names is None else list(self.names)
+            return frame.set_axis(keys, axis=1) if has_names or self.names else frame
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise ValueError(f"{argument} has two columns named {twice!r}. Rename one.")
+        if set(frame.columns.tolist()).issuperset(self.names):
+            return frame
+        # Boosters store names as text, and LightGBM turns their spaces into underscores.
+        stored = {re.sub(r"\s", "_", str(label)): label for label in frame.columns}
+        absent = [name for name in self.names if name not in frame.columns and name in stored]
+        frame = frame.rename(columns={stored[str(name)]: name for name in absent})
+        for name in self.names:
+            if name not in frame.columns:
+                raise ValueError(
+                    f"{argument} has no column {name!r}, which the model takes. "
+                    f"{suggestion(name, frame.columns).replace('Choose from', 'It has')}"
+                )
+        return frame
+
+
+def _present(values: Sequence[Any]) -> list[Any]:
+    """The values that are not missing, as Python objects in a fixed order."""
+    found = [value for value in pd.Index(values, dtype=object).tolist() if not pd.isna(value)]
+    found = [value.item() if isinstance(value, np.generic) else value for value in found]
+    return sorted(found, key=lambda value: (isinstance(value, str), value))
+
+
+def _usual(key: Hashable, values: np.ndarray) -> Usual:
+    if not np.isfinite(values).all():
+        raise ValueError(f"data has infinite values in column {key!r}.")
+    return Usual(
+        float(values.min()),
+        float(values.max()),
+        float(np.median(values)),
+        float(values.std()) if values.min() < values.max() else 1.0,
+        bool((values == values.round()).all()),
+    )
+
+
+def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
+    """Runs of 0/1 columns named like `job_a`, `job_b` of which no row has two on, not by chance."""
+    by_prefix: dict[str, list[Hashable]] = defaultdict(list)
+    for name, column in frame.items():
+        if isinstance(name, str) and is_numeric_dtype(column.dtype) and column.isin([0, 1]).all():
+            for separator in re.finditer("[_=]", name):
+                by_prefix[name[: separator.end()]].append(name)
+    blocks = []
+    taken: set[Hashable] = set()
+    for prefix in sorted(by_prefix, key=len):
+        for names, lit in _exclusive_runs(frame, [n for n in by_prefix[prefix] if n not in taken]):
+            may_be_block = len(names) > 1 and (lit.all() or not FLAG_PREFIX.search(prefix))
+            if may_be_block and _chance_of_no_overlap(frame[names]) < BLOCK_CHANCE:
+                blocks.append((names, not lit.all()))
+                taken.update(names)
+    return blocks
+
+
+def _chance_of_no_overlap(flags: pd.DataFrame) -> float:
+    """How likely independent columns, each on as often as these, are never to be on together."""
+    rows, counts = len(flags), flags.sum().to_numpy(float)
+    apart = gammaln(rows + 1) - gammaln(rows - counts.sum() + 1)
+    return math.exp(apart - (gammaln(rows + 1) - gammaln(rows - counts + 1)).sum())
+
+
+def _exclusive_runs(
+    frame: pd.DataFrame, names: list[Hashable]
+) -> list[tuple[list[Hashable], np.ndarray]]:
+    """Cut `names` wherever a column is on together with an earlier one; also, which rows are on."""
+    runs: list[tuple[list[Hashable], np.ndarray]] = []
+    for name in names:
+        on = frame[name].to_numpy(float) == 1
+        if runs and not (runs[-1][1] & on).any():
+            runs[-1] = [*runs[-1][0], name], runs[-1][1] | on
+        else:
+            runs.append(([name], on))
+    return runs

@@ -1,0 +1,205 @@
+"""Integer token ids as inputs.
+
+The search sees each token's presence: 1 where it is kept, and 0 where the fill stands for it. A
+presence in between fades the token's embedding toward the fill's, which gives it a gradient.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from numbers import Integral
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+
+from ..errors import whole_number
+from ..projectors import Frozen, MaxChanged, Removal
+from ..projectors.base import as_projectors
+from ..torch_modules.extras import take_batched
+from ..torch_modules.modes import EvaluationMode
+from .flat import FlatProblem
+from .tensors import TensorInputs
+
+EDGE_TOKENS = ("bos", "eos", "cls", "sep")
+NO_EMBEDDING = (
+    "inputs has dtype {}, which has no gradient, and forward_func does not look it up in an "
+    "nn.Embedding as token ids. Convert it to float, or for a black box use RemovalAttribution."
+)
+
+
+def are_token_ids(inputs: Any) -> bool:
+    ids = inputs[0] if isinstance(inputs, tuple) and len(inputs) == 1 else inputs
+    return isinstance(ids, Tensor) and ids.dtype in (torch.int64, torch.int32)
+
+
+def parse_special_tokens(given: Any) -> list[int] | None:
+    if given is None:
+        return None
+    if not isinstance(given, Iterable):
+        raise TypeError(f"special_tokens must be a list of token ids, got {given!r}.")
+    ids = given.tolist() if hasattr(given, "tolist") else given
+    return [whole_number("Each of special_tokens", token, minimum=0) for token in ids]
+
+
+class TokenInputs(TensorInputs):
+    """Token ids as a flat (N, D) `origin` of ones, and the way back."""
+
+    def __init__(
+        self, inputs: Any, model: Any, extras: tuple[Any, ...], special: list[int] | None
+    ) -> None:
+        ids = inputs[0] if isinstance(inputs, tuple) else inputs
+        present = torch.ones_like(ids, dtype=torch.float32)
+        super().__init__((present,) if isinstance(inputs, tuple) else present)
+        self._ids = ids.clone(memory_format=torch.contiguous_format)
+        self._vocabulary: int | None = None
+        self._padding: int | None = None
+        config = self._probe(model, extras) if len(ids) else None
+        self._padding = next(iter(_named_ids(config, "pad")), self._padding)
+        self._protected = self._special(config, special)
+        self._fill = self._ids
+
+    def _probe(self, model: Any, extras: tuple[Any, ...]) -> Any:
+        """Run one row to find the embedding, and return a Hugging Face model's config."""
+        ids, first = self._ids[:1].clone(), self._ids.new_zeros(1, dtype=torch.long)
+        with EvaluationMode(model) as mode, mode.watching(), _Lookups(ids) as lookups:
+            try:
+                model(ids, *take_batched(extras, first, len(self._ids)))
+            except RuntimeError as error:
+                if lookups.vocabulary is None and "dtype" in str(error):
+                    raise TypeError(NO_EMBEDDING.format(ids.dtype)) from error
+                raise
+        if lookups.vocabulary is None:
+            raise TypeError(NO_EMBEDDING.format(ids.dtype))
+        self._vocabulary, self._padding = lookups.vocabulary, lookups.padding
+        self._check_ids("inputs", self._ids)
+        return next((each.config for each in mode.modules if hasattr(each, "config")), None)
+
+    def _special(self, config: Any, given: list[int] | None) -> Tensor:
+        """Mask of the tokens that are never removed."""
+        ids = self._ids
+        if given is not None:
+            return torch.isin(ids, ids.new_tensor(given))
+        padding = [] if self._padding is None else [self._padding]
+        edges = [token for kind in EDGE_TOKENS for token in _named_ids(config, kind)]
+        special = torch.isin(ids, ids.new_tensor(padding + edges))
+        if edges or not hasattr(config, "pad_token_id"):
+            return special
+        # BERT's config does not name [CLS] and [SEP], but they start and end every text.
+        place = (~special).cumsum(-1)
+        last = ids.gather(-1, place.argmax(-1, keepdim=True))
+        return special | (place == 1) | (ids == last)
+
+    def pose(self, **arguments: Any) -> FlatProblem:
+        constraints, norm, scale = (arguments[name] for name in ("constraints", "norm", "scale"))
+        projectors = as_projectors(constraints)
+        for projector in projectors:
+            if type(projector) not in (Frozen, MaxChanged, Removal):
+                raise ValueError(
+                    f"{projector!r} needs continuous inputs, but these are token ids, which are "
+                    "kept or removed whole. Use Removal, Frozen or MaxChanged."
+                )
+        if norm != 0 or scale is not None:
+            option = "scale" if norm == 0 else f"norm={norm!r}"
+            raise ValueError(
+                f"Removed tokens are counted, so {option} does not apply. Leave it out."
+            )
+        removals = [projector for projector in projectors if isinstance(projector, Removal)]
+        self._choose_fill([removal.baseline for removal in removals] + [arguments["baselines"]])
+        others = [projector for projector in projectors if not isinstance(projector, Removal)]
+        # Filling a protected token with itself lets the rest of its group go.
+        kept = (self._protected | (self._ids == self._fill)).float()
+        return super().pose(
+            **{**arguments, "constraints": [*others, Removal(kept)], "baselines": None}
+        )
+
+    def _choose_fill(self, offered: list[Any]) -> None:
+        fills = [fill for fill in offered if fill is not None] or [self._padding or 0]
+        if len(fills) > 1:
+            raise ValueError("Two of Removal and baselines say what to fill with. Keep one.")
+        if isinstance(fills[0], str):
+            raise ValueError(f"Removal({fills[0]!r}) is not for token ids. Give a token's id.")
+        fill = self.layout.spread("baseline", fills[0])
+        self._check_ids("The baseline", fill)
+        self._fill = fill.expand_as(self.origin).to(self._ids.dtype).reshape(self._ids.shape)
+
+    def _check_ids(self, name: str, ids: Tensor) -> None:
+        wrong = ids[(ids % 1 != 0) | (ids < 0) | (ids >= (self._vocabulary or torch.inf))]
+        if len(wrong):
+            raise ValueError(
+                f"{name} holds {wrong[0]:g}, which is not among the model's {self._vocabulary} "
+                "token ids."
+            )
+
+    def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
+        original, fill = self._ids[rows], self._fill[rows]
+        presence = points.reshape(original.shape)
+        ids = torch.where(presence > 0, original, fill)
+        if not presence.requires_grad:
+            return model(ids, *extras)
+        with _Lookups(ids, (original, fill, presence)):
+            return model(ids, *extras)
+
+    def restore(self, points: Tensor) -> Any:
+        kept = points.reshape(self._ids.shape) > 0
+        return self._structured((torch.where(kept, self._ids, self._fill),))
+
+    def like(self, values: Tensor) -> Any:
+        return self._structured(self.layout.pieces(values))
+
+    as_tensors = like
+
+    def repeated(self, count: int) -> Any:
+        self.require_one_row()
+        return self._structured((self._ids.repeat_interleave(count, 0),))
+
+
+class _Lookups(TorchFunctionMode):
+    """Sees this thread's embedding lookups of `ids`, and fades them if it is given a `fade`.
+
+    It needs no hook and no access to the model, so a plain function works as a module does.
+    """
+
+    def __init__(self, ids: Tensor, fade: tuple[Tensor, Tensor, Tensor] | None = None) -> None:
+        super().__init__()
+        self._ids, self._fade = ids, fade
+        self.vocabulary: int | None = None
+        self.padding: int | None = None
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is not F.embedding or not self._holds_ids(args[0]):
+            return func(*args, **kwargs)
+        looked_up, table, *rest = args
+        if self.vocabulary is None:
+            self.vocabulary, self.padding = len(table), kwargs.get("padding_idx")
+        if self._fade is None:  # Only a probe. Ids outside the table are refused after it.
+            return func(looked_up.clamp(0, len(table) - 1), table, *rest, **kwargs)
+        original, fill, presence = (self._arranged(each, looked_up) for each in self._fade)
+        kept, gone = (func(each, table, *rest, **kwargs).detach() for each in (original, fill))
+        return torch.lerp(gone, kept, presence[..., None].to(kept.dtype))
+
+    def _holds_ids(self, looked_up: Tensor) -> bool:
+        """Whether these are the ids, and not the positions or segments that are also looked up."""
+        return self._is_view(looked_up) or (
+            looked_up.shape == self._ids.shape and torch.equal(looked_up.to(self._ids), self._ids)
+        )
+
+    def _is_view(self, looked_up: Tensor) -> bool:
+        return looked_up.untyped_storage().data_ptr() == self._ids.untyped_storage().data_ptr()
+
+    def _arranged(self, values: Tensor, like: Tensor) -> Tensor:
+        """`values`, transposed or sliced as the model did with the ids."""
+        if not self._is_view(like):
+            return values.to(like.device)
+        own = values.clone(memory_format=torch.contiguous_format)
+        return own.as_strided(like.shape, like.stride(), like.storage_offset())
+
+
+def _named_ids(config: Any, kind: str) -> list[int]:
+    named = getattr(config, f"{kind}_token_id", None)
+    return [int(named)] if isinstance(named, Integral) else list(named or ())

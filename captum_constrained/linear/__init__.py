@@ -1,5 +1,0 @@
-"""Explanations of linear models."""
-
-from .attribution import LinearAttribution
-
-__all__ = ["LinearAttribution"]

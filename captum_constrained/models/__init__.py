@@ -1,0 +1,1 @@
+"""The model protocol, and one adapter for each kind of model."""

@@ -1,0 +1,1 @@
+"""Any classifier or scoring function of texts or sparse rows."""

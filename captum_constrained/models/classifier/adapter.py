@@ -1,0 +1,113 @@
+"""Any classifier or scoring function of texts or sparse rows, as a `Model`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from ...inputs.removal.problem import RemovalProblem
+from ...inputs.removal.units import Units
+from ...inputs.removal.words import WordFinder
+from ...problem.goal import Request, Scores
+from ...torch_modules.modes import EvaluationMode
+from ..protocol import Description
+from .hugging_face import TextPipeline, is_pipeline
+from .oracle import BATCH_ROWS, Oracle
+from .scoring import Responder, are_probabilities
+from .whitebox import WhiteBox
+
+
+@dataclass
+class EditScorer:
+    """A `Scorer` of removals, which remembers what the searches have asked."""
+
+    oracle: Oracle
+    rows: np.ndarray
+    before: Scores
+    target: Tensor | None
+
+    def score(self, points: np.ndarray, rows: Tensor) -> Scores:
+        return self.oracle.scores(self.rows[rows.numpy()], points.tolist())
+
+
+@dataclass(frozen=True)
+class Classifier:
+    """A model with whatever is known of its inside.
+
+    Attributes:
+        before: Its scores for the inputs of a call, once it has been `asked`.
+        gives_one_score: Whether it answered with a single score, and has no classes of its own.
+    """
+
+    model: Any
+    box: WhiteBox
+    pipeline: TextPipeline | None
+    responder: Responder
+    words: WordFinder
+    batch_size: int = BATCH_ROWS
+    before: Scores | None = None
+    gives_one_score: bool = False
+
+    @classmethod
+    def read(cls, model: Any, threshold: float | None) -> Classifier:
+        box, pipeline = (
+            WhiteBox(model, threshold),
+            TextPipeline(model) if is_pipeline(model) else None,
+        )
+        responder = Responder.of(pipeline or model, threshold, box.doubt)
+        if pipeline and threshold is None:
+            responder = replace(responder, label_cutoff=pipeline.label_cutoff)
+        return cls(model, box, pipeline, responder, WordFinder(box.vectorizer))
+
+    def is_stale(self) -> bool:
+        return self.box.fingerprint.is_stale()
+
+    def asked(self, units: Units, responder: Responder, batch_size: int) -> Classifier:
+        """The model of one call. Only its first answer shows how many classes a function has."""
+        oracle = Oracle(units, responder, batch_size)
+        with self._evaluating():
+            before = oracle.of_inputs()
+        is_number = oracle.is_single and responder.any_range and not responder.is_margin
+        is_number = is_number and not are_probabilities(before).all()
+        is_regression = self.pipeline is not None and self.pipeline.is_regression
+        if responder.threshold is None and (is_regression or is_number):
+            before = replace(before, task="regression")
+        asked = replace(self, responder=responder, batch_size=batch_size)
+        return replace(asked, before=before, gives_one_score=oracle.is_single)
+
+    @property
+    def classes(self) -> np.ndarray:
+        assert self.before
+        return self.responder.labels(self.before)
+
+    def describe(self) -> Description:
+        assert self.before
+        responder, classes, threshold = self.responder, self.classes, self.responder.threshold
+        if threshold is None and len(classes) == 2 and responder.doubt < math.inf:
+            sums_to_one = ((self.before.confidence.sum(1) - 1).abs() < 1e-4).all()
+            threshold = 0.0 if responder.is_margin else 0.5 if sums_to_one else None
+        if threshold is None:
+            return Description(classes)
+        cutoff = f"The model predicts {classes[1]} from a score of {threshold:.6g}."
+        return Description(classes, None, cutoff, threshold)
+
+    @contextmanager
+    def opened(self, problem: RemovalProblem, request: Request) -> Iterator[EditScorer]:
+        assert self.before
+        rows, before = problem.rows.numpy(), self.before.take(problem.rows)
+        oracle = Oracle(problem.units, self.responder, self.batch_size).knowing(rows, before)
+        with self._evaluating():
+            yield EditScorer(oracle, rows, before, request.target)
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        """Any model may be, or may call, a PyTorch module that was left in training mode."""
+        root = self.model.model if self.pipeline else self.model
+        with EvaluationMode(root) as mode, mode.watching():
+            yield

@@ -1,0 +1,1 @@
+"""scikit-learn estimators of tables, with their Pipelines and wrappers."""

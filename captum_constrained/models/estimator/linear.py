@@ -1,0 +1,128 @@
+"""A deployed linear model as a sum over one table's raw columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...inputs.table.inputs import TableInputs
+from ...problem.blocks import Block
+from ...problem.primitives import MISSING
+from .adapter import ReadableModel
+from .deployed import Deployed, as_numbers
+from .links import Link, linear_link
+from .wrappers import unwrap
+
+PROBES = 50
+
+
+def read_linear(model: Any, data: Any) -> ReadableModel:
+    parts = unwrap(model)
+    if not hasattr(parts.estimator, "coef_"):
+        raise TypeError(
+            f"LinearAttribution cannot read a {type(parts.estimator).__name__}, which has no "
+            "coef_. For trees use ForestAttribution."
+        )
+    weights, intercept, link = coefficients(parts.estimator)
+    deployed = Deployed(model, parts, data, link)
+    return ReadableModel(deployed, partial(LinearForm.read, weights, intercept, deployed), data)
+
+
+def coefficients(estimator: Any) -> tuple[np.ndarray, np.ndarray, Link]:
+    """The (outputs, inputs) weights, the intercept of each output, and the last stage."""
+    weights = np.atleast_2d(as_numbers(estimator.coef_)).copy()
+    intercept = np.broadcast_to(np.array(estimator.intercept_, float), len(weights))
+    return weights, intercept, linear_link(estimator, len(weights))
+
+
+@dataclass(frozen=True)
+class LinearForm:
+    """Outputs are `base`, plus `slopes` times each number, plus amounts for categories and gaps.
+
+    Attributes:
+        base: (K,).
+        slopes, when_missing: (K, D). A gap adds `when_missing` in place of its slope's term.
+        tables: For each category, its sorted codes and the (K, codes) amounts that they add.
+    """
+
+    base: np.ndarray
+    slopes: np.ndarray
+    when_missing: np.ndarray
+    tables: dict[int, tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def read(
+        cls, weights: np.ndarray, intercept: np.ndarray, deployed: Deployed, table: TableInputs
+    ) -> LinearForm:
+        prober = deployed.prober(table, in_double=True)
+        sources, by_level = prober.sources, prober.tables()
+        numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
+        for position in numeric.tolist():
+            if step := deployed.signals[position].bent_by:
+                raise ValueError(
+                    f"Cannot see through the step {step}: after it the model is no longer linear "
+                    f"in {table.layout.name_of(sources[position])!r}. Explain the model after that "
+                    "step, on its transformed columns."
+                )
+        factor, shift = np.ones(len(sources)), np.zeros(len(sources))
+        if deployed.has_steps:
+            low, high = prober.usual_range(numeric)
+            low, high = (
+                np.zeros(len(low)),
+                2 ** np.ceil(np.log2(np.abs([low, high]).max(0).clip(1) * 1024)),
+            )
+            shift[numeric] = prober.read(numeric, low)
+            factor[numeric] = (prober.read(numeric, high) - shift[numeric]) / high
+        slopes, when_missing = np.zeros((2, len(weights), table.layout.width))
+        np.add.at(slopes.T, sources[numeric], (weights * factor).T[numeric])
+        for position, value in prober.when_missing(table.columns_with_missing()).items():
+            when_missing[:, sources[position]] += weights[:, position] * (value - shift[position])
+        tables: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        for position, (codes, values) in by_level.items():
+            earlier = tables.get(sources[position], (codes, 0))[1]
+            tables[int(sources[position])] = codes, earlier + np.outer(weights[:, position], values)
+        form = cls(intercept + weights @ shift, slopes, when_missing, tables)
+        form._check(deployed, table)
+        return form
+
+    def outputs(self, points: np.ndarray) -> np.ndarray:
+        """(N, K) outputs at points in which a gap is `MISSING`."""
+        gaps = points == MISSING
+        outputs = self.base + np.where(gaps, 0, points) @ self.slopes.T
+        if gaps.any():
+            outputs += np.where(gaps[:, None], self.when_missing, 0).sum(2)
+        for column, (codes, amounts) in self.tables.items():
+            outputs += amounts[:, np.searchsorted(codes, points[:, column])].T
+        return outputs
+
+    def rounding(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
+        sizes = np.abs(points) @ np.abs(self.slopes).T + np.abs(self.base)
+        return 8 * table.layout.eps * sizes.max(1, keepdims=True)
+
+    def with_blocks(self, blocks: tuple[Block, ...]) -> LinearForm:
+        """The same form, reading each one-hot block's level from the block's first column."""
+        slopes, tables = self.slopes.copy(), dict(self.tables)
+        for block in blocks:
+            on = self.slopes[:, block.columns]
+            off = np.zeros_like(on)
+            for place, column in enumerate(block.columns):
+                if column in tables:
+                    codes, by_code = tables.pop(column)
+                    states = np.searchsorted(codes, [0, 1]).clip(max=len(codes) - 1)
+                    at_off, at_on = by_code.T[states]
+                    off[:, place], on[:, place] = at_off, on[:, place] + at_on
+            slopes[:, block.columns] = 0
+            tables[block.columns[0]] = block.levels, block.sums(off, on)
+        return replace(self, slopes=slopes, tables=tables)
+
+    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+        """Compare with the model around the first row, at scores that do not saturate."""
+        random, seed = np.random.default_rng(0), table.origin[0].numpy()
+        reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))
+        steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > 1e-30)
+        points = seed + steps * random.normal(size=(PROBES, len(seed)))
+        points, true = deployed.ask_at_probes(table, points, random)
+        deployed.check_reading(self.outputs(points), true, self.rounding(table, points))

@@ -1,0 +1,225 @@
+"""How a model's summed outputs become confidences, and a goal becomes conditions on the outputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+from sklearn.linear_model import SGDClassifier
+
+from ...problem.containers import join_rows
+from ...problem.goal import Goal, Scores
+from .floats import last_where
+from .wrappers import Calibration, Cutoff, Unwrapped
+
+# How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
+ALL, SOFTMAX_UP, SOFTMAX_DOWN = range(3)
+# outputs[plus] - outputs[minus] - level. One more output, always zero, follows the model's own.
+CONTRAST = np.dtype(
+    [("level", "f8"), ("plus", "i4"), ("minus", "i4"), ("strict", "?"), ("value", "f8")], align=True
+)
+LARGEST_SCORE = 1e6
+PLATEAU = 1e4  # Scores that give one confidence over this many rounding errors form a plateau.
+
+
+@dataclass(frozen=True)
+class Condition:
+    """One way to meet a goal: `CONTRAST` records, and how they combine.
+
+    `noise` is how near zero a margin must be for rounding to decide it. If rounding decides
+    a calibrator's whole plateau, this condition takes it in and `surer` leaves it out.
+    """
+
+    contrasts: np.ndarray
+    mode: int
+    noise: float
+    surer: Condition | None = None
+
+    def loosened(self, amount: float) -> Condition:
+        """A condition with no noise that also admits margins down to `-amount`."""
+        contrasts = self.contrasts.copy()
+        contrasts["level"] -= amount
+        contrasts["strict"] = False
+        return Condition(contrasts, self.mode, 0.0)
+
+
+@dataclass(frozen=True)
+class Link:
+    """The last stage of a model.
+
+    Attributes:
+        function: "mean" (the outputs are probabilities), "sigmoid", "softmax", "one_vs_rest"
+            (sigmoids, normalised), "margin" (a classifier with no probabilities) or "value".
+        outputs: How many outputs there are.
+        slope: A sigmoid's factor.
+        eps: Relative rounding error of the model's own arithmetic.
+        noise: How far its outputs may be from ours; zero if we repeat its arithmetic exactly.
+        calibrate, cutoff: From the wrappers around a two-class model.
+    """
+
+    function: str
+    outputs: int
+    slope: float = 1.0
+    eps: float = float(np.finfo(float).eps)
+    noise: float = 0.0
+    calibrate: Calibration | None = None
+    cutoff: Cutoff | None = None
+
+    @property
+    def is_probability(self) -> bool:
+        return self.function not in ("margin", "value") or self.calibrate is not None
+
+    def inside(self, parts: Unwrapped) -> Link:
+        """The same link, with the calibrator and the cutoff that are around its estimator."""
+        return replace(self, calibrate=parts.calibrate, cutoff=parts.cutoff)
+
+    def confidence(self, outputs: np.ndarray) -> np.ndarray:
+        """(N, classes) from (N, outputs)."""
+        confidence, score = outputs, outputs[:, -1]
+        if self.function == "sigmoid":
+            confidence = _pair(expit(self.slope * score))
+        elif self.function == "softmax":
+            confidence = softmax(outputs, axis=1)
+        elif self.function == "one_vs_rest":
+            confidence = expit(outputs) / expit(outputs).sum(1, keepdims=True)
+        elif self.function == "margin" and self.outputs == 1:
+            confidence = np.c_[-score, score]
+        if self.calibrate is None or len(outputs) == 0:
+            return confidence
+        return self.calibrate(np.c_[score, confidence[:, 1]])
+
+    def scores(self, outputs: np.ndarray) -> Scores:
+        confidence, cutoff = self.confidence(outputs), self.cutoff
+        winner = confidence.argmax(1)
+        if cutoff is not None:
+            raw = outputs[:, -1] * (1 if cutoff.column else -1)
+            reached = (raw if cutoff.on_raw_score else confidence[:, cutoff.column]) >= cutoff.level
+            winner = np.where(reached, cutoff.column, 1 - cutoff.column)
+        scores = Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
+        return replace(scores, task="regression") if self.function == "value" else scores
+
+    def conditions(self, goal: Goal) -> list[list[Condition]]:
+        """For each row, conditions of which any one meets the goal."""
+        if self.calibrate or (self.cutoff and goal.threshold is None):
+            return self._by_bisection(goal)
+        thresholds = (
+            [None] * len(goal.target) if goal.threshold is None else goal.threshold.tolist()
+        )
+        asked = list(zip(goal.target.tolist(), goal.rising.tolist(), thresholds, strict=True))
+        answers = {
+            (target, up, level): self._to_decide(target, up)
+            if level is None
+            else self._to_reach(target, up, level)
+            for target, up, level in set(asked)
+        }
+        return [answers[key] for key in asked]
+
+    def _to_decide(self, target: int, rising: bool) -> list[Condition]:
+        if self.outputs == 1:
+            positive = rising == (target == 1)
+            return [self._on_output(0, 0.0, positive, self.noise, strict=positive)]
+        rivals = [rival for rival in range(self.outputs) if rival != target]
+        # A tie goes to the class that comes first.
+        if rising:
+            return [_condition([(0, target, r, r < target) for r in rivals], ALL, self.noise)]
+        return [_condition([(0, r, target, r > target)], ALL, self.noise) for r in rivals]
+
+    def _to_reach(self, target: int, rising: bool, threshold: float) -> list[Condition]:
+        if self.function in ("mean", "value") or (self.function == "margin" and self.outputs > 1):
+            return [self._on_output(target, threshold, rising, self.noise)]
+        sign = 1 if target == 1 else -1
+        if self.function == "margin":
+            return [self._on_output(0, sign * threshold, rising == (sign > 0), self.noise)]
+        if threshold == (0 if rising else 1):
+            return [self._always()]
+        chance = min(max(threshold, 1e-300), 1 - self.eps / 2)
+        odds = math.log(chance / (1 - chance))
+        # A probability near 1, or one found as 1 - p, is rounded coarsely for its log-odds.
+        coarse = min(chance, 1 - chance) if self.outputs == 1 and sign < 0 else 1 - chance
+        noise = self.noise + min(2 * self.eps / coarse, 1.0 if coarse >= self.eps / 4 else 700.0)
+        noise = (noise + 4 * self.eps * abs(odds)) / min(self.slope, 1)
+        if self.outputs == 1:
+            return [self._on_output(0, sign * odds / self.slope, rising == (sign > 0), noise)]
+        rivals = [rival for rival in range(self.outputs) if rival != target]
+        if rising:
+            return [_condition([(odds, target, r, False) for r in rivals], SOFTMAX_UP, noise)]
+        return [_condition([(-odds, r, target, False) for r in rivals], SOFTMAX_DOWN, noise)]
+
+    def _by_bisection(self, goal: Goal) -> list[list[Condition]]:
+        """Find where a two-class model's score starts or stops meeting the goal, by trying it.
+
+        A calibrator is monotone only to within its last bits, and may round unlike our copy. So a
+        threshold is also tried a little looser, and only that one can rule a score out.
+        """
+        count, asked = len(goal.target), goal
+        if goal.threshold is not None:
+            looser = goal.threshold - 4 * self.eps * goal.sign.double()
+            goal = join_rows([asked, replace(asked, threshold=looser)])
+
+        def meets(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            outputs = _pair(scores) if self.function == "mean" else scores[:, None]
+            return goal.take(torch.from_numpy(rows)).met(self.scores(outputs)).numpy()
+
+        rows = np.arange(len(goal.target))
+        ends = (0.0, 1.0) if self.function == "mean" else (-LARGEST_SCORE, LARGEST_SCORE)
+        low, high = (np.full(len(rows), end) for end in ends)
+        at_low, at_high = meets(low, rows), meets(high, rows)
+        edges = last_where(lambda scores, some: meets(scores, some) == at_low[some], low, high)
+        noise = self.noise + 1e-12 * bool(self.cutoff and self.cutoff.column == 0)
+        found = [
+            [self._always()] * int(below)
+            if below == above
+            else [self._on_output(self.outputs - 1, edge, above, noise, strict=above)]
+            for edge, below, above in zip(edges.tolist(), at_low, at_high, strict=True)
+        ]
+        return found if goal is asked else list(map(self._spanning, found[:count], found[count:]))
+
+    def _spanning(self, exact: list[Condition], loose: list[Condition]) -> list[Condition]:
+        """One row's conditions, from those for its threshold and for a looser one."""
+        if not exact or not loose:
+            return loose or exact
+        (near,), (far,) = exact[0].contrasts, loose[0].contrasts
+        gap = abs(near["level"] - far["level"])
+        is_alike = (near["plus"], near["minus"]) == (far["plus"], far["minus"])
+        if is_alike and gap <= PLATEAU * self.eps:
+            return [replace(exact[0], noise=exact[0].noise + gap)]
+        return [replace(loose[0], surer=exact[0])]
+
+    def _on_output(
+        self, output: int, level: float, above: bool, noise: float, strict: bool = False
+    ) -> Condition:
+        contrast = (level, output, self.outputs) if above else (-level, self.outputs, output)
+        return _condition([(*contrast, strict)], ALL, noise)
+
+    def _always(self) -> Condition:
+        return _condition([(-1.0, self.outputs, self.outputs, False)], ALL, 0.0)
+
+
+def linear_link(estimator: Any, outputs: int) -> Link:
+    """The last stage of a scikit-learn linear model with this many rows of `coef_`."""
+    name, classes = type(estimator).__name__, len(getattr(estimator, "classes_", [0]))
+    if outputs != (classes if classes > 2 else 1) or (classes > 2 and hasattr(estimator, "kernel")):
+        raise ValueError(f"This {name} does not have one row of coef_ for each class or target.")
+    if not is_classifier(estimator):
+        return Link("value", 1)
+    if not hasattr(estimator, "predict_proba"):
+        return Link("margin", outputs)
+    if outputs == 1:
+        return Link("sigmoid", 1)
+    by_class = (
+        isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
+    )
+    return Link("one_vs_rest" if by_class else "softmax", outputs)
+
+
+def _condition(contrasts: list[tuple[float, int, int, bool]], mode: int, noise: float) -> Condition:
+    return Condition(np.array([(*contrast, 0.0) for contrast in contrasts], CONTRAST), mode, noise)
+
+
+def _pair(second: np.ndarray) -> np.ndarray:
+    return np.stack([1 - second, second], axis=1)

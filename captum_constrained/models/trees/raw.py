@@ -1,0 +1,106 @@
+"""A deployed forest as trees on one table's raw columns."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ...inputs.table.inputs import TableInputs
+from ...problem.blocks import Block
+from ...problem.primitives import MISSING
+from ..estimator.adapter import ReadableModel
+from ..estimator.deployed import Deployed
+from ..estimator.wrappers import unwrap
+from .ensemble import Ensemble
+from .leaf_boxes import LeafBoxes
+from .ranks import Ranks
+from .readers import read_trees
+from .recode import merge_blocks, read_through, recode
+from .tree_model import TreeModel
+
+PROBES = 200
+
+
+def read_forest(model: Any, data: Any) -> ReadableModel:
+    parts = unwrap(model)
+    trees = read_trees(parts.estimator)
+    categories = trees.levels, trees.codes, trees.dtype_levels
+    deployed = Deployed(model, parts, data, trees.link, trees.encode, *categories)
+    return ReadableModel(deployed, partial(RawForest, trees, deployed, known_cuts={}), data)
+
+
+class RawForest:
+    """The ensemble recoded for a table, and checked against the model's own predictions.
+
+    Args:
+        known_cuts: Raw cuts from earlier tables, which are costly to find; it is added to.
+    """
+
+    def __init__(
+        self,
+        trees: TreeModel,
+        deployed: Deployed,
+        table: TableInputs,
+        known_cuts: dict[object, tuple[np.ndarray, np.ndarray]],
+    ) -> None:
+        prober, gaps = deployed.prober(table), table.columns_with_missing()
+        sources = prober.sources
+
+        def raw_cuts(inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            key = (inputs.tobytes(), cuts.tobytes(), tuple(prober.dtypes[at] for at in sources))
+            if key not in known_cuts:
+                known_cuts[key] = prober.raw_cuts(inputs, cuts)
+            return known_cuts[key]
+
+        is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
+        read = trees.ensemble
+        tables = prober.tables()
+        self.ranks = Ranks.of(trees.ensemble, sources, tables)
+        self._ranked = recode(
+            trees.adapt(read, deployed.estimator_input(table)) if trees.adapt else read,
+            table.layout.width,
+            sources,
+            self.ranks.tables(sources, tables),
+            prober.when_missing(gaps),
+            None if is_plain else raw_cuts,
+        )
+        self.in_single = np.zeros(table.layout.width, bool)
+        self.in_single[sources] = trees.in_single and is_plain
+        self._merged: dict[tuple[tuple[Block, ...], bool], Ensemble] = {}
+        self._check(deployed, table)
+
+    def outputs(self, points: np.ndarray) -> np.ndarray:
+        return self._ranked.outputs(self.ranks.ranked(points))
+
+    def rounding(self, table: TableInputs, points: np.ndarray) -> float:
+        return 0.0
+
+    @cached_property
+    def ensemble(self) -> Ensemble:
+        """The trees on the table's own codes, which can take many more nodes than on ranks."""
+        return read_through(self._ranked, np.arange(self._ranked.width), self.ranks.by_column)
+
+    def with_blocks(self, blocks: tuple[Block, ...], ranked: bool = False) -> Ensemble:
+        if (key := (blocks, ranked)) not in self._merged:
+            ensemble = self._ranked if ranked else self.ensemble
+            self._merged[key] = merge_blocks(ensemble, blocks) if blocks else ensemble
+        return self._merged[key]
+
+    @cached_property
+    def leaf_boxes(self) -> LeafBoxes:
+        return LeafBoxes(self.ensemble)
+
+    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+        """Compare with the model on points that sit on, and just past, its own thresholds."""
+        random, nodes = np.random.default_rng(0), self._ranked.nodes
+        points = np.tile(table.origin[0].numpy(), (PROBES, 1))
+        sample = nodes[random.integers(len(nodes), size=min(40 * points.size, 50_000))]
+        sample = sample[(sample["feature"] >= 0) & (np.abs(sample["cut"]) < 1e37)]
+        values = np.where(
+            random.random(len(sample)) < 0.5, sample["cut"], np.nextafter(sample["cut"], np.inf)
+        )
+        points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
+        points, true = deployed.ask_at_probes(table, points, random, table.columns_with_missing())
+        deployed.check_reading(self.outputs(np.nan_to_num(points, nan=MISSING)), true)

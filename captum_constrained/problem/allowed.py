@@ -1,0 +1,330 @@
+"""The intersection of a list of constraints, for one batch of origins."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from .batch import take
+from .groups import Groups
+from .layout import Layout
+from .primitives import (
+    LARGE,
+    SINGLE_EPS,
+    Choices,
+    ConvexRegion,
+    Inequalities,
+    Limit,
+    NormBall,
+    OpaqueRegion,
+)
+
+
+@dataclass(eq=False)
+class AllowedSet:
+    """Where each row may go. Projectors add to it; projections and exact searches read it.
+
+    Tensors have the batch as their first axis, or 1 when all rows share the value.
+
+    Attributes:
+        layout: The inputs' shapes, precisions and names.
+        origin: (N, D) unchanged inputs.
+        given_groups: The call's `feature_mask`.
+        baselines: The call's `baselines`, for projectors that use them.
+        lower, upper: The box, on values that the inputs' dtypes can hold.
+        integer: Mask of the features that take whole numbers.
+        choices: The allowed values of some features, by position.
+        one_hot: Columns of each one-hot block, and whether all of them may be zero.
+        regions: Superpixels or pixels, where a constraint made them.
+        most_changed: Limit on the number of changed `groups`, until `settle` adds it to `limits`.
+        limits: Limits on the number of changed groups.
+        replacement: If set, each group either stays or takes these values whole.
+        make_replacement: Works `replacement` out, once `settle` knows the groups.
+        inequalities: Linear rows.
+        balls: 1- and 2-norm balls.
+        convex: Convex sets given by functions.
+        opaque: Sets given by users' projectors.
+        either: Lists of cases, of which one in each list must hold.
+        missing: Mask of the numbers that are missing. The origin holds a stand-in for them, and
+            a point that keeps the stand-in is exempt from all that reads it.
+        fillable: Mask of the features whose gaps may be filled.
+        filled: Mask of the gaps that have to be filled; they are then not `missing`.
+        remainder: If the inputs have numbers near or above 2**53, what they hold beyond `origin`.
+    """
+
+    layout: Layout
+    origin: Tensor
+    given_groups: Groups | None = None
+    baselines: Tensor | None = None
+    lower: Tensor | None = None
+    upper: Tensor | None = None
+    integer: Tensor | None = None
+    choices: dict[int, Choices] = field(default_factory=dict)
+    one_hot: list[tuple[Tensor, bool]] = field(default_factory=list)
+    regions: Groups | None = None
+    most_changed: Tensor | None = None
+    limits: list[Limit] = field(default_factory=list)
+    replacement: Tensor | None = None
+    make_replacement: Callable[[AllowedSet], Tensor] | None = None
+    inequalities: Inequalities | None = None
+    balls: list[NormBall] = field(default_factory=list)
+    convex: list[ConvexRegion] = field(default_factory=list)
+    opaque: list[OpaqueRegion] = field(default_factory=list)
+    either: list[list[AllowedSet]] = field(default_factory=list)
+    missing: Tensor | None = None
+    fillable: Tensor | None = None
+    filled: Tensor | None = None
+    remainder: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    @property
+    def groups(self) -> Groups:
+        """What counts as one change: `feature_mask`, else image regions, else table columns."""
+        return self.given_groups or self.regions or self.columns()
+
+    def columns(self) -> Groups:
+        """Single features, except that each one-hot block is one."""
+        if not self.one_hot:
+            return Groups(self.layout.width)
+        labels = torch.arange(self.layout.width, device=self.origin.device)
+        for block, _ in self.one_hot:
+            labels[block] = block.min()
+        return Groups.from_labels(labels[None])
+
+    @property
+    def is_coupled(self) -> bool:
+        """Whether a constraint ties the values of several features together."""
+        return bool(self.inequalities or self.balls or self.convex or self.opaque or self.either)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether some features can only jump."""
+        stepped = self.integer is not None or self.replacement is not None
+        return stepped or bool(self.choices or self.one_hot)
+
+    def take(self, rows: Tensor) -> AllowedSet:
+        """The same constraints for the given rows, which may repeat."""
+        return replace(
+            self,
+            origin=self.origin.index_select(0, rows),
+            given_groups=self.given_groups and self.given_groups.take(rows),
+            regions=self.regions and self.regions.take(rows),
+            baselines=take(self.baselines, rows),
+            lower=take(self.lower, rows),
+            upper=take(self.upper, rows),
+            integer=take(self.integer, rows),
+            choices={column: choices.take(rows) for column, choices in self.choices.items()},
+            either=[[case.take(rows) for case in cases] for cases in self.either],
+            missing=None if self.missing is None else self.missing[rows],
+            fillable=take(self.fillable, rows),
+            filled=None if self.filled is None else self.filled[rows],
+            remainder=take(self.remainder, rows),
+            limits=[limit.take(rows) for limit in self.limits],
+            replacement=take(self.replacement, rows),
+            inequalities=self.inequalities and self.inequalities.take(rows),
+            balls=[ball.take(rows) for ball in self.balls],
+        )
+
+    def settle(self) -> None:
+        """Work out what depends on several constraints, once all have been added."""
+        if self.integer is not None and self.lower is not None:
+            self.lower = torch.where(self.integer, self.lower.ceil(), self.lower)
+        if self.integer is not None and self.upper is not None:
+            self.upper = torch.where(self.integer, self.upper.floor(), self.upper)
+        for column, choices in self.choices.items():
+            if self.integer is not None:
+                legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
+                self.choices[column] = Choices(choices.values, choices.open & legal)
+        self._settle_missing()
+        for case in chain.from_iterable(self.either):
+            case.remainder = self.remainder
+        if self.make_replacement is not None:
+            self.replacement = self.layout.rounded(self.make_replacement(self))
+            self.make_replacement = None
+        if self.most_changed is not None:
+            self.limits.append(Limit(self.given_groups or self.columns(), self.most_changed))
+            self.most_changed = None
+
+    def _settle_missing(self) -> None:
+        """Hold gaps where they are, whatever other constraints say, unless they may be filled."""
+        nothing = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
+        fillable = nothing if self.fillable is None else self.fillable
+        for column in self.choices if self.layout.missing_codes is not None else ():
+            self._settle_missing_level(column, fillable[:, column, None])
+        if self.missing is not None:
+            lower, upper = self.box()
+            frozen = self.missing & (lower == self.origin) & (upper == self.origin)
+            if self.fillable is not None:
+                self.fillable = fillable = fillable & ~frozen
+            self.keep_missing(self.missing & ~fillable)
+        if self.inequalities and self.layout.missing_codes is not None:
+            self.inequalities = self.inequalities.ignoring(
+                (self.origin == self.layout.missing_codes) & ~fillable
+            )
+
+    def _settle_missing_level(self, column: int, fillable: Tensor) -> None:
+        """A category's "missing" is open only to rows that start there, and is theirs to keep."""
+        codes = self.layout.columns[column].codes or {}
+        if None not in codes:
+            return
+        lower, upper = (side.expand_as(self.origin).clone() for side in self.box())
+        levels = Choices.among(self.origin.new_tensor(list(codes.values())))
+        values, gap = levels.values, self.origin[:, column, None] == codes[None]
+        in_box = (values >= lower[:, column, None]) & (values <= upper[:, column, None])
+        others = levels.shared_with(self.choices[column]).open & in_box & (~gap | fillable)
+        self.choices[column] = Choices(values, torch.where(values == codes[None], gap, others))
+        lower[gap[:, 0], column] = codes[None]
+        upper[gap[:, 0], column] = upper[gap[:, 0], column].clamp(min=codes[None])
+        self.lower, self.upper = lower, upper
+
+    def keep_missing(self, gaps: Tensor) -> None:
+        """Hold these gaps still, and release them from the rows."""
+        held = self.pinned(~gaps, self.origin)
+        self.lower, self.upper = held.lower, held.upper
+        self.inequalities = self.inequalities and self.inequalities.ignoring(gaps)
+
+    def within(self, case: AllowedSet) -> AllowedSet:
+        """The subset in which one case of `either` holds; a case has a box, domains and rows."""
+        both = replace(
+            self,
+            choices=dict(self.choices),
+            inequalities=case.inequalities.joined(self.inequalities)
+            if case.inequalities
+            else self.inequalities,
+        )
+        both.narrow(case.lower, case.upper)
+        if case.integer is not None:
+            both.integer = case.integer if self.integer is None else case.integer | self.integer
+        for column, choices in case.choices.items():
+            both.choices[column] = choices.shared_with(self.choices.get(column))
+        both.settle()
+        return both
+
+    def narrow(self, lower: Tensor | None = None, upper: Tensor | None = None) -> None:
+        """Intersect the box with another."""
+        if lower is not None:
+            lower = self._representable(lower, math.inf)
+            self.lower = lower if self.lower is None else torch.maximum(self.lower, lower)
+        if upper is not None:
+            upper = self._representable(upper, -math.inf)
+            self.upper = upper if self.upper is None else torch.minimum(self.upper, upper)
+
+    def _representable(self, bound: Tensor, inward: float) -> Tensor:
+        """Round a bound inward, but admit an origin that is outside only by rounding error.
+
+        A black pixel and its bound, normalised by different code, often differ in the last bit.
+        """
+        rounded = self.layout.rounded_toward(bound, inward)
+        outside = self.origin < rounded if inward > 0 else self.origin > rounded
+        if not outside.any():
+            return rounded
+        eps = self.layout.eps * (2 if self.layout.eps <= SINGLE_EPS else 0.5)
+        close = (self.origin - bound).abs() <= eps * self.origin.abs()
+        close &= (self.origin.abs() <= LARGE) | (self.origin != self.origin.round())
+        return torch.where(outside & close, self.origin, rounded)
+
+    def box(self) -> tuple[Tensor, Tensor]:
+        """(1 or N, D) lower and upper bounds, infinite where there is none."""
+        unbounded = self.origin.new_full((1, 1), math.inf).expand(1, self.layout.width)
+        return (
+            -unbounded if self.lower is None else self.lower,
+            unbounded if self.upper is None else self.upper,
+        )
+
+    def clipped(self, points: Tensor) -> Tensor:
+        if self.lower is None and self.upper is None:
+            return points
+        return torch.clamp(points, self.lower, self.upper)
+
+    def pinned(self, free: Tensor, values: Tensor) -> AllowedSet:
+        """The subset in which features outside the `free` mask equal `values`."""
+        lower = -math.inf if self.lower is None else self.lower
+        upper = math.inf if self.upper is None else self.upper
+        values = values.to(self.origin.dtype)
+        return replace(
+            self, lower=torch.where(free, lower, values), upper=torch.where(free, upper, values)
+        )
+
+    def jumping(self) -> Tensor:
+        """(1 or N, D) mask of the features that cannot move smoothly."""
+        shape, device = (1, self.layout.width), self.origin.device
+        jumping = torch.full(shape, self.replacement is not None, device=device)
+        jumping[:, list(self.choices)] = True
+        return jumping if self.integer is None else jumping | self.integer
+
+    def around(self, points: Tensor) -> AllowedSet:
+        """The part that can be reached from `points` with no jump and no other choice of groups."""
+        free = ~self.jumping()
+        for limit in self.limits:
+            free = free & limit.groups.spread(limit.groups.any(points != self.origin))
+        return replace(self.pinned(free, points), integer=None, choices={}, one_hot=[], limits=[])
+
+    def contains(self, points: Tensor) -> Tensor:
+        """(N,) whether each point meets every constraint."""
+        inside = self.in_domain(points).all(1) & self.meets_couplings(points)
+        for cases in self.either:
+            inside &= in_any(cases, points)
+        for columns, may_be_zero in self.one_hot:
+            lit = points[:, columns].sum(1)
+            inside &= (lit == 1) | ((lit == 0) & may_be_zero)
+        if self.limits or self.replacement is not None:
+            changed = points != self.origin
+            for limit in self.limits:
+                inside &= limit.holds(changed)
+            if self.replacement is not None:
+                partly = self.groups.any(changed) & self.groups.any(points != self.replacement)
+                inside &= ~partly.any(1)
+        return inside
+
+    def in_domain(self, points: Tensor) -> Tensor:
+        """(N, D) whether each value is one that its feature may take."""
+        legal = points.abs() < math.inf
+        if self.lower is not None:
+            legal &= points >= self.lower
+        if self.upper is not None:
+            legal &= points <= self.upper
+        if self.integer is not None:
+            legal &= ~self.integer | (points == points.round())
+        for column, choices in self.choices.items():
+            legal[:, column] &= choices.holds(points[:, column])
+        return legal if self.missing is None else legal | self.still_missing(points)
+
+    def missing_cells(self, points: Tensor) -> Tensor:
+        """Mask, of shape (N, D) or (1, 1), of the numbers and categories that are missing."""
+        missing, codes = points.new_zeros(1, 1, dtype=torch.bool), self.layout.missing_codes
+        if self.missing is not None:
+            missing = self.still_missing(points)
+        return missing if codes is None else missing | (points == codes)
+
+    def still_missing(self, points: Tensor) -> Tensor:
+        assert self.missing is not None
+        return self.missing & (points == self.origin)
+
+    def meets_couplings(self, points: Tensor) -> Tensor:
+        """(N,) whether each point meets the rows, the balls and users' sets."""
+        inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
+        if self.inequalities:
+            rows = self.inequalities.ignoring(self.missing_cells(points))
+            inside &= (rows.excess(points, self.origin, self.layout.eps, self.remainder) == 0).all(
+                1
+            )
+        for ball in self.balls:
+            inside &= ball.excess(points, self.layout.eps) == 0
+        for region in self.convex:
+            normals, bounds = region.cuts(points, self.origin)
+            inside &= (normals == 0).flatten(1).all(1) & (bounds >= 0).all(1)
+        for opaque in self.opaque:
+            inside &= opaque.contains(points, self.origin)
+        return inside
+
+
+def in_any(cases: list[AllowedSet], points: Tensor) -> Tensor:
+    """(N,) whether each point is in at least one of `cases`."""
+    return torch.stack([case.contains(points) for case in cases]).any(0)

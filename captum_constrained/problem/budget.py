@@ -1,0 +1,116 @@
+"""How much work a search may do, and how it is shared out."""
+
+from __future__ import annotations
+
+import math
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from time import perf_counter
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..errors import non_negative, whole_number
+
+LONG_RUN = 3  # Seconds.
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Steps and seconds for each row, and the workers to spread rows over.
+
+    With `show_progress` None, a bar appears once a run is long. `is_default` says that the user
+    gave no `max_steps`, so that a search may choose its own.
+    """
+
+    max_steps: int
+    time_limit: float | None = None
+    n_jobs: int | None = None
+    show_progress: bool | None = False
+    is_default: bool = False
+
+    @classmethod
+    def parse(
+        cls,
+        max_steps: Any,
+        time_limit: Any,
+        n_jobs: Any,
+        show_progress: bool | None,
+        *,
+        default: int,
+    ) -> Budget:
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a count of workers, or -1 for all, got {n_jobs!r}.")
+        return cls(
+            default if max_steps is None else whole_number("max_steps", max_steps, minimum=1),
+            None if time_limit is None else non_negative("time_limit", time_limit),
+            None if n_jobs is None else int(n_jobs),
+            show_progress,
+            max_steps is None,
+        )
+
+    @property
+    def workers(self) -> int:
+        """How many joblib will run; without `n_jobs`, as many as its active settings say."""
+        from joblib.parallel import get_active_backend
+
+        backend = get_active_backend(prefer="threads")[0]
+        count = self.n_jobs or get_active_backend()[1] or backend.default_n_jobs
+        return int(backend.effective_n_jobs(count))
+
+    def share(self, fraction: float) -> Budget:
+        """A part of this budget, for extra work that shows no progress of its own."""
+        seconds = None if self.time_limit is None else self.time_limit * fraction
+        return Budget(math.ceil(self.max_steps * fraction), seconds, self.n_jobs)
+
+    def for_one_of(self, directions: int) -> Budget:
+        """The budget of one direction: a row's directions share its seconds, but not its steps."""
+        if self.time_limit is None:
+            return self
+        return replace(self, time_limit=self.time_limit / directions)
+
+    def deadline(self) -> float:
+        """The `perf_counter` reading at which a row that starts now has to stop."""
+        return math.inf if self.time_limit is None else perf_counter() + self.time_limit
+
+    def map(
+        self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]
+    ) -> list[Result]:
+        """`work` on each piece of the batch, in order. `sizes` are their row counts."""
+        results: Any = map(work, pieces)
+        if len(pieces) > 1 and self.workers > 1:
+            results = _in_parallel(work, pieces, self.workers)
+        if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
+            return list(results)
+        from tqdm.auto import tqdm
+
+        finished, when = [], {} if self.show_progress else {"delay": LONG_RUN}
+        with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
+            for result, size in zip(results, sizes, strict=True):
+                finished.append(result)
+                bar.update(size)
+        return finished
+
+
+def _in_parallel(
+    work: Callable[[Piece], Result], pieces: Sequence[Piece], workers: int
+) -> Iterator[Result]:
+    from joblib import Parallel, delayed, wrap_non_picklable_objects
+    from joblib.parallel import get_active_backend
+
+    run = Parallel(workers, prefer="threads", return_as="generator")
+    if getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
+        return run(map(delayed(work), pieces))
+    # joblib sends a large array to each worker once, but anything else with every piece.
+    packed = pickle.dumps(wrap_non_picklable_objects(work, keep_wrapper=False))
+    parcel = np.frombuffer(packed, np.uint8)
+    return run(delayed(_unpacked)(parcel, piece) for piece in pieces)
+
+
+def _unpacked(parcel: np.ndarray, piece: Any) -> Any:
+    return pickle.loads(parcel.data)(piece)

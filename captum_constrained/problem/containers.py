@@ -1,0 +1,99 @@
+"""Row access that works alike on tensors, tuples of tensors, arrays, frames and lists."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def take_rows(values: Any, rows: np.ndarray) -> Any:
+    if values is None:
+        return None
+    if isinstance(values, tuple):
+        return tuple(take_rows(part, rows) for part in values)
+    if isinstance(values, list):
+        return [values[row] for row in rows.tolist()]
+    if is_sparse(values):
+        return values.tocsr()[rows].asformat(values.format)
+    if isinstance(values, Tensor):
+        return values[torch.as_tensor(rows, device=values.device)]
+    return values.iloc[rows] if hasattr(values, "iloc") else values[rows]
+
+
+def join_rows(parts: list[Any]) -> Any:
+    """Batches one after another. Dataclasses of per-row values are joined field by field."""
+    first = parts[0]
+    if first is None or isinstance(first, str):
+        return first
+    if is_dataclass(first) and not isinstance(first, type):
+        if len(parts) == 1:
+            return first
+        names = [field.name for field in fields(first)]
+        return replace(first, **{n: join_rows([getattr(part, n) for part in parts]) for n in names})
+    if isinstance(first, tuple):
+        return tuple(join_rows(list(each)) for each in zip(*parts, strict=True))
+    if isinstance(first, list):
+        return [row for part in parts for row in part]
+    if is_sparse(first):
+        from scipy import sparse
+
+        return sparse.vstack(parts, first.format)
+    if hasattr(first, "iloc"):
+        import pandas as pd
+
+        return pd.concat(parts)
+    return torch.cat(parts) if isinstance(first, Tensor) else np.concatenate(parts)
+
+
+def by_row(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """An object array of each row's slice of `values`."""
+    slices = map(slice, starts[:-1].tolist(), starts[1:].tolist())
+    return np.fromiter(map(values.__getitem__, slices), object, len(starts) - 1)
+
+
+def is_sparse(values: Any) -> bool:
+    return hasattr(values, "tocsr")
+
+
+def as_array(values: Any) -> np.ndarray:
+    if is_sparse(values):
+        return values.toarray()
+    if not isinstance(values, Tensor):
+        return np.asarray(values)
+    if not values.is_floating_point():
+        return values.cpu().numpy()
+    return values.detach().to("cpu", torch.promote_types(values.dtype, torch.float32)).numpy()
+
+
+def as_matrix(values: Any) -> np.ndarray:
+    """The batch with each row flattened, several inputs side by side."""
+    if isinstance(values, tuple):
+        return np.concatenate([as_matrix(part) for part in values], axis=1)
+    array = as_array(values)
+    return array.reshape(len(array), math.prod(array.shape[1:]))
+
+
+def as_cells(values: Any) -> list[Any]:
+    """The first row's values, each of its own type."""
+    if isinstance(values, tuple):
+        return [cell for part in values for cell in as_cells(part)]
+    if hasattr(values, "iloc"):
+        return [column.iloc[0] for _, column in values.items()]
+    return list(as_matrix(values)[0])
+
+
+def is_image(values: Any) -> bool:
+    """Whether `values` is shaped like a batch of grey, colour or RGBA images."""
+    shape: tuple[int, ...] = getattr(values, "shape", ())
+    return len(shape) == 4 and shape[1] in (1, 3, 4) and min(shape[2:]) >= 8
+
+
+def image_part(inputs: Any) -> int | None:
+    """Position of the first image batch among the inputs, if there is one."""
+    parts = inputs if isinstance(inputs, tuple) else (inputs,)
+    return next((position for position, part in enumerate(parts) if is_image(part)), None)

@@ -1,0 +1,103 @@
+"""How large a change is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..errors import one_of
+from .allowed import AllowedSet
+from .batch import take
+from .layout import Layout
+
+
+@dataclass(frozen=True)
+class Distance:
+    """The 1- or 2-norm of change / scale, or for norm 0 the number of changed groups.
+
+    Attributes:
+        norm: 0, 1 or 2.
+        scale: (1 or N, D), or None for ones.
+        flat: (1 or N, D) mask of categories and gaps, where any change is a change of 1.
+    """
+
+    norm: int
+    scale: Tensor | None
+    flat: Tensor | None = None
+
+    @classmethod
+    def parse(
+        cls, norm: Any, scale: Any, layout: Layout, usual: Tensor | None, missing: Tensor | None
+    ) -> Distance:
+        """Check the arguments. `usual` (1 or N, D) is the scale of features that are given none."""
+        one_of("norm", norm, [0, 1, 2])
+        categories = [column.codes is not None for column in layout.columns]
+        flat = torch.tensor([categories]) if any(categories) else None
+        if missing is not None:
+            flat = missing if flat is None else flat | missing
+        if scale is None:
+            spread = usual
+        elif hasattr(scale, "keys"):
+            spread = layout.by_feature("scale", dict(scale), torch.nan)
+            spread = torch.where(spread.isnan(), 1.0 if usual is None else usual, spread)
+        else:
+            spread = layout.spread("scale", scale)
+        if spread is None:
+            return cls(int(norm), None, flat)
+        # Only a dict, which names the column, reprices a change of category.
+        if flat is not None:
+            unpriced = missing if isinstance(scale, dict) else flat
+            spread = spread if unpriced is None else torch.where(unpriced, 1.0, spread)
+        legal = (spread > 0) & spread.isfinite()
+        if not legal.all():
+            raise ValueError(
+                f"scale must be positive and finite, got {spread[~legal][0].item()}. "
+                "To hold a feature still, use Frozen."
+            )
+        return cls(int(norm), spread.to(layout.dtype), flat)
+
+    def with_block_scales(self, allowed: AllowedSet, named: bool) -> Distance:
+        """Give each one-hot block one scale: that of a `named` column, or else 1."""
+        if self.scale is None or not allowed.one_hot:
+            return self
+        scale = self.scale.clone()
+        for block, _ in allowed.one_hot:
+            given = scale[:, block][scale[:, block] != 1].unique() if named else []
+            if len(given) > 1:
+                name = allowed.layout.name_of(int(block[0]))
+                raise ValueError(f"scale differs within the one-hot block of {name!r}. Give one.")
+            scale[:, block] = given[0] if len(given) else 1
+        return Distance(self.norm, scale, self.flat)
+
+    def take(self, rows: Tensor) -> Distance:
+        return Distance(self.norm, take(self.scale, rows), take(self.flat, rows))
+
+    def scaled(self, change: Tensor) -> Tensor:
+        return change if self.scale is None else change / self.scale
+
+    def length(self, change: Tensor) -> Tensor:
+        """(N,) Euclidean length of a change, in scaled units."""
+        return torch.linalg.vector_norm(self.scaled(change), dim=1)
+
+    def steps(self, allowed: AllowedSet, points: Tensor) -> Tensor:
+        """(N, D) scaled changes, in which a changed category adds up to a cost of 1."""
+        change = points - allowed.origin
+        if self.flat is not None:
+            change = torch.where(self.flat, change != 0, change)
+        steps = self.scaled(change)
+        for block, _ in allowed.one_hot:
+            moved = (change[:, block] != 0).sum(1, keepdim=True).clamp(min=1).to(steps.dtype)
+            steps[:, block] /= moved ** (1 / (self.norm or 2))
+        return steps
+
+    def __call__(self, allowed: AllowedSet, points: Tensor) -> Tensor:
+        """(N,) float64 distances from the origin."""
+        if self.norm == 0:
+            return allowed.groups.any(points != allowed.origin).sum(1).double()
+        powers = self.steps(allowed, points).abs_()
+        if self.norm == 1:
+            return powers.sum(1).double()
+        return powers.square_().sum(1).double().sqrt()

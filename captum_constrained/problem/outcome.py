@@ -1,0 +1,101 @@
+"""The last word on each row, which every explainer leaves to the user's own model."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .attempt import Attempt
+from .containers import join_rows
+from .goal import Goal, Scores
+
+STATUSES = ("optimal", "found", "already_met", "infeasible", "not_found")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The model's scores before and after a change, and what the search claims for it.
+
+    Attributes:
+        after: The scores of exactly the values that are returned.
+        attempt: Those values, and what the search claims for them.
+        legal: Whether they obey every constraint.
+        unchanged: Whether they are the input's own.
+        shortened: For rows that print value by value, the same values with fewer digits.
+    """
+
+    goal: Goal
+    before: Scores
+    after: Scores
+    attempt: Attempt
+    legal: Tensor
+    unchanged: Tensor
+    shortened: Tensor | None
+
+    @cached_property
+    def final(self) -> Scores:
+        """The same input must not get two verdicts because it was scored in two batches."""
+        rows = torch.arange(len(self.unchanged), device=self.unchanged.device)
+        return join_rows([self.after, self.before]).take(rows + len(rows) * self.unchanged)
+
+    @cached_property
+    def success(self) -> Tensor:
+        return self.legal & self.goal.met(self.final)
+
+    @property
+    def infeasible(self) -> Tensor:
+        return (self.attempt.lower_bound == math.inf) & ~self.success
+
+    def status(self) -> np.ndarray:
+        success = self.success
+        cases = [success & self.unchanged, success & self.attempt.proved, success, self.infeasible]
+        names = ["already_met", "optimal", "found", "infeasible"]
+        return np.select([as_numpy(case) for case in cases], names, "not_found")
+
+    def fields(self, distance: Tensor, classes: np.ndarray | None) -> dict[str, Any]:
+        """The parts of an `Explanation` that do not depend on the kind of input.
+
+        Args:
+            classes: The labels of the score columns, if not their numbers.
+        """
+        goal, bound = self.goal, self.attempt.lower_bound
+        bound = torch.where(self.success, bound.minimum(distance), bound)
+        threshold, task = goal.threshold, self.before.task
+        # A row that failed and did not move has no change to measure, and must not look free.
+        shown = distance.masked_fill(~self.success & self.unchanged, math.nan)
+        values = {
+            "target": goal.target,
+            "predicted": self._predicted(self.before),
+            "predicted_after": self._predicted(self.final),
+            "rising": goal.rising,
+            "threshold": torch.full_like(distance, math.nan) if threshold is None else threshold,
+            "confidence_before": goal.of_target(self.before.confidence),
+            "confidence": goal.of_target(self.final.confidence),
+            "distance": shown.masked_fill(self.infeasible, math.inf),
+            "lower_bound": torch.where(self.success & self.attempt.proved, distance, bound),
+            "iterations": self.attempt.iterations,
+            "success": self.success,
+        }
+        fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
+        if classes is not None:
+            by_label = [] if task == "multilabel" else ["predicted", "predicted_after"]
+            fields.update({name: classes[fields[name]] for name in ["target", *by_label]})
+            fields["classes"] = tuple(classes.tolist())
+        if self.before.raw is not None and self.final.raw is not None:
+            fields["raw_output"] = as_numpy(torch.stack([self.before.raw, self.final.raw], 1))
+        shortened = None if self.shortened is None else as_numpy(self.shortened)
+        return {**fields, "status": self.status(), "task": task, "shortened": shortened}
+
+    def _predicted(self, scores: Scores) -> Tensor:
+        is_multilabel = scores.task == "multilabel"
+        return self.goal.of_target(scores.decided) if is_multilabel else scores.predicted
+
+
+def as_numpy(values: Tensor) -> np.ndarray:
+    return values.cpu().numpy().copy()

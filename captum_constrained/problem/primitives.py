@@ -1,0 +1,219 @@
+"""The pieces that an allowed set is made of, besides its box."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batch import take
+from .groups import Groups
+
+SOLVER_ERROR = 1e-12
+CURVED_ERROR = 1e-9
+SINGLE_EPS = torch.finfo(torch.float32).eps
+DOUBLE_EPS = torch.finfo(torch.float64).eps
+# Tolerances grow with a value only up to here, or they would excuse whole units of a timestamp.
+LARGE = 2.0**16
+# From here on, float64 does not hold every whole number.
+COARSE = 2.0**53
+# The value of a missing number: below every real one, so that a single cut sets it apart.
+MISSING = -1e300
+
+
+@dataclass(frozen=True, eq=False)
+class Limit:
+    """At most `most` (1 or N,) groups may differ from the origin, besides the `exempt` ones."""
+
+    groups: Groups
+    most: Tensor
+    exempt: Tensor | None = None
+
+    def take(self, rows: Tensor) -> Limit:
+        return replace(self, groups=self.groups.take(rows), most=take(self.most, rows))
+
+    def holds(self, changed: Tensor) -> Tensor:
+        used = self.groups.any(changed)
+        return (used if self.exempt is None else used & ~self.exempt).sum(1) <= self.most
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    """A feature takes one of the sorted `values` (K,) that are `open` (1 or N, K) to its row."""
+
+    values: Tensor
+    open: Tensor
+
+    @classmethod
+    def among(cls, values: Tensor) -> Choices:
+        values = values.unique()
+        return cls(values, torch.ones_like(values, dtype=torch.bool)[None])
+
+    def take(self, rows: Tensor) -> Choices:
+        return Choices(self.values, take(self.open, rows))
+
+    def holds(self, values: Tensor) -> Tensor:
+        place = torch.searchsorted(self.values, values.contiguous().to(self.values.dtype))
+        place = place.clamp(max=len(self.values) - 1)
+        is_open = self.open.expand(len(values), -1).gather(1, place[:, None])[:, 0]
+        return is_open & (self.values[place] == values)
+
+    def shared_with(self, other: Choices | None) -> Choices:
+        if other is None:
+            return self
+        place = torch.searchsorted(other.values, self.values).clamp(max=len(other.values) - 1)
+        both = self.open & other.open[:, place] & (other.values[place] == self.values)
+        return Choices(self.values, both)
+
+
+@dataclass(frozen=True, eq=False)
+class Inequalities:
+    """`matrix @ x <= bound`, with equality where `equal`. All float64.
+
+    Attributes:
+        matrix: (1 or N, m, D).
+        bound: (1 or N, m).
+        equal: (m,) flags.
+        solver: A qpsolvers back end to use in place of the batched dual method.
+    """
+
+    matrix: Tensor
+    bound: Tensor
+    equal: Tensor
+    solver: str | None = None
+
+    def take(self, rows: Tensor) -> Inequalities:
+        return replace(self, matrix=take(self.matrix, rows), bound=take(self.bound, rows))
+
+    def joined(self, other: Inequalities | None) -> Inequalities:
+        if other is None:
+            return self
+        return Inequalities(
+            _stacked(self.matrix, other.matrix),
+            _stacked(self.bound, other.bound),
+            torch.cat([self.equal, other.equal]),
+            self.solver or other.solver,
+        )
+
+    def ignoring(self, gaps: Tensor) -> Inequalities:
+        """Without the rows that read a missing value, which can be neither met nor broken."""
+        if not gaps.any():
+            return self
+        known = times(self.matrix.abs(), gaps.double()) == 0
+        if known.all():
+            return self
+        return replace(self, matrix=self.matrix * known[:, :, None], bound=self.bound * known)
+
+    def residual(self, points: Tensor) -> Tensor:
+        return times(self.matrix, points.double()) - self.bound
+
+    def excess(
+        self, points: Tensor, origin: Tensor, eps: float, remainder: Tensor | None = None
+    ) -> Tensor:
+        """(N, m) amounts by which rows are broken; zero within rounding error.
+
+        Args:
+            remainder: What the inputs hold beyond `origin`, as in `AllowedSet`.
+        """
+        if remainder is None:
+            residual = self.residual(points)
+        else:  # Summed apart, the high and low digits of whole numbers lose nothing.
+            high = (points / 2**32).round() * 2**32
+            low = points - high + remainder * (points == origin)
+            residual = self.residual(high) + times(self.matrix, low)
+        broken = torch.where(self.equal, residual.abs(), residual)
+        sizes, values = self.matrix.abs(), torch.maximum(points.abs(), origin.abs()).double()
+        # Half precision is too coarse to excuse an inequality, but cannot hit an equality better.
+        precision = torch.where(self.equal, eps, min(eps, SINGLE_EPS))
+        size = times(sizes, values)
+        slack = precision * size + SOLVER_ERROR * (size + sizes.sum(2) / 100 + self.bound.abs())
+        if (size > LARGE).any():
+            slack = slack.minimum(self._slack_of_large(points.double(), origin.double(), eps))
+        return torch.where(broken <= slack, 0.0, broken)
+
+    def _slack_of_large(self, points: Tensor, origin: Tensor, eps: float) -> Tensor:
+        """(N, m) rounding error, given that a whole multiple of a whole number has none."""
+        sizes, values = self.matrix.abs(), points.abs()
+        is_single = (points.float() == points) & (origin.float() == origin)
+        rounding = torch.where(is_single, eps, min(eps, 2 * DOUBLE_EPS)) * values
+        solving = SOLVER_ERROR * torch.maximum(values.clamp(max=LARGE), (points - origin).abs())
+        error, whole_sizes = rounding + solving, sizes * (sizes == sizes.round())
+        fractional = times(whole_sizes, error * (points != points.round()))
+        # A sum of float32 values seldom is one, so an equality among them cannot be exact.
+        coarse = times(whole_sizes, rounding * is_single) * (self.equal & (eps > DOUBLE_EPS))
+        small = (min(eps, SINGLE_EPS) + 2 * SOLVER_ERROR) * LARGE
+        return times(sizes - whole_sizes, error) + fractional + coarse + small
+
+    def blur(self, origin: Tensor) -> Tensor:
+        """(N, m) how far a row's value in float64 may be from that on the whole numbers given."""
+        size = times(self.matrix.abs(), origin.abs().double()) + self.bound.abs()
+        return torch.where(size >= COARSE, 2 * DOUBLE_EPS * size, 0.0)
+
+    def one_sided(self) -> Inequalities:
+        """The same rows, with each equality as two inequalities."""
+        matrix, bound = (
+            torch.cat([part, -part[:, self.equal]], 1) for part in (self.matrix, self.bound)
+        )
+        return Inequalities(matrix, bound, self.equal.new_zeros(bound.shape[1]), self.solver)
+
+
+@dataclass(frozen=True, eq=False)
+class NormBall:
+    """Points within `radius` (1 or N,) of `center` (1 or N, D) in the 1- or 2-norm."""
+
+    center: Tensor
+    radius: Tensor
+    norm: int
+
+    def take(self, rows: Tensor) -> NormBall:
+        return NormBall(take(self.center, rows), take(self.radius, rows), self.norm)
+
+    def length(self, points: Tensor) -> Tensor:
+        return torch.linalg.vector_norm(points.double() - self.center, self.norm, dim=1)
+
+    def excess(self, points: Tensor, eps: float) -> Tensor:
+        """(N,) distances outside the ball; zero within rounding error."""
+        outside = self.length(points) - self.radius
+        slack = (CURVED_ERROR + min(eps, SINGLE_EPS)) * self.radius
+        return torch.where(outside <= slack, 0.0, outside)
+
+
+class ConvexRegion(Protocol):
+    """A convex set known only through the half-spaces that cut outside points off from it."""
+
+    def cuts(self, points: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]:
+        """Normals (N, k, D) and bounds (N, k); the normal is zero where nothing is broken."""
+
+
+class OpaqueRegion(Protocol):
+    """A set known only through its projection."""
+
+    def project(self, points: Tensor, origin: Tensor) -> Tensor: ...
+
+    def contains(self, points: Tensor, origin: Tensor) -> Tensor: ...
+
+    def cuts(self, points: Tensor, origin: Tensor) -> tuple[Tensor, Tensor]: ...
+
+    @property
+    def convex(self) -> bool: ...
+
+
+def cut_through(points: Tensor, nearest: Tensor, outside: Tensor) -> tuple[Tensor, Tensor]:
+    """The half-space that touches a convex set at the point nearest to each outside point."""
+    normal = (points.double() - nearest.double()) * outside[:, None]
+    return normal[:, None], (normal * nearest).sum(1, keepdim=True)
+
+
+def times(matrix: Tensor, points: Tensor) -> Tensor:
+    """(1 or N, m, D) matrices times (N, D) points, without copying a shared matrix."""
+    if len(matrix) == 1:
+        return points @ matrix[0].T
+    return (matrix @ points[:, :, None])[:, :, 0]
+
+
+def _stacked(first: Tensor, second: Tensor) -> Tensor:
+    (rows,) = np.broadcast_shapes(first.shape[:1], second.shape[:1])
+    return torch.cat([part.expand(rows, *part.shape[1:]) for part in (first, second)], 1)

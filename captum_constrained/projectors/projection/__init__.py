@@ -1,0 +1,1 @@
+"""The nearest point of an allowed set, and proofs that a set is empty."""

@@ -1,0 +1,144 @@
+"""The nearest point in the convex part of an allowed set."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ...problem.allowed import AllowedSet
+from ...problem.batch import take, where_true
+from ...problem.primitives import Inequalities, NormBall, cut_through
+from .polyhedron import project_polyhedron
+from .roots import find_root
+
+DRAGGED_ROUNDS = 50
+CUT_ROUNDS = 400
+SETTLING_ROUNDS = 30
+FINEST_ANGLE = 1e-4
+
+
+def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """The nearest float64 point within the box, the rows, the balls and users' convex sets."""
+    candidate = candidate.double()
+    curved = len(allowed.balls) + len(allowed.convex) + sum(r.convex for r in allowed.opaque)
+    if curved == 0 and allowed.inequalities:
+        return project_polyhedron(candidate, scale, allowed.box(), allowed.inequalities)[0]
+    if curved == 0:
+        return allowed.clipped(candidate)
+    if curved == 1 and allowed.balls and not allowed.inequalities:
+        return _project_ball(allowed.balls[0], allowed.clipped, candidate, scale)
+    return _project_by_cuts(allowed, candidate, scale)
+
+
+def _project_ball(
+    ball: NormBall, clip: Callable[[Tensor], Tensor], candidate: Tensor, scale: Tensor | None
+) -> Tensor:
+    """Ball and box together: pull toward the centre and clip, just hard enough to get inside."""
+    offset = candidate - ball.center
+    give = offset.new_ones(1, 1) if scale is None else scale.double().square()
+    give = give / give.amax(1, keepdim=True)
+
+    def pulled(strength: Tensor) -> Tensor:
+        pull = strength[:, None] * give
+        if ball.norm == 2:
+            return clip(ball.center + offset / (1 + pull))
+        return clip(ball.center + offset - offset.clamp(-pull, pull))
+
+    clipped = clip(candidate)
+    room = ball.radius - ball.length(clipped)
+    if not (room < 0).any():
+        return clipped
+    # Where the box misses the ball, no pull is enough.
+    closest = clip(ball.center.expand_as(candidate))
+    hopeless = ball.length(closest) >= ball.radius
+
+    def spare(length: Tensor) -> Tensor:
+        """Zero on the surface, and close to linear in the strength."""
+        return (ball.radius - length) / (length if ball.norm == 2 else ball.radius)
+
+    guess = -room / offset.shape[1]
+    if ball.norm == 2:  # A far candidate needs a hard pull, however near its clipped image is.
+        reach = torch.linalg.vector_norm(offset * (clipped != closest), dim=1)
+        guess = (reach - ball.radius).maximum(-room) / ball.radius
+    strength = find_root(
+        lambda strength: spare(ball.length(pulled(strength))),
+        spare(ball.radius - room).masked_fill(hopeless | (room >= 0), 0),
+        guess,
+        tolerance=torch.full_like(room, 1e-13),
+        steps=100,
+    )
+    inside = torch.where(hopeless[:, None], closest, pulled(strength))
+    return torch.where((room < 0)[:, None], inside, clipped)
+
+
+def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project onto a polyhedron that encloses the set, and cut it closer until the point is in.
+
+    Flat cuts let the point slide too far along a curved surface, so each round aims only part of
+    the way from the last point to the candidate; `drag` is that resistance. The rounds end when
+    the point is inside the set and the drag no longer holds it back.
+    """
+    result, points = torch.empty_like(candidate), candidate
+    open_rows = torch.arange(len(candidate), device=candidate.device)
+    fixed = len(allowed.inequalities.equal) if allowed.inequalities else 0
+    cuts = _as_rows(candidate[:, None][:, :0], candidate[:, :0])
+    multipliers = candidate.new_zeros(len(candidate), fixed)
+    drag = candidate.new_zeros(len(candidate), 1)
+    unit = candidate.new_ones(1, candidate.shape[1]) if scale is None else scale
+    angle = max(FINEST_ANGLE, 5 * allowed.layout.eps**0.5)
+    for round_number in range(CUT_ROUNDS + SETTLING_ROUNDS):
+        rows = allowed.inequalities.joined(cuts) if allowed.inequalities else cuts
+        previous, aim = points, torch.lerp(points, candidate, 1 / (1 + drag))
+        points, multipliers = project_polyhedron(aim, unit, allowed.box(), rows, multipliers)
+        result[open_rows] = points
+        new = _cuts_at(allowed, points)
+        depth = new.residual(points) / (new.matrix * unit[:, None]).norm(dim=2)
+        depth = depth.nan_to_num(0.0, 0.0, 0.0).amax(1, keepdim=True)
+        moved, away = (
+            ((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate)
+        )
+        unfinished = (depth > 0) | (drag * moved > angle * away)
+        solved = (rows.excess(points, aim, 1e-9) == 0).all(1)
+        going = where_true(unfinished[:, 0] & solved)
+        if len(going) == 0:
+            break
+        # A surface of curvature c leaves its tangent by c * moved**2 / 2.
+        slowed = torch.where(
+            depth > 0, (2 * depth * away / moved**2).nan_to_num(0.0, 0.0), drag / 4
+        )
+        if round_number >= DRAGGED_ROUNDS:  # A corner, not a curve: plain cuts close in on it.
+            slowed = 0 * slowed
+        cuts, weights = _binding(cuts, multipliers[:, fixed:])
+        multipliers = torch.cat([multipliers[:, :fixed], weights, 0 * new.bound], 1)
+        multipliers = (multipliers * (1 + drag) / (1 + slowed))[going]
+        if round_number >= CUT_ROUNDS:  # Nearly there: settle for getting inside.
+            candidate, multipliers = points, 0 * multipliers
+        allowed, cuts = allowed.take(going), cuts.joined(new).take(going)
+        unit, drag, points = take(unit, going), slowed[going], points[going]
+        candidate, open_rows = candidate[going], open_rows[going]
+    return result
+
+
+def _cuts_at(allowed: AllowedSet, points: Tensor) -> Inequalities:
+    found = [region.cuts(points, allowed.origin) for region in allowed.convex]
+    found += [region.cuts(points, allowed.origin) for region in allowed.opaque if region.convex]
+    for ball in allowed.balls:
+        nearest = _project_ball(ball, lambda values: values, points, None)
+        found.append(cut_through(points, nearest, ball.excess(points, 0.0) > 0))
+    normals, bounds = zip(*found, strict=True)
+    return _as_rows(torch.cat(normals, 1), torch.cat(bounds, 1))
+
+
+def _binding(cuts: Inequalities, multipliers: Tensor) -> tuple[Inequalities, Tensor]:
+    """Keep each row's cuts that hold its point in place, padded with empty ones."""
+    binding = multipliers > 0
+    order = binding.argsort(dim=1, descending=True, stable=True)[:, : int(binding.sum(1).max())]
+    keep = binding.gather(1, order)
+    normals = cuts.matrix.take_along_dim(order[:, :, None], 1) * keep[:, :, None]
+    return _as_rows(normals, cuts.bound.gather(1, order) * keep), multipliers.gather(1, order)
+
+
+def _as_rows(normals: Tensor, bounds: Tensor) -> Inequalities:
+    return Inequalities(normals, bounds, bounds.new_zeros(bounds.shape[1], dtype=torch.bool))

@@ -1,0 +1,177 @@
+"""Projection onto a whole allowed set: picks the exact method where there is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ...problem.allowed import AllowedSet, in_any
+from ...problem.batch import take, where_true
+from ...problem.primitives import SINGLE_EPS
+from .convex import project_convex
+from .separable import nearest_legal, on_best_support, project_separable
+
+TIGHTENING_ROUNDS = 6
+ALTERNATING_ROUNDS = 25
+MOST_ROUNDED_ONE_BY_ONE = 32
+RESIDUE = 1e-13
+
+
+def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None) -> Tensor:
+    """Each row's nearest allowed point by |change / scale|, in values that the inputs can hold.
+
+    The point is the true nearest for a convex set, and for a box and domains under one limit.
+    Other sets get a nearby allowed point, at worst the origin. If not even that is found the
+    point is not allowed, which `allowed.contains` reports.
+    """
+    if len(candidate) == 0:
+        return candidate
+    if allowed.either:
+        return _nearest_case(allowed, candidate, scale)
+    if not allowed.is_coupled:
+        return allowed.layout.rounded(project_separable(allowed, candidate, scale))
+    if allowed.opaque or not (allowed.is_discrete or allowed.limits or allowed.convex):
+        return _project_tied(allowed, candidate, scale)
+    # The nearest point of a larger set is also the nearest of any subset that holds it.
+    points = _cleaned(allowed, project_separable(allowed, candidate, scale))
+    tied = where_true(~allowed.contains(points))
+    if len(tied):
+        points[tied] = _project_tied(allowed.take(tied), candidate[tied], take(scale, tied))
+    return points
+
+
+def _project_tied(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    if allowed.opaque:
+        points = _alternate(allowed, candidate, scale)
+    else:
+        points = _project_coupled(allowed, candidate, scale)
+    failed = where_true(~allowed.contains(points))
+    if len(failed):
+        rest = allowed.take(failed)
+        stays = rest.contains(rest.origin)[:, None]
+        points = points.index_copy(0, failed, torch.where(stays, rest.origin, points[failed]))
+    return points
+
+
+def _nearest_case(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project as if there were no cases; rows that then meet none take their nearest one."""
+    cases, rest = allowed.either[-1], replace(allowed, either=allowed.either[:-1])
+    points = project(rest, candidate, scale)
+    broken = where_true(~in_any(cases, points))
+    if len(broken) == 0:
+        return points
+    wanted, scale, whole = candidate[broken], take(scale, broken), allowed.take(broken)
+    rest = rest.take(broken)
+    tried = torch.stack([project(rest.within(case), wanted, scale) for case in whole.either[-1]])
+    gaps = ((tried - wanted) / (1 if scale is None else scale)).norm(dim=2)
+    gaps = gaps.masked_fill(~torch.stack([whole.contains(one) for one in tried]), torch.inf)
+    return points.index_copy(0, broken, tried[gaps.argmin(0), torch.arange(len(broken))])
+
+
+def _alternate(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Take turns between users' projectors and the rest, until each row satisfies both."""
+    lone = len(allowed.opaque) == 1 and not replace(allowed, opaque=[]).is_coupled
+    if lone:
+        points = allowed.opaque[0].project(candidate, allowed.origin)
+        open_rows = where_true(~allowed.contains(points))
+    else:
+        points = candidate
+        open_rows = torch.arange(len(candidate), device=candidate.device)
+    points = points.to(allowed.origin.dtype, copy=True)
+    known = replace(allowed, opaque=[region for region in allowed.opaque if region.convex])
+    moving = candidate[open_rows]
+    for _ in range(ALTERNATING_ROUNDS):
+        if len(open_rows) == 0:
+            break
+        rest = allowed.take(open_rows)
+        moving = _project_coupled(known.take(open_rows), moving, take(scale, open_rows))
+        for region in rest.opaque:
+            inside = region.contains(moving, rest.origin)[:, None]
+            moving = torch.where(inside, moving, region.project(moving, rest.origin))
+        points[open_rows] = moving
+        outside = ~rest.contains(moving)
+        open_rows, moving = open_rows[outside], moving[outside]
+    return points
+
+
+def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """Project, and where rounding broke a row or a ball, aim further inside and try again."""
+    points = _relax_and_round(allowed, candidate, scale, one_by_one=False)
+    failed = where_true(~allowed.contains(points))
+    if len(failed) == 0 or not (allowed.inequalities or allowed.balls):
+        return points
+    aim = allowed.take(failed)
+    for attempt in range(TIGHTENING_ROUNDS):
+        rest = allowed.take(failed)
+        if attempt or not allowed.is_discrete:
+            aim = _tightened(aim, rest, points[failed], factor=2.0**attempt)
+        retried = _relax_and_round(aim, candidate[failed], take(scale, failed), one_by_one=True)
+        points[failed] = retried
+        outside = where_true(~rest.contains(retried))
+        if attempt == 0 and len(outside):  # One retry mends most rows, so only the rest are vetted.
+            some = failed[outside]
+            outside = outside[_is_mendable(rest.take(outside), candidate[some], take(scale, some))]
+        if len(outside) == 0:
+            break
+        failed, aim = failed[outside], aim.take(outside)
+    return points
+
+
+def _is_mendable(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
+    """(N,) whether the set was all but met before any rounding. If not, no other aim will help."""
+    relaxed = project_convex(allowed, candidate, scale)
+    near = replace(allowed, inequalities=None, balls=[], opaque=[]).meets_couplings(relaxed)
+    if allowed.inequalities:
+        near &= (allowed.inequalities.excess(relaxed, allowed.origin, SINGLE_EPS) == 0).all(1)
+    for ball in allowed.balls:
+        near &= ball.excess(relaxed, SINGLE_EPS) == 0
+    return near
+
+
+def _tightened(aim: AllowedSet, allowed: AllowedSet, points: Tensor, factor: float) -> AllowedSet:
+    """Move the rows and balls of `aim` inward by a multiple of how far `points` break them."""
+    eps, rows = allowed.layout.eps, aim.inequalities
+    if rows and allowed.inequalities:
+        excess = allowed.inequalities.excess(points, allowed.origin, eps) * ~rows.equal
+        rows = replace(rows, bound=rows.bound - 2 * factor * excess)
+    balls = [
+        replace(ball, radius=(ball.radius - 2 * factor * true.excess(points, eps)).clamp(min=0))
+        for ball, true in zip(aim.balls, allowed.balls, strict=True)
+    ]
+    return replace(aim, inequalities=rows, balls=balls)
+
+
+def _relax_and_round(
+    allowed: AllowedSet, candidate: Tensor, scale: Tensor | None, one_by_one: bool
+) -> Tensor:
+    """Solve the convex relaxation, fix the groups and discrete values it suggests, solve again."""
+    points = project_convex(allowed, candidate, scale)
+    if allowed.limits:
+        allowed = on_best_support(allowed, points, scale)
+        points = project_convex(allowed, candidate, scale)
+    for jumping in _rounding_order(allowed, one_by_one):
+        allowed = allowed.pinned(~jumping, nearest_legal(allowed, points, scale))
+        points = project_convex(allowed, candidate, scale)
+    return _cleaned(allowed, points)
+
+
+def _cleaned(allowed: AllowedSet, points: Tensor) -> Tensor:
+    """Without solver residue, and in values that the inputs can hold."""
+    change = (points - allowed.origin).abs()
+    residue = change <= RESIDUE * (allowed.origin.abs() + 0.01 * change.amax(1, keepdim=True))
+    return allowed.layout.rounded(allowed.clipped(torch.where(residue, allowed.origin, points)))
+
+
+def _rounding_order(allowed: AllowedSet, one_by_one: bool) -> list[Tensor]:
+    """Masks of discrete features to fix in turn; one by one lets the others make up for each."""
+    if not allowed.is_discrete:
+        return []
+    jumping = allowed.jumping()
+    if not one_by_one or not allowed.inequalities or allowed.replacement is not None:
+        return [jumping]
+    tied = where_true(allowed.inequalities.matrix.any(0).any(0) & jumping.any(0))
+    positions = torch.arange(jumping.shape[1], device=jumping.device)
+    singles = [jumping & (positions == column) for column in tied[:MOST_ROUNDED_ONE_BY_ONE]]
+    return [*singles, jumping]

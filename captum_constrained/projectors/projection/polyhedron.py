@@ -1,0 +1,233 @@
+"""Projection onto a box cut by linear rows.
+
+The box stays inside the Lagrangian, so the dual has one variable per row and a step costs
+O(rows x features). That solves a whole batch at once, and scales to whole images.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import torch
+from scipy.sparse import csc_matrix
+from torch import Tensor
+
+from ...problem.batch import dot, take, where_true
+from ...problem.primitives import Inequalities, times
+
+NEWTON_STEPS = 80
+STEPS_BETWEEN_PROOFS = 5
+TOLERANCE = 1e-14
+PULL_ERROR = 0.05  # As a share of TOLERANCE.
+LEAST_DAMPING = 1e-14
+DENSE_SOLVER_FEATURES = 1000
+ELEMENTS_PER_PASS = 2**23
+
+
+@dataclass(frozen=True)
+class _Problem:
+    """Minimise |(z - target) / scale| over the box and `matrix @ z <= bound`, with unit rows."""
+
+    target: Tensor
+    scale: Tensor
+    lower: Tensor
+    upper: Tensor
+    matrix: Tensor
+    bound: Tensor
+
+    def take(self, rows: Tensor) -> _Problem:
+        return _Problem(*(take(getattr(self, part.name), rows) for part in fields(self)))
+
+    def unclipped(self, multipliers: Tensor) -> Tensor:
+        return self.target - self.scale.square() * times(self.matrix.mT, multipliers)
+
+    def is_refuted(self, multipliers: Tensor) -> Tensor:
+        """(N,) whether this sum of the rows excludes the whole box, so that there is no point."""
+        slopes = times(self.matrix.mT, multipliers)
+        least = (slopes * torch.where(slopes > 0, self.lower, self.upper)).masked_fill(
+            slopes == 0, 0
+        )
+        terms = torch.cat([least, -multipliers * self.bound], 1)
+        return terms.sum(1) > 1e-9 * terms.abs().sum(1)
+
+
+def project_polyhedron(
+    target: Tensor,
+    scale: Tensor | None,
+    box: tuple[Tensor, Tensor],
+    rows: Inequalities,
+    start: Tensor | None = None,
+) -> tuple[Tensor, Tensor]:
+    """Nearest float64 points (N, D) and the rows' multipliers (N, m), which can seed `start`.
+
+    Where the set is empty or the solve fails, the point is inside the box and breaks a row.
+    """
+    lower, upper = box[0].double(), box[1].double()
+    points = target.double().clamp(lower, upper)
+    multipliers = points.new_zeros(len(points), len(rows.equal))
+    residual = rows.residual(points)
+    broken = where_true(((residual > 0) | (rows.equal & (residual < 0))).any(1))
+    used = where_true(rows.matrix.any(0).any(0))
+    if len(broken) == 0 or len(used) == 0:
+        return points, multipliers
+
+    columns = used if len(used) < points.shape[1] else slice(None)
+    scale = points.new_ones(1, len(used)) if scale is None else scale[:, columns].double()
+    matrix = rows.matrix[:, :, columns]
+    lengths = torch.linalg.vector_norm(matrix * scale[:, None], dim=2)
+    lengths = torch.where(lengths > 0, lengths, 1.0)
+    problem = _Problem(
+        target[:, columns].double(),
+        scale,
+        lower[:, columns],
+        upper[:, columns],
+        matrix / lengths[:, :, None],
+        rows.bound / lengths,
+    )
+    count = len(rows.equal)
+    for batch in broken.split(max(1, ELEMENTS_PER_PASS // (count * (count + len(used))))):
+        seed = multipliers[batch] if start is None else start[batch]
+        solved, multipliers[batch] = _solve(problem.take(batch), rows, seed)
+        points[(batch[:, None], used) if columns is used else batch] = solved
+    return points, multipliers
+
+
+def _solve(problem: _Problem, rows: Inequalities, multipliers: Tensor) -> tuple[Tensor, Tensor]:
+    if rows.solver is None:
+        points, multipliers, settled = _dual_newton(problem, rows.equal, multipliers)
+        if points.shape[1] > DENSE_SOLVER_FEATURES:
+            return points, multipliers
+        remaining = where_true(~settled)
+    else:
+        points = problem.target.clamp(problem.lower, problem.upper)
+        remaining = torch.arange(len(points), device=points.device)
+    for row in remaining.split(1) if len(remaining) else ():
+        solution = _dense_solve(problem.take(row), rows.equal, rows.solver or "quadprog")
+        if solution is not None:
+            points[row], multipliers[row] = solution
+    return points.clamp(problem.lower, problem.upper), multipliers
+
+
+def _dual_newton(
+    problem: _Problem, equal: Tensor, multipliers: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Damped Newton ascent on the dual; returns points, multipliers and which rows are settled."""
+    unclipped = problem.unclipped(multipliers)
+    points = unclipped.clamp(problem.lower, problem.upper)
+    residual = times(problem.matrix, points) - problem.bound
+    sizes = problem.matrix.abs()
+    damping = points.new_full((len(points), 1), LEAST_DAMPING)
+    empty = torch.zeros(len(points), dtype=torch.bool, device=points.device)
+    for step in range(NEWTON_STEPS + 1):
+        if step and step % STEPS_BETWEEN_PROOFS == 0:
+            empty |= problem.is_refuted(multipliers)
+        # Rows that pull a feature opposite ways leave the rounding error of their pulls.
+        pulls = PULL_ERROR * problem.scale.square() * times(sizes.mT, multipliers.abs())
+        sums = points.abs() + problem.target.abs() + pulls * (points == unclipped)
+        tolerance = TOLERANCE * (times(sizes, sums) + 1e-3)
+        binding = equal | (multipliers > 0)
+        settled = (torch.where(binding, residual.abs(), residual) <= tolerance).all(1) | empty
+        if step == NEWTON_STEPS or settled.all():
+            break
+        curvature = _curvature(problem, points == unclipped) + torch.diag_embed(
+            damping.expand_as(residual)
+        )
+        trial = _newton_step(curvature, residual, multipliers, equal)
+        trial_unclipped = problem.unclipped(trial)
+        if points.shape[1] <= DENSE_SOLVER_FEATURES:
+            slope = dot(trial - multipliers, residual)
+            share = _best_share(problem, unclipped, trial_unclipped - unclipped, slope)
+            trial = multipliers.lerp(trial, share)
+            trial_unclipped = problem.unclipped(trial)
+        trial_points = trial_unclipped.clamp(problem.lower, problem.upper)
+        trial_residual = times(problem.matrix, trial_points) - problem.bound
+        # The dual's rise, written in small differences so that it stays accurate near the top.
+        rise = dot(trial - multipliers, trial_residual) + dot(
+            (trial_points - points) / problem.scale.square(),
+            (trial_points + points) / 2 - unclipped,
+        )
+        accept = ((rise > 0) & ~settled)[:, None]
+        multipliers = torch.where(accept, trial, multipliers)
+        unclipped = torch.where(accept, trial_unclipped, unclipped)
+        points = torch.where(accept, trial_points, points)
+        residual = torch.where(accept, trial_residual, residual)
+        raised = torch.where(damping < 1e-6, damping * 1e4, damping * 8)
+        damping = torch.where(accept, damping / 16, raised).clamp(LEAST_DAMPING, 1e6)
+    return points, multipliers, settled
+
+
+def _best_share(problem: _Problem, unclipped: Tensor, move: Tensor, slope: Tensor) -> Tensor:
+    """(N, 1) share of a step at which the dual, rising by `slope` at first, stops rising.
+
+    Newton's step overshoots when it brings features back into the box: while a feature is
+    inside, it bends the dual down at a steady rate.
+    """
+    ends = torch.stack([problem.lower - unclipped, problem.upper - unclipped]) / move
+    enters, leaves = ends.nan_to_num(0.0).clamp(0, 1).aminmax(dim=0)
+    bends = (move / problem.scale).square() * (leaves > enters)
+    shares, order = torch.cat([enters, leaves], 1).sort(dim=1, stable=True)
+    rates = torch.cat([bends, -bends], 1).gather(1, order).cumsum(1)[:, :-1]
+    left = slope[:, None] - (rates * shares.diff()).cumsum(1)
+    is_past, first = (left < 0).max(1, keepdim=True)
+    starts = torch.cat([slope[:, None], left], 1).gather(1, first)
+    top = shares.gather(1, first) + starts / rates.gather(1, first)
+    return torch.where(is_past & (top > 0) & (top < 0.9), top, 1.0)
+
+
+def _curvature(problem: _Problem, free: Tensor) -> Tensor:
+    weighted = problem.matrix * (free * problem.scale.square())[:, None]
+    return weighted @ (problem.matrix[0].T if len(problem.matrix) == 1 else problem.matrix.mT)
+
+
+def _newton_step(curvature: Tensor, residual: Tensor, multipliers: Tensor, equal: Tensor) -> Tensor:
+    """The next multipliers. One that would turn negative is set to zero and the rest re-solved."""
+    active = equal | (multipliers > 0) | (residual > 0)
+    for _ in range(min(len(equal), 8)):
+        released = torch.where(active, 0.0, -multipliers)
+        system = torch.where(active[:, :, None] & active[:, None], curvature, 0.0)
+        wanted = torch.where(active, residual - times(curvature, released), released)
+        step = torch.linalg.solve_ex(system + torch.diag_embed(~active), wanted).result
+        trial = torch.where(active, multipliers + step, 0.0)
+        negative = (trial < 0) & ~equal
+        if not negative.any():
+            break
+        # Release the multiplier that reaches zero first along the step.
+        first = torch.where(negative, multipliers / -step, torch.inf).amin(1, keepdim=True)
+        active = active & ~(negative & (multipliers / -step <= first))
+    return torch.where(equal, trial, trial.clamp(min=0))
+
+
+def _dense_solve(problem: _Problem, equal: Tensor, solver: str) -> tuple[Tensor, Tensor] | None:
+    """One row through qpsolvers, in scaled steps from the target; None if it finds no point."""
+    import qpsolvers
+
+    target, scale, lower, upper, matrix, bound = (
+        getattr(problem, part.name)[0].cpu().numpy() for part in fields(problem)
+    )
+    is_equal = equal.cpu().numpy()
+    scaled, room = matrix * scale, bound - matrix @ target
+    below, above = (lower - target) / scale, (upper - target) / scale
+    identity = np.eye(len(target))
+    G = np.vstack([scaled[~is_equal], -identity, identity])
+    h = np.concatenate([room[~is_equal], -below, above])
+    finite = np.isfinite(h)
+    # Rows that only just meet can come out a rounding error apart.
+    h = h + TOLERANCE * np.abs(h[finite]).max(initial=1.0)
+    A, b = (scaled[is_equal], room[is_equal]) if is_equal.any() else (None, None)
+    matrices = [identity, G[finite] if finite.any() else None, A]
+    if solver in qpsolvers.sparse_solvers:  # They warn when they have to convert a matrix.
+        matrices = [None if part is None else csc_matrix(part) for part in matrices]
+    limits = h[finite] if finite.any() else None
+    posed = qpsolvers.Problem(
+        matrices[0], np.zeros(len(target)), matrices[1], limits, matrices[2], b
+    )
+    solution = qpsolvers.solve_problem(posed, solver)
+    if not solution.found or solution.x is None or not np.isfinite(solution.x).all():
+        return None
+    duals, multipliers = np.zeros(len(finite)), np.zeros(len(is_equal))
+    if finite.any():
+        duals[finite] = solution.z
+    multipliers[~is_equal] = duals[: (~is_equal).sum()]
+    as_row = problem.target.new_tensor
+    return as_row(target + scale * solution.x), as_row(multipliers)

@@ -1,0 +1,1 @@
+"""`Explanation` as plain data, and the text, summaries and plots that read it."""

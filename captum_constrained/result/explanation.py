@@ -1,0 +1,80 @@
+"""The result of `explain`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from . import question, text
+from .joining import joined
+from .record import Record
+from .stored import from_stored, to_stored
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from .summary import Summary
+
+
+class Explanation(Record):
+    __doc__ = Record.__doc__
+    # A pickle names the class by its public home, which stays when files move.
+    __module__ = "captum_constrained"
+
+    @property
+    def question(self) -> str:
+        """The goal, the cut-off and the rules in force, in plain words."""
+        return question.in_words(self)
+
+    @staticmethod
+    def joined(parts: Sequence[Explanation]) -> Explanation:
+        """Explanations of the same model, one after another.
+
+        Rows keep their DataFrame labels. Positions that would repeat are numbered afresh.
+        """
+        return joined(parts)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A table with one line for each row."""
+        import pandas as pd
+
+        columns = "target status success confidence_before confidence distance lower_bound"
+        names = [*columns.split(), "iterations", "changed", "reason"]
+        names += [] if self.task == "regression" else ["predicted", "predicted_after"]
+        return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+
+    def summary(self) -> Summary:
+        """Counts of statuses, and which features change most often and which way."""
+        from .summary import summarise
+
+        return summarise(self)
+
+    def plot(self, row: int | None = None, **options: Any) -> Figure:
+        """Draw the change, and return the matplotlib figure.
+
+        Images get a line each, for up to 8 rows: the original, the change, and the regions that
+        changed most. Other inputs get a bar for each changed feature of one row.
+
+        Args:
+            row: Position of the row to draw.
+            options: `top`, how many regions to light or features to list. For images, `mean` and
+                `std` that they were normalised with, if not ImageNet's. `shape` draws flat rows as
+                images.
+        """
+        from .plots import plot_explanation
+
+        return plot_explanation(self if row is None else self[row], **options)
+
+    def __repr__(self) -> str:
+        return text.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return text.as_html(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return to_stored(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(from_stored(state))
+        self.__post_init__()

@@ -1,0 +1,174 @@
+"""Pictures of changes to images, as in Deutch and Frost's Figure 2."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from ...problem.containers import as_array, as_matrix, image_part
+from ...projectors import Superpixels
+from ..record import Record
+from ..text import describe_class, describe_confidence
+from .canvas import DOWN, UP, literal, new_figure
+
+MOST_ROWS = 8
+USUAL_TOP = 10
+SMALL_SIDE = 32
+OUTLINE_SIDE = 224
+LEAST_BYTE_WHITE = 32  # Below this, levels are not out of 255: scikit-learn's digits end at 16.
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+DIMMED = 0.22
+SIGNED = LinearSegmentedColormap.from_list("signed", [DOWN, "white", UP])
+
+
+def plot_images(
+    explanation: Record, top: int | None, shape: Any, mean: Any, std: Any, is_removal: bool
+) -> Figure:
+    """For each row: the original, the change, and the `top` regions that changed most."""
+    rows = explanation[:MOST_ROWS]
+    figure = new_figure(9.6, 3.95 * len(rows))
+    for row, panels in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
+        image, changed = (_image_of(row, part, shape) for part in (row.inputs, row.counterfactual))
+        delta = changed - image
+        picture = displayable(image, mean, std)
+        name = textwrap.shorten(row.class_name(row.target[0]), 36, placeholder="...")
+        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
+        outcome = ", ".join(filter(None, [describe_confidence(row), describe_class(row)]))
+        outcome = textwrap.shorten(outcome.replace("->", "→"), 40, placeholder="...")
+        result = f"({row.status[0].replace('_', ' ')})\n{outcome}"
+        most = top or (delta.size if is_removal else USUAL_TOP)
+        regions = _regions(row, image, delta, shape, most)
+        chosen, moved = _most_changed(regions, delta, most)
+        if is_removal:
+            show(panels[1], displayable(changed, mean, std, like=image), f"Hidden {result}")
+            _outline(panels[1], np.isin(regions, moved))
+        else:
+            _show_change(panels[1], delta, f"Change {result}")
+        unit = "pixel" if regions.max() + 1 == regions.size else "region"
+        which = "changed most" if len(chosen) < len(moved) else "changed"
+        heading = "Explanation" if row.success[0] else "Goal not met; the best attempt"
+        title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} that {which}"
+        show_lit(panels[2], picture, np.isin(regions, chosen), title if len(moved) else "No change")
+    if len(explanation) > len(rows):
+        figure.suptitle(f"The first {len(rows)} of {len(explanation):,} rows")
+    return figure
+
+
+def image_shape(shape: Any, size: int) -> tuple[int, ...]:
+    """The (C, H, W) that a `shape` option means for rows of `size` numbers."""
+    sides = tuple(shape) if isinstance(shape, tuple | list) else ()
+    whole = all(isinstance(side, Integral) and int(side) > 0 for side in sides)
+    sides = (1, *sides) if len(sides) == 2 else sides
+    if not whole or len(sides) != 3 or sides[0] not in (1, 3, 4) or math.prod(sides) != size:
+        raise ValueError(
+            f"shape must be (height, width) or (channels, height, width), with 1, 3 or 4 channels "
+            f"and {size} values in all, got {shape!r}."
+        )
+    return sides
+
+
+def plot_mean_change(change: np.ndarray) -> Figure:
+    """The mean change over many (C, H, W) images, averaged over channels."""
+    figure = new_figure(4.8, 4)
+    axes = figure.subplots()
+    drawn = axes.imshow(change.mean(0), cmap=SIGNED, norm=CenteredNorm())
+    axes.set(title="Mean change", xticks=[], yticks=[])
+    figure.colorbar(drawn, shrink=0.8)
+    return figure
+
+
+def displayable(
+    image: np.ndarray, mean: Any = None, std: Any = None, like: np.ndarray | None = None
+) -> np.ndarray:
+    """A (C, H, W) network input as (H, W, 3) colours between 0 and 1.
+
+    Without `mean` and `std`, the normalisation is guessed from `like`, or from the image.
+    """
+    image = image[:3]
+
+    def restored(values: np.ndarray, mean: Any, std: Any) -> np.ndarray:
+        return values * np.reshape(std, (-1, 1, 1)) + np.reshape(mean, (-1, 1, 1))
+
+    if mean is None and std is None:
+        sample = image if like is None else like[:3]
+        usual: list[tuple[Any, Any]] = [(0, 1), (0.5, 0.5)]
+        usual += [(IMAGENET_MEAN, IMAGENET_STD)] * (len(image) == 3)
+        usual += [(0, 1 / 255)] * bool(sample.max() > LEAST_BYTE_WHITE)
+        spread = np.ptp(sample) or 1
+        fitting = (pair for pair in usual if np.abs(restored(sample, *pair) - 0.5).max() < 0.52)
+        mean, std = next(fitting, (-sample.min() / spread, 1 / spread))
+    colours = restored(image, 0 if mean is None else mean, 1 if std is None else std)
+    return np.broadcast_to(colours.clip(0, 1), (3, *image.shape[1:])).transpose(1, 2, 0)
+
+
+def show(axes: Axes, picture: np.ndarray, title: str, **style: Any) -> None:
+    axes.imshow(picture, **style)
+    axes.set_title(literal(title), fontsize=11)
+    axes.set(xticks=[], yticks=[])
+
+
+def show_lit(axes: Axes, picture: np.ndarray, lit: np.ndarray, title: str) -> None:
+    """The picture, dimmed outside the (H, W) mask."""
+    show(axes, np.where(lit[..., None], picture, DIMMED * picture + 0.04), title)
+    _outline(axes, lit)
+
+
+def _outline(axes: Axes, inside: np.ndarray) -> None:
+    if inside.any() and not inside.all():
+        # Enlarged, so that the line follows the edges of large pixels.
+        zoom = math.ceil(OUTLINE_SIDE / max(inside.shape))
+        fine = inside.repeat(zoom, 0).repeat(zoom, 1)
+        down, across = ((np.arange(side) + 0.5) / zoom - 0.5 for side in fine.shape)
+        axes.contour(across, down, fine, [0.5], colors="#F0E442", linewidths=1)
+
+
+def _image_of(row: Record, values: Any, shape: Any) -> np.ndarray:
+    if shape is None:
+        position = image_part(row.inputs) or 0
+        return as_array(values[position] if isinstance(values, tuple) else values)[0]
+    flat = as_matrix(values)[0]
+    return np.nan_to_num(flat.astype(float)).reshape(image_shape(shape, flat.size))
+
+
+def _regions(row: Record, image: np.ndarray, delta: np.ndarray, shape: Any, top: int) -> np.ndarray:
+    """(H, W) ids from 0: the explanation's groups if they are areas, else pixels or superpixels."""
+    if row.feature_mask is not None:
+        mask = _image_of(row, row.feature_mask, shape)
+        labels, ids = np.unique(mask[0], return_inverse=True)
+        if (mask == mask[0]).all() and 1 < len(labels) < mask[0].size:
+            return ids.reshape(mask[0].shape)
+    if max(image.shape[1:]) <= SMALL_SIDE and delta.any(0).sum() <= top:
+        return np.arange(image[0].size).reshape(image[0].shape)
+    return Superpixels().segment(torch.tensor(image)[None])[0, 0].numpy()
+
+
+def _most_changed(regions: np.ndarray, delta: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
+    """The `top` regions that changed most, and all that changed."""
+    ids = regions.ravel()
+    lengths = np.sqrt(np.bincount(ids, np.square(delta, dtype=float).sum(0).ravel()))
+    scores = lengths / np.bincount(ids).clip(min=1)
+    moved = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
+    return moved[:top], moved
+
+
+def _show_change(axes: Axes, delta: np.ndarray, title: str) -> None:
+    """Grey images show the sign. Colour ones show each channel's size, so that none cancel."""
+    sizes = np.abs(delta)
+    full = np.quantile(sizes[sizes > 0], 0.97) if sizes.any() else 1.0
+    if len(delta) == 1:
+        show(axes, delta[0], title, cmap=SIGNED, vmin=-full, vmax=full)
+        axes.set_xlabel("blue: added, orange: removed", fontsize=9)
+    else:
+        colours = np.maximum(sizes[:3], sizes[3:].sum(0)).transpose(1, 2, 0)
+        show(axes, (colours / full).clip(0, 1), title)
+        axes.set_xlabel(
+            f"brightest: a change of {full:.2g}" if sizes.any() else "no change", fontsize=9
+        )

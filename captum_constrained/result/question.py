@@ -1,0 +1,38 @@
+"""The question that a result answers, in plain words."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .record import Record
+
+
+def in_words(explanation: Record) -> str:
+    """The goal, and then the terms under which it was sought."""
+    if len(explanation) == 0:
+        return "No rows were explained."
+    goal = f"What is the smallest change that {_goal(explanation)}?"
+    terms = list(dict.fromkeys(explanation.terms.tolist()))
+    if len(terms) == 1:
+        return f"{goal} {terms[0]}"
+    return "\n".join([goal, *(f"For some rows: {each}" for each in terms)])
+
+
+def _goal(found: Record) -> str:
+    is_one_class = (found.target == found.target[0]).all()
+    is_prediction = found.task == "classification" and (found.target == found.predicted).all()
+    name = "the predicted class" if is_prediction else "each row's target"
+    name = found.class_name(found.target[0]) if is_one_class else name
+    is_decision = np.isnan(found.threshold)
+    if found.rising.any() != found.rising.all() or is_decision.any() != is_decision.all():
+        if is_decision.all():
+            return f"reverses the model's decision on {name}"
+        return "meets each row's own goal"
+    if is_decision.all():
+        return f"makes the model {'predict' if found.rising[0] else 'stop predicting'} {name}"
+    is_one_level = (found.threshold == found.threshold[0]).all()
+    level = f"{found.threshold[0]:.15g}" if is_one_level else "each row's threshold"
+    score = "the prediction" if found.task == "regression" else f"the confidence in {name}"
+    if found.rising[0]:
+        return f"raises {score} to at least {level}"
+    return f"lowers {score} to at most {level}"

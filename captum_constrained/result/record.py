@@ -1,0 +1,137 @@
+"""The data of an `Explanation`, which text, summaries and plots read."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..problem.containers import take_rows
+from ..problem.goal import Task
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """The smallest allowed change found for each row, aligned with the inputs.
+
+    Index it like a sequence, with a position, a slice, positions or a boolean mask. The result
+    is another `Explanation`. Per-row values are NumPy arrays.
+
+    Attributes:
+        inputs: A copy of what was explained.
+        counterfactual: The changed inputs, of the same type. A row that did not succeed holds the
+            best allowed attempt.
+        delta: `counterfactual - inputs`; NaN where a category changed or a gap was filled.
+        attribution: The size of the change at each feature, shaped like the inputs.
+        target: The class whose confidence was moved.
+        predicted: The class that the model gave the input. For a multilabel model, or a network
+            with one logit, whether it gave the input the target label.
+        predicted_after: The same for the counterfactual.
+        rising: Whether confidence had to go up.
+        threshold: The confidence to reach; NaN when the goal was to change the decision.
+        confidence_before: The model's confidence in the target on the input.
+        confidence: Its confidence on the counterfactual.
+        distance: The size of the change; inf if there is none, and NaN if none was found to try.
+        lower_bound: No allowed change that meets the goal is smaller than this.
+        iterations: Steps that the search spent.
+        success: Whether the counterfactual meets the goal and every constraint.
+        status: "optimal", "found", "already_met", "infeasible" or "not_found".
+        forced: Whether the input itself broke a constraint.
+        reason: Why a row failed or was forced to move; empty otherwise.
+        terms: For each row, the measure of size, the cut-off and the rules; see `question`.
+        index: Each row's label in the inputs: its position, or its DataFrame index.
+        feature_mask: The group id of each feature, shaped like the inputs; None without groups.
+        changed_ids: Each row's changed features or groups, as an array of ids.
+        shortened: For display: the flat counterfactual, rounded in the direction of each change.
+        raw_output: For a network with one logit, its (N, 2) output before and after.
+        present: For removals from rows or text, a sparse (N, features) mask of what each row holds.
+        tokens: For text, each row's (k, 3) start, end and feature id of every occurrence.
+        spans: For text, each row's (m, 2) start and end of the removed characters.
+        feature_names: Column names, if the inputs have them; for text, the words or sentences.
+        classes: The model's labels, if it is known to have a fixed list of them.
+        decision_threshold: The second class's score at which a two-class model's decision turns,
+            where `RemovalAttribution` was given one or the score is a probability.
+        class_names: Readable names of classes, if the model has them.
+        one_hot: The columns of each one-hot block.
+        task: "classification", "multilabel" or "regression".
+        is_removal: Whether features were removed or replaced whole, and not adjusted.
+    """
+
+    inputs: Any
+    counterfactual: Any
+    delta: Any
+    attribution: Any
+    target: np.ndarray
+    predicted: np.ndarray
+    predicted_after: np.ndarray
+    rising: np.ndarray
+    threshold: np.ndarray
+    confidence_before: np.ndarray
+    confidence: np.ndarray
+    distance: np.ndarray
+    lower_bound: np.ndarray
+    iterations: np.ndarray
+    success: np.ndarray
+    status: np.ndarray
+    forced: np.ndarray
+    reason: np.ndarray
+    terms: np.ndarray
+    index: np.ndarray
+    feature_mask: Any
+    changed_ids: np.ndarray
+    shortened: Any
+    raw_output: np.ndarray | None = None
+    present: Any = None
+    tokens: np.ndarray | None = None
+    spans: np.ndarray | None = None
+    feature_names: tuple[Hashable, ...] | None = None
+    classes: tuple[Any, ...] | None = None
+    decision_threshold: float | None = None
+    class_names: Mapping[Any, str] | None = None
+    one_hot: tuple[tuple[int, ...], ...] = ()
+    task: Task = "classification"
+    is_removal: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
+            getattr(self, name).flags.writeable = False
+
+    @cached_property
+    def changed(self) -> list[list[Any]]:
+        """For each row, the names or ids of the features or groups that changed."""
+        if self.feature_names is None or self.feature_mask is not None:
+            return [ids.tolist() for ids in self.changed_ids]
+        return [[self.feature_names[column] for column in ids] for ids in self.changed_ids]
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    def __getitem__(self, rows: Any) -> Self:
+        rows = rows.cpu().numpy() if hasattr(rows, "cpu") else rows
+        positions = np.atleast_1d(np.arange(len(self))[rows])
+        return replace(
+            self, **{name: take_rows(getattr(self, name), positions) for name in PER_ROW}
+        )
+
+    def __iter__(self) -> Iterator[Self]:
+        return (self[row] for row in range(len(self)))
+
+    def class_name(self, label: Any) -> str:
+        """How a class is shown."""
+        if self.class_names is not None and label in self.class_names:
+            return self.class_names[label]
+        return label if isinstance(label, str) else f"class {label}"
+
+    def decision_name(self, decision: Any) -> str:
+        """How a value of `predicted` or `predicted_after` is shown."""
+        if self.task == "multilabel":
+            return "on" if decision else "off"
+        return self.class_name(decision)
+
+
+SHARED = ["feature_names", "classes", "decision_threshold", "class_names", "one_hot"]
+SHARED += ["task", "is_removal"]
+PER_ROW = [part.name for part in fields(Record) if part.name not in SHARED]

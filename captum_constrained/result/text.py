@@ -1,0 +1,163 @@
+"""An explanation in words, for terminals and notebooks."""
+
+from __future__ import annotations
+
+import html
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..problem.containers import as_cells, as_matrix, image_part
+from .question import in_words
+from .record import Record
+
+MOST_ROWS = 20
+MOST_CHANGES = 8
+LONGEST_NAME = 60
+# Keeps a notebook from reading dollar signs as mathematics.
+NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+def as_text(explanation: Record) -> str:
+    lines = [
+        f"row {label}: {change}; {outcome} ({status}){' ' + reason if reason else ''}"
+        for label, change, outcome, status, reason in _lines(explanation)
+    ]
+    return "\n".join([*lines, *_remainder(explanation)])
+
+
+def as_html(explanation: Record) -> str:
+    def line(cells: Any, tag: str) -> str:
+        texts = (html.escape(str(cell)).replace(" -&gt; ", " &rarr; ") for cell in cells)
+        return (
+            "<tr>" + "".join(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts) + "</tr>"
+        )
+
+    head = line(("row", "change", "confidence", "status", ""), "th")
+    body = "".join(
+        line(cells, "td") + _document(explanation, row)
+        for row, cells in enumerate(_lines(explanation))
+    )
+    note = "".join(f"<p>{text}</p>" for text in _remainder(explanation))
+    caption = f'<caption style="text-align:left">{html.escape(in_words(explanation))}</caption>'
+    return f"<table {NO_MATHS}>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+
+
+def _document(explanation: Record, row: int) -> str:
+    """A table line with the row's text, if it is one, in which the removed parts are marked."""
+    if explanation.spans is None:
+        return ""
+    text = getattr(explanation.inputs, "iloc", explanation.inputs)[row]
+    cuts = [0, *explanation.spans[row].ravel().tolist(), len(text)]
+    parts = [html.escape(text[start:end]) for start, end in pairwise(cuts)]
+    parts[1::2] = [f"<mark><del>{part}</del></mark>" for part in parts[1::2]]
+    style = 'style="text-align:left;white-space:pre-wrap"'
+    return f"<tr><td></td><td colspan=4 {style}>{''.join(parts)}</td></tr>"
+
+
+def _remainder(explanation: Record) -> list[str]:
+    hidden = len(explanation) - MOST_ROWS
+    if len(explanation) == 0:
+        return ["An explanation of no rows."]
+    return [f"... and {hidden:,} more rows; see to_frame() and summary()."] if hidden > 0 else []
+
+
+def _lines(explanation: Record) -> list[tuple[Any, str, str, str, str]]:
+    return [
+        (row.index[0], describe_change(row), describe_outcome(row), row.status[0], row.reason[0])
+        for row in explanation[:MOST_ROWS]
+    ]
+
+
+def describe_outcome(row: Record) -> str:
+    """For example "good 0.41 -> 0.70, now good"."""
+    parts = [f"{row.class_name(row.target[0])} {describe_confidence(row)}", describe_class(row)]
+    if row.raw_output is not None:
+        parts.append("raw output {:.4g} -> {:.4g}".format(*row.raw_output[0]))
+    return ", ".join(filter(None, parts))
+
+
+def describe_class(row: Record) -> str:
+    """For example "now Cardigan"; empty if nothing changed or the model has no classes."""
+    after = row.predicted_after[0]
+    if row.task == "regression" or len(row.changed_ids[0]) == 0 or after is None:
+        return ""
+    return f"{'still' if after == row.predicted[0] else 'now'} {row.decision_name(after)}"
+
+
+def describe_confidence(row: Record) -> str:
+    before, after = (
+        stated_confidence(values[0], row.threshold[0], row.rising[0])
+        for values in (row.confidence_before, row.confidence)
+    )
+    return f"{before} -> {after}"
+
+
+def stated_confidence(value: float, threshold: float, rising: bool) -> str:
+    """A confidence with the fewest digits that keep it on its own side of the threshold."""
+    for digits in range(2, 9):
+        shown = round(value, digits)
+        sign = 1 if rising else -1
+        same_side = (sign * shown >= sign * threshold) == (sign * value >= sign * threshold)
+        looks_certain = shown in (0, 1) and abs(shown - value) > 1e-6
+        if same_side and not looks_certain:
+            break
+    return f"{value:.{digits}f}"
+
+
+def describe_change(row: Record) -> str:
+    """For example "Amount 1500 -> 1100"."""
+    count = len(row.changed_ids[0])
+    if count == 0:
+        return "no change"
+    if row.present is not None:
+        names = removed_names(row) if row.spans is None else [*map(_quoted, removed_names(row))]
+        return f"remove {_listed(names)}"
+    if row.shortened is None:
+        region = "region" if image_part(row.inputs) is not None else "group"
+        unit = "value" if row.feature_mask is None else region
+        return f"{count:,} {unit}{'s' * (count != 1)} changed, distance {row.distance[0]:.3g}"
+    return _listed(
+        [f"{name} {before} -> {after}" for _, name, before, after in feature_changes(row)]
+    )
+
+
+def removed_names(row: Record) -> list[str]:
+    return [feature_name(row, feature) for feature in row.changed_ids[0].tolist()]
+
+
+def _listed(changes: list[str]) -> str:
+    hidden = len(changes) - MOST_CHANGES
+    return ", ".join(changes[:MOST_CHANGES]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def _quoted(name: str) -> str:
+    return '"' + (name if len(name) <= LONGEST_NAME else name[: LONGEST_NAME - 3] + "...") + '"'
+
+
+def feature_changes(row: Record) -> list[tuple[int, str, str, str]]:
+    """Position, name, old and new value of each changed feature, the largest change first."""
+    before, after = as_cells(row.inputs), as_cells(row.counterfactual)
+    short = None if row.shortened is None else row.shortened[0]
+    sizes = abs(as_matrix(row.attribution)[0])
+    changes = []
+    for column in sorted(as_matrix(row.delta)[0].nonzero()[0], key=lambda column: -sizes[column]):
+        new = after[column]
+        is_fraction = isinstance(new, float | np.floating) and new != round(new)
+        if is_fraction and short is not None and not np.isnan(short[column]):
+            new = type(new)(short[column])
+        changes.append((column, feature_name(row, column), _exact(before[column]), _exact(new)))
+    return changes
+
+
+def feature_name(explanation: Record, column: int) -> str:
+    names = explanation.feature_names
+    return f"x[{column}]" if names is None else str(names[column])
+
+
+def _exact(value: Any) -> str:
+    """Text that reads back as the same value."""
+    if value is None or type(value).__name__ == "NAType" or value != value:
+        return "missing"
+    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)

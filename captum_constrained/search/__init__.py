@@ -1,0 +1,1 @@
+"""The searches. Each proposes changes, and none decides whether they succeeded."""

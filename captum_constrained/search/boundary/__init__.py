@@ -1,0 +1,1 @@
+"""The gradient search of a network, along its decision boundary."""

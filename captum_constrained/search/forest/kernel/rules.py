@@ -1,0 +1,128 @@
+"""Linear rows and balls: what they rule out of a box, and whether its cheapest point obeys them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ....compiled import inner, kernel
+from ...program.features import at_least, at_most
+from ...program.nodes import leeway
+from .boxes import narrow
+from .state import State, with_room
+
+PASSES = 4
+ROUNDING = 1e-13
+
+
+@kernel
+def tighten(state: State) -> bool:
+    """Narrow the box to what the rows and balls allow; False if no point of it can obey them."""
+    run = state.run[0]
+    for _ in range(PASSES):
+        before = run.trail
+        for row in range(len(state.inequalities)):
+            if not _tighten_row(state, state.inequalities[row], state.inequality_bounds[row]):
+                return False
+        for ball in range(len(state.radii)):
+            if not _tighten_ball(state, ball):
+                return False
+        if run.trail == before:
+            break
+    return True
+
+
+@kernel
+def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
+    run, features, columns, choices = (
+        state.run[0],
+        state.features,
+        state.inequality_columns,
+        state.choices,
+    )
+    state.trail = with_room(state.trail, run.trail + len(columns))
+    run.work += len(columns)
+    least, size, unbounded = 0.0, abs(bound), 0
+    for place in range(len(columns)):
+        if row[place] != 0:
+            feature = features[columns[place]]
+            term = row[place] * (feature.low if row[place] > 0 else feature.high)
+            if term == -math.inf:
+                unbounded += 1
+            else:
+                least, size = least + term, size + abs(term)
+    if unbounded == 0 and least > bound + ROUNDING * size:
+        return False
+    for place in range(len(columns) if unbounded <= 1 else 0):
+        feature, slope = features[columns[place]], row[place]
+        term = slope * (feature.low if slope > 0 else feature.high)
+        if slope == 0 or (unbounded and term != -math.inf):
+            continue
+        # Rounded outward, so that no point that obeys the row is lost.
+        edge = (bound - (least if unbounded else least - term) + ROUNDING * size) / slope
+        low = max(feature.low, at_least(feature, edge, choices)) if slope < 0 else feature.low
+        high = min(feature.high, at_most(feature, edge, choices)) if slope > 0 else feature.high
+        if low > high:
+            return False
+        if low > feature.low or high < feature.high:
+            narrow(run, features, state.in_group, state.trail, columns[place], low, high)
+    return True
+
+
+@kernel
+def _tighten_ball(state: State, ball: int) -> bool:
+    """Each feature may use only the part of the radius that the others leave."""
+    run, features, choices, centers = state.run[0], state.features, state.choices, state.centers
+    state.trail = with_room(state.trail, run.trail + len(features))
+    norm, spare = state.radii[ball, 1], _room(state, ball)
+    for column, feature in enumerate(features):
+        spare -= _term(centers[ball, column], feature.low, feature.high, norm)
+    if spare < 0:
+        return False
+    for column, feature in enumerate(features):
+        if feature.low == feature.high:
+            continue
+        center = centers[ball, column]
+        own = spare + _term(center, feature.low, feature.high, norm)
+        # Rounded outward, so that no point of the ball is lost.
+        reach = (math.sqrt(own) if norm == 2 else own) + 1e-6 * state.radii[ball, 0]
+        reach += ROUNDING * abs(center)
+        low = max(feature.low, at_least(feature, center - reach, choices))
+        high = min(feature.high, at_most(feature, center + reach, choices))
+        if low > high:
+            return False
+        if low > feature.low or high < feature.high:
+            narrow(run, features, state.in_group, state.trail, column, low, high)
+    return True
+
+
+@inner
+def _term(center: float, low: float, high: float, norm: float) -> float:
+    """The least that a value between `low` and `high` takes of a ball's room."""
+    gap = abs(min(max(center, low), high) - center)
+    return gap * gap if norm == 2 else gap
+
+
+@kernel
+def _room(state: State, ball: int) -> float:
+    return (state.radii[ball, 0] * (1 + 1e-10)) ** state.radii[ball, 1]
+
+
+@kernel
+def point_obeys(state: State) -> bool:
+    """Whether the box's cheapest point meets every row and ball."""
+    for row, bound in enumerate(state.inequality_bounds):
+        total, slack = -bound, leeway(1.0, bound, bound, 3 * ROUNDING)
+        for place, column in enumerate(state.inequality_columns):
+            slope, value = state.inequalities[row, place], state.features[column].point
+            total, slack = total + slope * value, slack + leeway(slope, value, value, 3 * ROUNDING)
+        if total > slack:
+            return False
+    for ball in range(len(state.radii)):
+        spare, norm = _room(state, ball), state.radii[ball, 1]
+        for column, feature in enumerate(state.features):
+            spare -= _term(state.centers[ball, column], feature.point, feature.point, norm)
+        if spare < 0:
+            return False
+    return True

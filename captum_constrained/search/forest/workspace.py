@@ -1,0 +1,81 @@
+"""Python's handle on a compiled search."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...models.estimator.links import CONTRAST, Condition
+from ...models.trees.ensemble import Ensemble
+from ..program.features import FEATURE
+from ..program.instance import RowProblem
+from .kernel import state as layout
+from .kernel.state import BINS
+
+
+class Workspace:
+    """The arrays for searching one forest, reused from row to row by one thread."""
+
+    def __init__(self, ensemble: Ensemble, like: RowProblem) -> None:
+        width, trees, outputs = ensemble.width, len(ensemble.roots), len(ensemble.bases) + 1
+        self.ensemble = ensemble
+        self.features = np.zeros(width, FEATURE)
+        self.best, self.outputs = np.zeros(width), np.zeros(outputs)
+        self._contrasts = np.zeros(outputs, CONTRAST)
+        self._run = np.zeros(1, layout.RUN)
+        self.run = self._run[0]
+        self.run["divisor"], self.run["tree_depth"] = ensemble.divisor, ensemble.depth
+        self._own = {name: np.array(getattr(like, name)) for name in _PER_ROW}
+        arrays = {
+            **{name: getattr(ensemble, name) for name in layout.FIELDS[:5]},
+            **self._own,
+            "run": self._run,
+            "features": self.features,
+            "best": self.best,
+            "contrasts": self._contrasts,
+            "in_group": np.zeros(width, np.int32),
+            "marks": np.zeros(width, bool),
+            "outputs": self.outputs,
+            "mix": np.zeros(outputs),
+            **{name: np.zeros(trees) for name in ("floors", "current")},
+            "conditions": np.empty(16384, layout.CONDITION),
+            "leaves": np.empty(8192, layout.LEAF),
+            "trail": np.empty(256, layout.UNDO),
+            "frames": np.empty(256, layout.FRAME),
+            **{
+                name: np.zeros((2 * width, BINS), np.float32)
+                for name in ("gains", "tree_gains", "edge_gains")
+            },
+            "edges": np.empty((2 * width, BINS)),
+            "slots": np.empty((2, 2 * width), np.int32),
+            "table": np.empty((width + 1, BINS), np.float32),
+        }
+        self.state = layout.new_state(tuple(arrays[name] for name in layout.FIELDS))
+
+    def load(self, row: RowProblem) -> None:
+        """Take up a row, with no incumbent and no work done."""
+        self.features[:] = row.features
+        for name, array in self._own.items():
+            array[...] = getattr(row, name)
+        run = self.run
+        run["norm"], run["most"], run["opaque"] = row.norm, row.most, row.repair is not None
+        run["best"] = run["doubt"] = math.inf
+        run["work"] = 0
+
+    def aim(self, goal: Condition) -> None:
+        count = len(goal.contrasts)
+        self._contrasts[:count] = goal.contrasts
+        run = self.run
+        run["contrasts"], run["mode"], run["noise"] = count, goal.mode, goal.noise
+        run["slack"] = goal.noise + 1e-11 * self.ensemble.magnitude + 1e-200
+
+
+_PER_ROW = (
+    "choices",
+    "inequalities",
+    "inequality_bounds",
+    "inequality_columns",
+    "centers",
+    "radii",
+)

@@ -1,0 +1,156 @@
+"""The network's side of a removal search: what hiding a set of groups does."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from time import perf_counter
+
+import torch
+from torch import Tensor
+
+from ...models.network.model import Network
+from ...models.network.outputs import TF32_NOISE, rounding_noise
+from ...problem.allowed import AllowedSet
+from ...problem.attempt import Attempt
+from ...problem.batch import take
+from ...problem.budget import Budget
+from ...problem.distance import Distance
+from ...problem.goal import Goal
+
+BARELY = torch.finfo(torch.float64).tiny
+
+
+class MaskScorer:
+    """Scores sets of hidden groups for a batch of lanes, and keeps account of the budget.
+
+    A set is a mask over the G groups. Methods take the lanes that their sets belong to, which may
+    repeat. Margins are float64, and not negative just where the goal is met.
+
+    Attributes:
+        forced: (N, G) groups that break a constraint unless they are hidden.
+        optional: (N, G) groups that may be either hidden or kept.
+        is_coupled: Whether putting a group back can break a constraint.
+        costs: (N, G) each group's term of the distance.
+        counts_groups: Whether those are all 1.
+        most: (N,) the limit on hidden groups.
+        unchanged_margin: (N,) the margin with nothing hidden.
+        steps: (N,) gradients taken so far.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        outputs: Tensor,
+        allowed: AllowedSet,
+        goal: Goal,
+        distance: Distance,
+        budget: Budget,
+        batch_size: int,
+    ) -> None:
+        assert allowed.replacement is not None
+        self._network, self._goal, self._batch_size = network, goal, batch_size
+        self._allowed, self._fill, self._budget = allowed, allowed.replacement, budget
+        self._level = network.link.level(outputs, goal)
+        self.is_coupled = allowed.is_coupled
+        groups, origin = allowed.groups, allowed.origin
+        self.lanes = torch.arange(len(origin), device=origin.device)
+        fill = self._fill.expand_as(origin)
+        may_go = groups.any(fill != origin) & ~groups.any(_illegal(allowed, fill))
+        self.forced = may_go & groups.any(_illegal(allowed, origin))
+        self.optional = may_go & ~self.forced
+        self.costs = torch.ones_like(may_go, dtype=torch.float64)
+        self.counts_groups = distance.norm == 0
+        if not self.counts_groups:
+            self.costs = groups.sum(distance.steps(allowed, fill).abs() ** distance.norm).double()
+        self.most = may_go.sum(1)
+        for limit in allowed.limits:
+            # Other limits are met only through `is_allowed`.
+            if limit.exempt is None and limit.groups.count == groups.count:
+                self.most = self.most.minimum(limit.most)
+        self.unchanged_margin = self._margins(self.lanes, outputs)
+        self.steps = torch.zeros_like(self.lanes)
+        self._seconds = torch.zeros_like(self.unchanged_margin)
+
+    @property
+    def steps_left(self) -> Tensor:
+        return (self._budget.max_steps - self.steps) * self.in_time
+
+    @property
+    def in_time(self) -> Tensor:
+        limit = self._budget.time_limit
+        return self._seconds < (math.inf if limit is None else limit)
+
+    def cost_of(self, hidden: Tensor) -> Tensor:
+        return (self.costs * hidden).sum(1)
+
+    def margins(self, lanes: Tensor, hidden: Tensor) -> Tensor:
+        """(M,) margins, by forward passes."""
+        margins = [self._level[:0]]
+        for some, sets in self._batches(lanes, hidden):
+            outputs = self._network.take(some).outputs(self._points(some, sets))
+            margins.append(self._margins(some, outputs))
+        return torch.cat(margins)
+
+    def slopes(self, lanes: Tensor, faded: Tensor) -> Tensor:
+        """(M, G) how fast the margin rises as each group fades on from its `faded` share."""
+        slopes = []
+        for some, shares in self._batches(lanes, faded):
+            groups, goal = self._allowed.groups.take(some), self._goal.take(some)
+            origin, fill = self._allowed.origin[some], take(self._fill, some)
+            points = origin.lerp(fill, groups.spread(shares).to(origin.dtype))
+            forward = self._network.take(some).forward(points)
+            with torch.enable_grad():
+                margin = goal.sign * self._network.link.strength(forward.outputs, goal)
+            slopes.append(groups.sum(forward.gradient(margin) * (fill - origin)))
+        self.steps[lanes] += 1
+        return torch.cat(slopes).double().nan_to_num(0.0, 0.0, 0.0)
+
+    def is_allowed(self, lanes: Tensor, hidden: Tensor) -> Tensor:
+        """(M,) whether each set meets every constraint."""
+        if not (self._allowed.limits or self.is_coupled):
+            return torch.ones_like(lanes, dtype=torch.bool)
+        verdicts = [
+            self._allowed.take(some).contains(self._points(some, sets))
+            for some, sets in self._batches(lanes, hidden)
+        ]
+        return torch.cat([lanes[:0] > 0, *verdicts])
+
+    def hidden_in(self, points: Tensor) -> Tensor:
+        return self._allowed.groups.any(points != self._allowed.origin)
+
+    def attempt(self, hidden: Tensor) -> Attempt:
+        attempt = Attempt.unchanged(self._points(self.lanes, hidden))
+        attempt.iterations.copy_(self.steps)
+        return attempt
+
+    def _points(self, lanes: Tensor, hidden: Tensor) -> Tensor:
+        gone = self._allowed.groups.take(lanes).spread(hidden)
+        return torch.where(gone, take(self._fill, lanes), self._allowed.origin[lanes])
+
+    def _margins(self, lanes: Tensor, outputs: Tensor) -> Tensor:
+        link, goal = self._network.link, self._goal.take(lanes)
+        margin = goal.sign * (link.strength(outputs, goal) - self._level[lanes])
+        margin = margin.nan_to_num(-math.inf, math.inf, -math.inf)
+        met = goal.met(link.scores(outputs))
+        # Whole groups can land exactly on a threshold, so room is left only for coarse rounding.
+        if rounding_noise(outputs) >= TF32_NOISE:
+            met &= margin >= 0
+        return torch.where(met, margin.clamp(min=0), margin.clamp(max=-BARELY))
+
+    def _batches(self, lanes: Tensor, sets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Pieces that fit the model, each lane being charged its share of their time."""
+        for start in range(0, len(lanes), self._batch_size):
+            some, started = lanes[start : start + self._batch_size], perf_counter()
+            yield some, sets[start : start + self._batch_size]
+            share = self._seconds.new_full(some.shape, (perf_counter() - started) / len(some))
+            self._seconds.index_add_(0, some, share)
+
+
+def _illegal(allowed: AllowedSet, points: Tensor) -> Tensor:
+    """(N, D) mask of values outside their domain, and of one-hot blocks that name no category."""
+    illegal = ~allowed.in_domain(points)
+    for columns, may_be_zero in allowed.one_hot:
+        lit = points[:, columns].sum(1, keepdim=True)
+        illegal[:, columns] |= (lit != 1) & ((lit != 0) | (not may_be_zero))
+    return illegal

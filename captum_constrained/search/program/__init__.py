@@ -1,0 +1,1 @@
+"""One row's problem in NumPy, and the mixed-integer program that both exact searches use."""

@@ -1,0 +1,202 @@
+"""Running an exact search over a batch: in pieces for the workers, and in cases for each row."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import chain
+from time import perf_counter
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...inputs.flat import FlatProblem
+from ...models.estimator.adapter import ReadableScorer
+from ...models.estimator.links import Condition
+from ...problem.allowed import AllowedSet
+from ...problem.attempt import Attempt
+from ...problem.batch import where_true
+from ...problem.budget import Budget
+from ...problem.containers import join_rows
+from ...problem.goal import Goal, Request
+from ...projectors.projection.nearest import project
+from ..protocol import Assignment
+from .cases import Solve, solve_cases
+from .coarse import solve_coarsely
+from .instance import Answer, RowProblem
+from .lowering import RowReader
+
+PIECES_PER_WORKER = 8
+PIECE_CELLS = 500_000
+# `attribute` reports no proofs, and those are what a longer search is mostly spent on.
+ATTRIBUTE_STEPS = 3_000
+CLOSER_ROUNDS = 4
+CLOSER_SHARE = 0.05
+
+# Solves the problem at one place among a reader's rows.
+SolveRow = Callable[[int, RowProblem, list[Condition], Budget], Answer]
+# Asks the user's model whether a point meets the goal of the row at one such place.
+Confirm = Callable[[int, np.ndarray], bool]
+# Makes the solver for a reader, given its first problem.
+MakeSolver = Callable[[ReadableScorer, RowReader, RowProblem, Confirm], SolveRow]
+
+
+@dataclass(frozen=True)
+class ExactSearch:
+    """A `Search` that proves its answers, with the solver of one kind of model."""
+
+    make_solver: MakeSolver
+
+    def pieces(self, problem: FlatProblem, request: Request, budget: Budget) -> Sequence[Tensor]:
+        """None, so that the user's model is called once for the batch, and from one thread."""
+        return ()
+
+    def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
+        problem, rows, budget = assignment.problem, assignment.rows, assignment.budget
+        if assignment.attributing and budget.is_default:
+            budget = replace(budget, max_steps=min(budget.max_steps, ATTRIBUTE_STEPS))
+        run = _ExactRun(problem, assignment.scorer, self.make_solver, rows, assignment.goal, budget)
+        attempt = run.search()
+        # `attribute` reports no status, so it also makes the most of impossible goals.
+        short = (attempt.points == problem.allowed.origin[rows]).all(1)
+        short &= assignment.attributing | attempt.lower_bound.isfinite()
+        is_graded = run.goal.threshold is not None or run.scorer.deployed.link.is_probability
+        if is_graded and len(lanes := where_true(short)):
+            rest = replace(run, rows=rows[lanes], goal=run.goal.take(lanes))
+            attempt.points[lanes], steps = _come_closer(rest)
+            attempt.iterations[lanes] += steps
+        return attempt
+
+
+def _come_closer(run: _ExactRun) -> tuple[Tensor, Tensor]:
+    """For lanes that fell short, the best points that a short bisection finds, and its steps."""
+    goal, scorer, allowed = run.goal, run.scorer, run.problem.allowed.take(run.rows)
+
+    def confidence(points: Tensor) -> Tensor:
+        scores = scorer.deployed.link.scores(scorer.outputs(allowed, points))
+        return goal.of_target(scores.confidence)
+
+    points, steps = allowed.origin.clone(), torch.zeros_like(run.rows)
+    reached, budget = confidence(points), run.budget.share(CLOSER_SHARE)
+    missed = torch.full_like(reached, 0.5) if goal.threshold is None else goal.threshold
+    for _ in range(CLOSER_ROUNDS):
+        halfway = (reached + missed) / 2
+        trial = replace(run, goal=replace(goal, threshold=halfway), budget=budget).search()
+        found = confidence(trial.points)
+        closer = goal.sign * (found - reached) > 0
+        points[closer], steps = trial.points[closer], steps + trial.iterations
+        missed, reached = torch.where(closer, missed, halfway), torch.where(closer, found, reached)
+    return points, steps
+
+
+@dataclass
+class _ExactRun:
+    """The lanes to search, each given by its row and its goal."""
+
+    problem: FlatProblem
+    scorer: ReadableScorer
+    make_solver: MakeSolver
+    rows: Tensor
+    goal: Goal
+    budget: Budget
+    # After Ctrl-C or an error, this stops the pieces that run on other threads.
+    is_over: bool = field(default=False, init=False)
+
+    def search(self) -> Attempt:
+        budget, allowed, count = self.budget, self.problem.allowed, len(self.rows)
+        cells = allowed.layout.width + sum(len(each.values) for each in allowed.choices.values())
+        size = max(1, PIECE_CELLS // cells)
+        if budget.workers > 1 or budget.show_progress:
+            size = min(size, math.ceil(count / (PIECES_PER_WORKER * budget.workers)))
+        # A slice would take all the lanes with it to another process.
+        pieces = [piece.clone() for piece in torch.arange(count).split(size)]
+        work = partial(self._search_piece, self.scorer.deployed.link.conditions(self.goal))
+        try:
+            return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
+        finally:
+            self.is_over = True
+
+    def _search_piece(self, conditions: list[list[Condition]], piece: Tensor) -> Attempt:
+        problem, rows = self.problem, self.rows[piece]
+        allowed = problem.allowed.take(rows)
+        left = dict.fromkeys(piece.tolist(), self.budget)  # A lane's cases share one budget.
+        solve: Solve = partial(self._solve, conditions, left)
+        if allowed.remainder is not None:
+            solve = partial(solve_coarsely, solve, problem.distance.take(self.rows))
+        attempt, sizes = solve_cases(solve, allowed, piece, problem.distance.norm)
+        # A row that found nothing, and whose input is not allowed, holds the nearest point that is.
+        failed = where_true(sizes.isinf() & problem.forced[rows])
+        if len(failed):
+            attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
+        return attempt
+
+    def _solve(
+        self,
+        conditions: list[list[Condition]],
+        left: dict[int, Budget],
+        allowed: AllowedSet,
+        lanes: Tensor,
+    ) -> tuple[Attempt, Tensor]:
+        """Search one plain case of these lanes, and take the work from what they have `left`."""
+        whole, rows = self.problem.allowed, self.rows[lanes]
+        has_cases = whole.either or whole.fillable is not None or whole.remainder is not None
+        reader, answers = RowReader(allowed, self.problem.distance.take(rows)), []
+        first = next(problems := reader.problems())
+
+        def confirm(place: int, point: np.ndarray) -> bool:
+            points = torch.from_numpy(reader.to_inputs(place, point))[None]
+            return bool(self.goal.take(lanes[[place]]).met(self.scorer.ask(points, rows[[place]])))
+
+        solve_row = self.make_solver(self.scorer, reader, first, confirm)
+        posed_by_lane = zip(lanes.tolist(), chain([first], problems), strict=True)
+        for place, (lane, posed) in enumerate(posed_by_lane):
+            start, budget, answer = perf_counter(), left[lane], Answer(None, math.inf, 0.0)
+            if _is_left(budget) and not self.is_over:
+                search, ask = partial(solve_row, place, posed), partial(confirm, place)
+                answer = _with_ties(search, ask, conditions[lane], budget)
+            if has_cases:
+                left[lane] = _less(budget, answer.steps, perf_counter() - start)
+            answers.append(answer)
+        return reader.attempt(answers)
+
+
+def _with_ties(
+    search: Callable[[list[Condition], Budget], Answer],
+    confirm: Callable[[np.ndarray], bool],
+    conditions: list[Condition],
+    budget: Budget,
+) -> Answer:
+    """Search, and where rounding decides whether a point meets the goal, ask the user's model."""
+    start = perf_counter()
+    first = search(conditions, budget)
+    best, surer = first, [each.surer for each in conditions if each.surer]
+    if not (first.is_tied or surer):
+        return first
+    steps = first.steps
+
+    def again(others: list[Condition]) -> Answer:
+        nonlocal steps
+        rest = _less(budget, steps, perf_counter() - start)
+        answer = search(others, rest) if _is_left(rest) else Answer(None, math.inf, 0.0)
+        steps += answer.steps
+        return answer
+
+    if surer and first.point is not None and not confirm(first.point):
+        best = again(surer)
+    if first.is_tied:
+        tied = again([each.loosened(each.noise) for each in conditions])
+        if tied.point is not None and tied.cost < best.cost and confirm(tied.point):
+            best = tied
+    return Answer(best.point, best.cost, min(first.bound, best.cost), steps)
+
+
+def _is_left(budget: Budget) -> bool:
+    return budget.max_steps > 0 and (budget.time_limit or 0) >= 0
+
+
+def _less(budget: Budget, steps: int, seconds: float) -> Budget:
+    limit = None if budget.time_limit is None else budget.time_limit - seconds
+    return replace(budget, max_steps=budget.max_steps - steps, time_limit=limit)

@@ -1,0 +1,130 @@
+"""The cheapest point that meets a row's constraints: branch and bound on values and groups."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from time import perf_counter
+
+import numpy as np
+
+from ...problem.primitives import LARGE
+from .features import SINGLE, legalise
+from .instance import Answer, RowProblem, copied
+from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
+from .levels import Levels
+from .nodes import offer, split_off, visit
+from .relaxation import relax
+
+RELAXATION_STEPS = 4  # A library solve is charged as this many compiled ones.
+
+Split = tuple[int, int, float]
+NONE: Split = (NO_SPLIT, 0, 0.0)
+
+
+def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float) -> Answer:
+    """The cheapest point below the cost `limit`; if none is, the bound is at least that."""
+    levels = Levels(row)
+    if row.norm == 0:
+        return levels.restored(_fewest_groups(levels, limit, max_steps, deadline))
+    search = _Search(levels, levels.problem, limit - levels.constant)
+    return levels.restored(search.run(max_steps, deadline))
+
+
+def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float) -> Answer:
+    """Find the least limit on groups that has a point; ties go to the shortest change."""
+    row = replace(levels.problem, norm=2)
+    most = min(row.most, len(np.unique(row.features["group"])))
+    most = min(most, math.ceil(limit) - 1) if limit < math.inf else most
+    best, steps, proved, too_few, enough, trial = None, 0, -1, -1, most + 1, min(1, most)
+    while too_few + 1 < enough:
+        share = max(1, (max_steps - steps) // 4)
+        answer = _Search(levels, replace(row, most=trial), math.inf).run(share, deadline)
+        steps += answer.steps
+        if answer.point is None:
+            too_few, proved = trial, trial if answer.bound == math.inf else proved
+        else:
+            best, enough = answer.point, levels.changed_groups(answer.point)
+        trial = min(most, 2 * trial + 1) if best is None else (too_few + enough) // 2
+    bound = limit if proved >= most else proved + 1
+    return Answer(best, math.inf if best is None else enough, bound, steps)
+
+
+class _Search:
+    """A node is a box, the groups counted as changed in it, and a bound on its cost."""
+
+    def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
+        self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
+        self._rules, self._best = row.rules(), np.empty(len(row.features))
+        self._costs = np.array([math.inf, limit])
+        self._incumbent = self._rules, row.features, row.norm, self._best, self._costs
+
+    def run(self, max_steps: int, deadline: float) -> Answer:
+        row, costs, undecided = self._row, self._costs, math.inf
+        self._max_steps, self._deadline = max_steps, deadline
+        given = *self._incumbent, row.choices, self._levels.owners, row.most
+        stack = [(copied(row.features), self._levels.paid.copy(), 0.0)]
+        while stack and (self._steps == 0 or self._has_budget()):
+            features, paid, inherited = stack.pop()
+            if inherited >= costs[1]:
+                continue
+            self._steps += 1
+            bound, room, *split = visit(*given, features, paid)
+            bound = max(bound, inherited)
+            if split[0] == NO_SPLIT and bound < costs[1]:
+                relaxed, split[:] = self._by_relaxation(features, paid, room)
+                bound = max(bound, relaxed)
+            if bound >= costs[1]:
+                continue
+            if split[0] == NO_SPLIT:
+                undecided = min(undecided, bound)
+            else:  # The half that changes more is searched first.
+                moved, moved_paid = split_off(features, paid, *split)
+                stack += [(features, paid, bound), (moved, moved_paid, bound)]
+        cost, bound = float(costs[0]), min([undecided, *(node[2] for node in stack)])
+        bound = bound if bound < costs[1] else min(cost, self._limit)
+        return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)
+
+    def _has_budget(self) -> bool:
+        return self._steps < self._max_steps and perf_counter() < self._deadline
+
+    def _may_solve(self) -> bool:
+        allowed = self._has_budget()
+        self._steps += RELAXATION_STEPS
+        return allowed
+
+    def _by_relaxation(
+        self, features: np.ndarray, paid: np.ndarray, room: int
+    ) -> tuple[float, Split]:
+        row, (matrix, bounds, *_) = self._row, self._rules
+        point, bound = relax(row, features, self._may_solve, self._costs[1])
+        if point is None:
+            return bound, NONE
+        legal = legalise(features, row.choices, point, np.zeros(len(point)))
+        if room < len(features):
+            groups = features["group"]
+            sizes = np.abs(point - features["origin"]) * features["weight"] * ~paid[groups]
+            if len(set(groups[sizes > 0].tolist())) > room:
+                return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
+        gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
+        obeys, widest = offer(*self._incumbent, legal), gaps.max()
+        if widest <= 1e-9:
+            if not obeys:  # Rounding to float32 may have broken a row: round so as to mend it.
+                toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
+                mended = legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+                obeys = offer(*self._incumbent, mended)
+            if obeys:
+                return math.inf, NONE
+            if widest == 0:
+                return bound, _past_rounding(features, point, toward)
+        column = int((gaps * features["weight"]).argmax())
+        return bound, (SPLIT_VALUE, column, float(point[column]))
+
+
+def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
+    """A large value rounds the last of its step away, so split just beyond it."""
+    ends = np.where(toward > 0, features["high"], features["low"])
+    for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
+        value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)
+        return SPLIT_VALUE, int(column), float(value)
+    return NONE

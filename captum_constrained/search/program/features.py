@@ -1,0 +1,118 @@
+"""One feature of one row, as the compiled searches see it: its legal values and their cost."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...compiled import Element, inner, kernel
+
+REAL, SINGLE, WHOLE, LISTED = range(4)
+
+FEATURE = np.dtype(
+    [
+        ("origin", "f8"),
+        ("typical", "f8"),  # Where a gap that is being filled starts; its origin is NaN.
+        ("weight", "f8"),  # 1 / scale
+        ("unit", "f8"),  # If not zero, the scale to solve in, where `weight` is too small to serve.
+        ("low", "f8"),
+        ("high", "f8"),
+        ("anchor", "f8"),  # The legal value nearest to the origin.
+        ("point", "f8"),  # The cheapest value between low and high.
+        ("cost", "f8"),  # What `point` costs.
+        ("share", "f8"),  # 1 / the size of its group
+        ("group", "i4"),
+        ("first_choice", "i4"),  # A LISTED feature's sorted values are a slice of `choices`.
+        ("stop_choice", "i4"),
+        ("kind", "i1"),
+        ("is_category", "?"),  # Any change then costs `weight`.
+        ("is_single", "?"),  # Whether it is float32, which a WHOLE feature can be too.
+    ],
+    align=True,
+)
+
+
+@inner
+def at_least(feature: Element, value: float, choices: np.ndarray) -> float:
+    """The smallest legal value that is not below `value`; inf if there is none."""
+    if feature.kind == REAL or (value == -math.inf and feature.kind != LISTED):
+        return value
+    if feature.kind == WHOLE:
+        value = np.ceil(value)
+        if not feature.is_single:
+            return value
+    if feature.kind != LISTED:
+        single = np.float32(value)
+        return np.float64(single if single >= value else np.nextafter(single, np.float32(np.inf)))
+    position = _first_from(feature, value, choices)
+    return choices[position] if position < feature.stop_choice else math.inf
+
+
+@inner
+def at_most(feature: Element, value: float, choices: np.ndarray) -> float:
+    """The largest legal value that is not above `value`; -inf if there is none."""
+    if feature.kind != LISTED:
+        return -at_least(feature, -value, choices)
+    position = _first_from(feature, value, choices)
+    if position < feature.stop_choice and choices[position] == value:
+        return value
+    return choices[position - 1] if position > feature.first_choice else -math.inf
+
+
+@inner
+def _first_from(feature: Element, value: float, choices: np.ndarray) -> int:
+    """Where the feature's choices stop being below `value`."""
+    low, high = np.int64(feature.first_choice), np.int64(feature.stop_choice)
+    while low < high:
+        middle = (low + high) >> 1
+        low, high = (middle + 1, high) if choices[middle] < value else (low, middle)
+    return int(low)
+
+
+@inner
+def cost_of(feature: Element, value: float, norm: int) -> float:
+    """What moving to `value` adds to the distance, squared for norm 2. Norm 0 counts elsewhere."""
+    if norm == 0 or value == feature.origin:
+        return 0.0
+    step = feature.weight * (1.0 if feature.is_category else abs(value - feature.origin))
+    return step * step if norm == 2 else step
+
+
+@inner
+def nearest_value(feature: Element, value: float, choices: np.ndarray) -> float:
+    """The legal value between `low` and `high` that is nearest to `value`."""
+    value = min(max(value, feature.low), feature.high)
+    below, above = at_most(feature, value, choices), at_least(feature, value, choices)
+    return below if value - below <= above - value else above
+
+
+@kernel
+def open_ranges(features: np.ndarray, choices: np.ndarray, norm: int) -> bool:
+    """Round each range inward and find its cheapest value; False if a range is empty."""
+    for feature in features:
+        feature.low = at_least(feature, feature.low, choices)
+        feature.high = at_most(feature, feature.high, choices)
+        if feature.low > feature.high:
+            return False
+        start = feature.typical if math.isnan(feature.origin) else feature.origin
+        feature.anchor = feature.point = nearest_value(feature, start, choices)
+        feature.cost = cost_of(feature, feature.point, norm)
+    return True
+
+
+@kernel
+def legalise(
+    features: np.ndarray, choices: np.ndarray, point: np.ndarray, toward: np.ndarray
+) -> np.ndarray:
+    """`point` on legal values: up where `toward` is positive, down where negative, else nearest."""
+    legal = np.empty(len(point))
+    for column, feature in enumerate(features):
+        value = min(max(point[column], feature.low), feature.high)
+        if toward[column] > 0:
+            legal[column] = at_least(feature, value, choices)
+        elif toward[column] < 0:
+            legal[column] = at_most(feature, value, choices)
+        else:
+            legal[column] = nearest_value(feature, value, choices)
+    return legal

@@ -1,0 +1,239 @@
+"""From a batch's allowed set to each row's problem, and from its answer back to a point."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ...problem.allowed import AllowedSet
+from ...problem.attempt import Attempt
+from ...problem.blocks import blocks_of
+from ...problem.distance import Distance
+from ...problem.primitives import MISSING, Inequalities, NormBall
+from ...projectors.projection.emptiness import proved_empty
+from ...projectors.projection.nearest import project
+from .features import FEATURE, LISTED, REAL, SINGLE, WHOLE
+from .instance import Answer, RowProblem
+
+OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)
+
+
+class RowReader:
+    """The rows of a batch in the exact searches' terms.
+
+    A one-hot block becomes one category. A number that stays missing holds `MISSING`. One that is
+    to be filled has NaN for its origin, so that every value counts as a change.
+    """
+
+    def __init__(self, allowed: AllowedSet, distance: Distance) -> None:
+        self._allowed, self._distance, self.blocks = allowed, distance, blocks_of(allowed)
+        self._in_blocks = [column for block in self.blocks for column in block.columns]
+        self._origin = allowed.origin.numpy()
+        count, width = self._origin.shape
+        self._features = features = np.zeros((count, width), FEATURE)
+        features["origin"] = features["anchor"] = self._origin
+        features["low"], features["high"] = (side.numpy() for side in allowed.box())
+        features["weight"] = 1.0 if distance.scale is None else 1 / distance.scale.numpy()
+        features["is_single"] = is_single = allowed.layout.is_single.numpy()
+        features["kind"] = np.where(is_single, SINGLE, REAL)
+        if allowed.integer is not None:
+            features["kind"][self._each(allowed.integer)] = WHOLE
+        if distance.flat is not None:
+            features["is_category"] = distance.flat.numpy()
+        self._set_groups()
+        self._choices = self._list_choices()
+        self._set_missing()
+        self._rows, self._balls, self._needs_repair = self._statable()
+
+    def _statable(self) -> tuple[Inequalities | None, list[NormBall], np.ndarray]:
+        """The rows and balls that the searches can read, and (N,) where something is left out."""
+        allowed = self._allowed
+        rows, balls = allowed.inequalities, allowed.balls
+        whole_groups = allowed.replacement is not None and not allowed.groups.are_features
+        left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
+        # A category's cost is not its distance, and a block's columns have become one number.
+        if balls and self._features["is_category"].any():
+            self._narrow_to(balls)
+            balls, left_out[:] = [], True
+        if rows and rows.matrix[:, :, self._in_blocks].any():
+            rows, left_out[:] = None, True
+        if rows and allowed.layout.missing_codes is not None:
+            # A rule on a missing category holds only once that is filled.
+            gaps = allowed.origin == allowed.layout.missing_codes
+            left_out |= (rows.matrix.any(1) & gaps).any(1).numpy()
+            rows = rows.ignoring(gaps)
+        return rows, balls, left_out
+
+    def _narrow_to(self, balls: list[NormBall]) -> None:
+        """Keep plain numbers within the box around each ball."""
+        features = self._features
+        plain = ~features["is_category"] & (features["origin"] != MISSING)
+        plain[:, self._in_blocks] = False
+        for ball in balls:
+            center, reach = ball.center.numpy(), np.where(plain, ball.radius[:, None], np.inf)
+            features["low"] = np.maximum(features["low"], center - reach)
+            features["high"] = np.minimum(features["high"], center + reach)
+
+    def problems(self) -> Iterator[RowProblem]:
+        """Made one at a time: thousands held at once would set off the garbage collector."""
+        allowed, (count, width) = self._allowed, self._origin.shape
+        most = np.full(count, width)
+        for limit in allowed.limits:
+            most = np.minimum(most, limit.most.numpy())
+        weights, limits, columns = _inequalities(self._rows)
+        matrix, bounds = self._each(weights), self._each(limits)
+        balls = self._balls
+        centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
+        for position, ball in enumerate(balls):
+            centers[:, position] = np.where(
+                self._features["origin"] == MISSING, MISSING, ball.center
+            )
+            radii[:, position, 0], radii[:, position, 1] = ball.radius.numpy(), ball.norm
+        return (
+            RowProblem(
+                *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
+                *(matrix[row], bounds[row], columns, centers[row], radii[row]),
+                partial(self._repair, row) if self._needs_repair[row] else None,
+            )
+            for row in range(count)
+        )
+
+    def attempt(self, answers: Sequence[Answer]) -> tuple[Attempt, Tensor]:
+        """The searches' answers as an attempt, and their distances."""
+        points = self._origin.copy()
+        if found := [row for row, answer in enumerate(answers) if answer.point is not None]:
+            points[found] = self.to_inputs(found, np.array([answers[row].point for row in found]))
+        power = 0.5 if self._distance.norm == 2 else 1
+        costs, bounds = (
+            np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
+        )
+        proved = np.array([answer.is_proved for answer in answers]) & ~self._needs_repair
+        parts = points, np.array([answer.steps for answer in answers]), bounds, proved
+        return Attempt(*map(torch.from_numpy, parts)), torch.from_numpy(costs)
+
+    def to_inputs(self, row: int | list[int], point: np.ndarray) -> np.ndarray:
+        """A search's point, or one for each of several rows, in the batch's own terms."""
+        result = np.where(point == MISSING, self._origin[row], point)
+        for block in self.blocks:
+            result[..., block.columns] = block.spelled(point[..., block.columns[0]])
+        return result
+
+    def _from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:
+        point = np.where(self._features["origin"][row] == MISSING, MISSING, values)
+        for block in self.blocks:
+            point[list(block.columns)] = 0
+            point[block.columns[0]] = block.level_of(values)
+        return point
+
+    def _each(self, values: Tensor) -> np.ndarray:
+        return np.broadcast_to(values.numpy(), (len(self._origin), *values.shape[1:]))
+
+    def _set_groups(self) -> None:
+        features, groups = self._features, self._allowed.groups
+        if groups.are_features:
+            features["group"], features["share"] = np.arange(features.shape[1]), 1.0
+            return
+        ids = groups.of_features(torch.device("cpu")).numpy()
+        # Numbered afresh in each row, so that no number exceeds the count of features.
+        features["group"] = [np.unique(row, return_inverse=True)[1] for row in ids]
+        counted = torch.ones(ids.shape, dtype=torch.float64)
+        for block in self.blocks:
+            counted[:, list(block.columns[1:])] = 0
+        features["share"] = 1 / groups.spread(groups.sum(counted)).numpy()
+
+    def _list_choices(self) -> np.ndarray:
+        """Mark the listed features, and return each row's values for them, padded with inf."""
+        allowed, features = self._allowed, self._features
+        listed = {
+            column: (c.values.numpy(), self._each(c.open)) for column, c in allowed.choices.items()
+        }
+        if allowed.replacement is not None:
+            ends = torch.stack(torch.broadcast_tensors(allowed.origin, allowed.replacement))
+            legal = torch.stack([allowed.in_domain(end) for end in ends]).numpy()
+            listed = {
+                c: (ends[:, :, c].T.numpy(), legal[:, :, c].T) for c in range(features.shape[1])
+            }
+        for block in self.blocks:
+            members, states = features[:, block.columns], np.arange(2)[:, None, None]
+            fits = (states >= members["low"]) & (states <= members["high"])  # When off, and on.
+            for place, column in enumerate(block.columns):
+                if column in listed:
+                    values, is_open = listed.pop(column)
+                    fits[:, :, place] &= ((values == states) & is_open).any(2)
+                features["kind"][:, column], features["is_category"][:, column] = REAL, False
+                for field in ("origin", "anchor", "low", "high"):
+                    features[field][:, column] = 0
+            link = features[:, block.columns[0]]
+            link["origin"] = link["anchor"] = block.level_of(self._origin)
+            link["high"], link["is_category"] = len(block.levels), True
+            listed[block.columns[0]] = block.levels, block.sums(*~fits) == 0
+        pieces, start = [np.zeros((len(features), 0))], 0
+        for column, (values, is_open) in listed.items():
+            pieces.append(np.sort(np.where(is_open, values, np.inf), axis=1))
+            feature = features[:, column]
+            feature["kind"], feature["first_choice"] = LISTED, start
+            feature["stop_choice"] = start + is_open.sum(1)
+            start += is_open.shape[1]
+        return np.concatenate(pieces, axis=1)
+
+    def _set_missing(self) -> None:
+        allowed, features = self._allowed, self._features
+        if allowed.missing is not None:
+            gaps = allowed.missing.numpy()
+            features["kind"][gaps], features["is_category"][gaps] = REAL, False
+            for field in ("origin", "anchor", "low", "high"):
+                features[field][gaps] = MISSING
+        if allowed.filled is not None:
+            filled = allowed.filled.numpy()
+            features["origin"][filled] = np.nan
+            features["typical"] = [column.median for column in allowed.layout.columns]
+            features["low"][filled] = np.maximum(features["low"][filled], MISSING / 2)
+
+    def _repair(self, row: int, point: np.ndarray, problem: RowProblem) -> np.ndarray | None:
+        rows = torch.tensor([row])
+        allowed, values = self._allowed.take(rows), self.to_inputs(row, point)
+        points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
+        if allowed.contains(points):
+            return point
+        held = problem.features["is_category"] | (problem.features["origin"] == MISSING)
+        held[self._in_blocks] = True
+        sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
+        allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
+        if len(problem.inequalities):
+            matrix, bounds = problem.dense_inequalities(), problem.inequality_bounds.copy()
+            for column in np.flatnonzero(problem.features["is_category"]).tolist():
+                bounds -= problem.effects(column, point[[column]])[:, 0]
+            A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
+            allowed = replace(
+                allowed,
+                inequalities=Inequalities(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(
+                    allowed.inequalities
+                ),
+            )
+        if proved_empty(allowed):
+            return None
+        if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:
+            starts = allowed.origin if problem.norm == 2 else points
+        else:  # The nearest point may fall back out of the box, so also try from further in.
+            starts = torch.lerp(allowed.origin, points, OVERSHOOTS[:, None])
+            allowed = allowed.take(torch.zeros(len(starts), dtype=torch.long))
+        points = project(allowed, starts, distance.scale)
+        sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)
+        return (
+            self._from_inputs(row, points[sizes.argmin()].numpy())
+            if sizes.isfinite().any()
+            else None
+        )
+
+
+def _inequalities(rows: Inequalities | None) -> tuple[Tensor, Tensor, np.ndarray]:
+    if not rows:
+        nothing = torch.zeros(1, 0, 0, dtype=torch.float64)
+        return nothing, nothing.sum(2), np.zeros(0, np.int64)
+    rows, used = rows.one_sided(), rows.matrix.any(0).any(0)
+    return rows.matrix[:, :, used], rows.bound, used.nonzero()[:, 0].numpy()

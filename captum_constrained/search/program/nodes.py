@@ -1,0 +1,202 @@
+"""The compiled work at one node of `program`'s branch and bound.
+
+`rules` are a problem's dense rows, their bounds, and its balls' centres and radii.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...compiled import brief_kernel, inner, kernel
+from ...problem.primitives import DOUBLE_EPS, LARGE
+from .features import cost_of, legalise, open_ranges
+from .lagrangian import NO_SPLIT, SPLIT_GROUP, solve_one_row
+
+ROUNDING = 5e-13
+CLOSE_ENOUGH = 1e-7
+
+Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+@brief_kernel
+def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
+    """The distance from the origin, squared for norm 2."""
+    total, counted = 0.0, np.zeros(len(features), np.bool_)
+    for column, feature in enumerate(features):
+        total += cost_of(feature, point[column], norm)
+        if norm == 0 and point[column] != feature.origin and not counted[feature.group]:
+            total, counted[feature.group] = total + 1, True
+    return total
+
+
+@inner
+def leeway(slope: float, value: float, anchor: float, share: float) -> float:
+    """The error allowed in a row's term: a `share` of its size, but no whole units of a large one.
+
+    A solver's error grows with the step from `anchor`. Whole numbers multiply with none.
+    """
+    size = max(abs(value), abs(anchor))
+    if slope == np.floor(slope) and value == np.floor(value):
+        return share * min(abs(slope) * size, LARGE)
+    solving = share * max(min(size, LARGE), abs(value - anchor))
+    return abs(slope) * (solving + min(DOUBLE_EPS, share / 100) * abs(value))
+
+
+@brief_kernel
+def excesses(
+    matrix: np.ndarray, bounds: np.ndarray, features: np.ndarray, point: np.ndarray, share: float
+) -> np.ndarray:
+    """How far `point` is past each row, beyond the leeway of its terms."""
+    found = np.empty(len(bounds))
+    for row, bound in enumerate(bounds):
+        total, slack = -bound, leeway(1.0, bound, bound, share)
+        for column, slope in enumerate(matrix[row]):
+            if slope != 0:
+                total += slope * point[column]
+                slack += leeway(slope, point[column], features[column].anchor, share)
+        found[row] = total - slack
+    return found
+
+
+@brief_kernel
+def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
+    """Whether `point` meets the rows and the balls, to rounding error."""
+    for excess in excesses(rules[0], rules[1], features, point, ROUNDING):
+        if excess > 0:
+            return False
+    return _meets_balls(rules, point, point)
+
+
+@kernel
+def _meets_balls(rules: Rules, low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether the box from `low` to `high` has a point in each ball."""
+    centers, radii = rules[2:]
+    for ball in range(len(radii)):
+        total, is_round = 0.0, radii[ball, 1] == 2
+        for column, center in enumerate(centers[ball]):
+            apart = max(low[column] - center, center - high[column], 0.0)
+            total += apart * apart if is_round else apart
+        if (math.sqrt(total) if is_round else total) > radii[ball, 0] * (1 + 1e-10):
+            return False
+    return True
+
+
+@brief_kernel
+def offer(
+    rules: Rules,
+    root: np.ndarray,
+    norm: int,
+    best: np.ndarray,
+    costs: np.ndarray,
+    point: np.ndarray,
+) -> bool:
+    """Whether `point` obeys the rules; if so it may become the incumbent.
+
+    Args:
+        root: The whole problem's features.
+        best: The incumbent.
+        costs: Its cost, and the cost from which on a node is of no interest.
+    """
+    if not obeys(rules, root, point):
+        return False
+    cost = point_cost(root, point, norm)
+    if cost < costs[1]:
+        costs[0], costs[1] = cost, cost * (1 - CLOSE_ENOUGH)
+        for column, value in enumerate(point):
+            best[column] = value
+    return True
+
+
+@kernel
+def visit(
+    rules: Rules,
+    root: np.ndarray,
+    norm: int,
+    best: np.ndarray,
+    costs: np.ndarray,
+    choices: np.ndarray,
+    owners: np.ndarray,
+    most: int,
+    features: np.ndarray,
+    paid: np.ndarray,
+) -> tuple[float, int, int, int, float]:
+    """Bound a box by each broken row alone. One whose answer obeys the others gives the split.
+
+    Returns:
+        The bound, which is inf if the box is done with; how many more groups may change; and the
+        split, as `solve_one_row` gives it.
+    """
+    done = math.inf, 0, NO_SPLIT, 0, 0.0
+    if not open_ranges(features, choices, norm):
+        return done
+    cheapest, low, high = np.empty(len(features)), np.empty(len(features)), np.empty(len(features))
+    room, spent = most, 0.0
+    for column, feature in enumerate(features):
+        cheapest[column], low[column], high[column] = feature.point, feature.low, feature.high
+        paid[feature.group] |= feature.point != feature.origin
+        spent += feature.cost
+    for is_paid in paid:
+        room -= is_paid
+    if room < 0 or spent >= costs[1] or offer(rules, root, norm, best, costs, cheapest):
+        return done
+    if not _meets_balls(rules, low, high):
+        return done
+    for feature in features:
+        if room == 0 and not paid[feature.group]:
+            feature.low = feature.high = feature.point
+    bound, matrix, bounds = spent, rules[0], rules[1]
+    for row in range(len(bounds)):
+        excess = -bounds[row]
+        for column, slope in enumerate(matrix[row]):
+            excess += slope * cheapest[column]
+        if excess <= 0:
+            continue
+        slopes = _undominated(matrix[row], features, owners)
+        point, added, kind, column, value = solve_one_row(
+            features, choices, slopes, excess, norm, paid, room
+        )
+        bound = max(bound, spent + added)
+        if bound >= costs[1]:
+            break
+        if offer(rules, root, norm, best, costs, legalise(features, choices, point, -slopes)):
+            return done if kind == NO_SPLIT else (bound, room, kind, column, value)
+    return bound, room, NO_SPLIT, 0, 0.0
+
+
+@kernel
+def _undominated(slopes: np.ndarray, features: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """`slopes`, with only the best switch of each category left able to help.
+
+    The switches are the last features; `owners` are their categories, in runs.
+    """
+    kept, first = slopes.copy(), len(slopes) - len(owners)
+    chosen, decided = -1, False
+    for column in range(first, len(slopes)):
+        switch, place = features[column], column - first
+        kept[column], decided = 0.0, decided or switch.low > 0
+        if switch.low < switch.high and (chosen < 0 or slopes[column] < slopes[chosen]):
+            chosen = column
+        if place + 1 == len(owners) or owners[place + 1] != owners[place]:
+            if chosen >= 0 and not decided:
+                kept[chosen] = slopes[chosen]
+            chosen, decided = -1, False
+    return kept
+
+
+@brief_kernel
+def split_off(
+    features: np.ndarray, paid: np.ndarray, kind: int, column: int, value: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Leave the half of a box that changes less, and return the other half."""
+    moved, moved_paid, feature = features.copy(), paid.copy(), features[column]
+    if kind == SPLIT_GROUP:
+        moved_paid[feature.group] = True
+        for member in features:
+            if member.group == feature.group:
+                member.low = member.high = member.origin
+    else:
+        below, above = (features, moved) if feature.point <= value else (moved, features)
+        below[column].high, above[column].low = value, np.nextafter(value, math.inf)
+    return moved, moved_paid

@@ -1,0 +1,58 @@
+"""What the driver asks of a search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, Protocol, TypeVar
+
+from torch import Tensor
+
+from ..problem.attempt import Attempt
+from ..problem.budget import Budget
+from ..problem.goal import Goal, Request
+from ..problem.protocol import Problem
+
+ProblemType = TypeVar("ProblemType", bound=Problem)
+ScorerType = TypeVar("ScorerType")
+
+
+@dataclass(frozen=True)
+class Assignment(Generic[ProblemType, ScorerType]):
+    """The searches that are due for a problem of N rows.
+
+    A lane is one row in one direction: lane i is row i % N in direction i // N.
+
+    Attributes:
+        goals: The goal of every lane.
+        lanes: Those that need a search.
+        attributing: Whether the call is `attribute`, which reports no status and so no proof.
+    """
+
+    problem: ProblemType
+    scorer: ScorerType
+    goals: Goal
+    lanes: Tensor
+    budget: Budget
+    attributing: bool
+
+    @cached_property
+    def rows(self) -> Tensor:
+        """The row of each lane that needs a search."""
+        return self.lanes % len(self.problem.rows)
+
+    @cached_property
+    def goal(self) -> Goal:
+        """The goal of each lane that needs a search."""
+        return self.goals.take(self.lanes)
+
+
+class Search(Protocol):
+    """A way to propose changes."""
+
+    def pieces(self, problem: Any, request: Request, budget: Budget) -> Sequence[Tensor]:
+        """The rows to search together; none if the search shares the whole batch out by itself."""
+
+    def run(self, assignment: Assignment[Any, Any]) -> Attempt:
+        """An attempt for each lane that needs a search."""

@@ -1,0 +1,1 @@
+"""The fewest words or entries to remove from a text or a sparse row."""

@@ -1,1 +1,0 @@
-"""DataFrames, Pipelines and column types, to and from numbers."""

@@ -1,0 +1,1 @@
+"""Running the user's PyTorch modules without leaving a trace on them."""
