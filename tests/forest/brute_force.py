@@ -34,8 +34,10 @@ def cell_boxes(model, x, low, high, whole):
 def meets(model, x, points, goal):
     if not hasattr(model, "classes_"):
         confidence = model.predict(points)
+    elif not goal:
+        return model.predict(points) != model.predict([x])
     elif len(goal) == 1:
-        return (model.predict(points) == goal["target"]) != (model.predict([x]) == goal["target"])
+        return model.predict(points) == goal["target"]
     else:
         confidence = model.predict_proba(points)[:, list(model.classes_).index(goal["target"])]
     return confidence >= goal["at_least"] if "at_least" in goal else confidence <= goal["at_most"]

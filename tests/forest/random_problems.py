@@ -67,9 +67,9 @@ def random_goal(random, model, x):
     goal = {"target": random.choice(model.classes_)}
     kind = random.choice(["at_least", "at_most", "decision"])
     level = random.choice([0.25, 0.5, 0.6, 0.75, 0.9])
-    return (
-        goal if kind == "decision" else {**goal, kind: level if kind == "at_least" else 1 - level}
-    )
+    if kind == "decision":
+        return {} if goal["target"] == model.predict([x])[0] else goal
+    return {**goal, kind: level if kind == "at_least" else 1 - level}
 
 
 def is_allowed(points, x, low, high, whole, groups, most, ball, rows, **_):

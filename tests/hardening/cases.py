@@ -91,7 +91,7 @@ def linear(random):
         goal["at_least"] = random.choice([0.3, 0.9, 0.999])
         ways = [(A, b - logit(goal["at_least"]))]
     elif scores.argmax() == target:
-        ways = [(-A[[rival]], -b[[rival]]) for rival in range(len(b))]
+        goal, ways = {}, [(-A[[rival]], -b[[rival]]) for rival in range(len(b))]
     rows = plain["rows"] or (np.zeros((0, 4)), np.zeros(0))
     steps = np.array([plain["low"], plain["high"]]) - x
     rest = [plain[name] for name in ("norm", "scale", "whole", "groups", "most", "ball")]
