@@ -13,16 +13,8 @@ from torch import Tensor
 from .batch import take
 from .groups import Groups
 from .layout import Layout
-from .primitives import (
-    LARGE,
-    SINGLE_EPS,
-    Choices,
-    ConvexRegion,
-    Inequalities,
-    Limit,
-    NormBall,
-    OpaqueRegion,
-)
+from .primitives import Choices, ConvexRegion, Inequalities, Limit, NormBall, OpaqueRegion
+from .tolerances import LARGE, SINGLE_EPS
 
 
 @dataclass(eq=False)

@@ -14,8 +14,6 @@ from ..errors import suggestion
 from .batch import take
 from .layout import Layout
 
-NEAR_TIE = 1e-6  # Between scores this close, rounding may decide.
-
 # A multilabel model decides each label by itself, as does a network with one logit.
 Task = Literal["classification", "multilabel", "regression"]
 

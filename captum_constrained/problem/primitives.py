@@ -11,15 +11,8 @@ from torch import Tensor
 
 from .batch import take
 from .groups import Groups
+from .tolerances import COARSE, CURVED_ERROR, DOUBLE_EPS, LARGE, SINGLE_EPS, SOLVER_ERROR
 
-SOLVER_ERROR = 1e-12
-CURVED_ERROR = 1e-9
-SINGLE_EPS = torch.finfo(torch.float32).eps
-DOUBLE_EPS = torch.finfo(torch.float64).eps
-# Tolerances grow with a value only up to here, or they would excuse whole units of a timestamp.
-LARGE = 2.0**16
-# From here on, float64 does not hold every whole number.
-COARSE = 2.0**53
 # The value of a missing number: below every real one, so that a single cut sets it apart.
 MISSING = -1e300
 

@@ -17,7 +17,8 @@ from ..problem.allowed import AllowedSet
 from ..problem.batch import where_true
 from ..problem.groups import Groups
 from ..problem.layout import Layout
-from ..problem.primitives import CURVED_ERROR, cut_through
+from ..problem.primitives import cut_through
+from ..problem.tolerances import CURVED_ERROR
 from .projection.emptiness import proved_empty
 from .projection.nearest import project
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..problem.tolerances import SINGLE_NOISE
 from .base import as_projectors, brief
 
 STEP_SIZES = (0.03, 0.3, 1.0, 3.0, 10.0)
@@ -34,7 +35,7 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
         origin = torch.rand(8, 6, generator=random, dtype=torch.float64)
     origin = origin.detach().clone()
     spread = float(origin.abs().mean()) or 1.0
-    tolerance = max(1e-4, torch.finfo(origin.dtype).eps ** 0.5 * 3) * spread
+    tolerance = max(SINGLE_NOISE, torch.finfo(origin.dtype).eps ** 0.5 * 3) * spread
 
     def noise(size: float) -> Tensor:
         return (size * spread * torch.randn(origin.shape, generator=random)).to(origin)

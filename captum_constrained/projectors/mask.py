@@ -16,6 +16,7 @@ from ..problem.batch import as_tensor
 from ..problem.groups import Groups
 from ..problem.layout import Layout
 from ..problem.primitives import Limit
+from ..problem.tolerances import INTEGER_SLACK
 from .base import BuiltIn, OnFeatures, brief
 from .fills import FILLS
 from .registry import register_projector
@@ -90,7 +91,7 @@ class Pixels(_Counted):
         groups, exempt = _image_groups("Pixels", allowed, None)
         if _is_fraction(self.k):
             pixels = groups.count - (exempt is not None)
-            most = allowed.layout.per_row("k", math.floor(self.k * pixels + 1e-9))
+            most = allowed.layout.per_row("k", math.floor(self.k * pixels + INTEGER_SLACK))
         else:
             most = self._most(allowed.layout)
         allowed.limits.append(Limit(groups, most, exempt))

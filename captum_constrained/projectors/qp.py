@@ -13,7 +13,8 @@ from ..errors import one_of
 from ..problem.allowed import AllowedSet
 from ..problem.batch import as_tensor
 from ..problem.layout import Layout
-from ..problem.primitives import CURVED_ERROR, SINGLE_EPS, Inequalities, times
+from ..problem.primitives import Inequalities, times
+from ..problem.tolerances import CURVED_ERROR, SINGLE_EPS
 from .base import BuiltIn, brief
 from .registry import register_projector
 from .rules import parse_rule, rule_inequalities

@@ -17,7 +17,8 @@ from ..models.estimator.adapter import ReadableScorer
 from ..models.estimator.linear import LinearForm
 from ..models.estimator.links import ALL, CONTRAST, SOFTMAX_UP, Condition, Link
 from ..problem.budget import Budget
-from ..problem.primitives import DOUBLE_EPS, LARGE, MISSING, SINGLE_EPS
+from ..problem.primitives import MISSING
+from ..problem.tolerances import DOUBLE_EPS, LARGE, PROGRAM_GAP, SAME_COST, SCORE_SAFETY, SINGLE_EPS
 from .program.batch import Confirm, SolveRow
 from .program.branching import solve_program
 from .program.features import SINGLE
@@ -26,9 +27,7 @@ from .program.lowering import RowReader
 
 TANGENT_ROUNDS = 100
 RIVALS_FOLLOWED = 5
-SAME_COST = 1e-4
 LOG_ODDS_GAP = 1e-7
-SOLVER_SAFETY = 1e-11
 NEARER_SHARES = (0, 1 / 256, 1 / 32, 1 / 4)
 
 # Conditions `weights @ outputs >= levels`, as (m, K) and (m,).
@@ -77,7 +76,7 @@ class LinearSearch:
                 form.base + form.when_missing[:, gaps].sum(1),
             )
         is_single = features["is_single"]
-        self._eps = 4 * SINGLE_EPS if np.count_nonzero(is_single) else SOLVER_SAFETY
+        self._eps = 4 * SINGLE_EPS if np.count_nonzero(is_single) else SCORE_SAFETY
         self._errors = _errors(self._slopes, self._base, self._start, is_single)
 
     def answer(self, conditions: Sequence[Condition]) -> Answer:
@@ -208,7 +207,7 @@ class LinearSearch:
                 margin, tangent = self._tangent(condition, found.point)
                 if margin >= safety:
                     best = min(best, found, key=_cost)
-                    if abs(found.cost - previous) <= 1e-7 * found.cost:
+                    if abs(found.cost - previous) <= PROGRAM_GAP * found.cost:
                         break
                 previous, found = found.cost, self._solve(tangent, 2 * safety, math.inf)
         return replace(best, bound=min(bound, best.cost))
@@ -289,7 +288,7 @@ def _errors(
             4 * SINGLE_EPS * (rates @ (values * ~wide) + abs(base + slopes @ (start * wide)))
         )
     sizes = rates @ np.minimum(values, LARGE) + np.minimum(offset, LARGE)
-    return np.array([rounding, SOLVER_SAFETY * (sizes + np.abs(base + slopes @ start))])
+    return np.array([rounding, SCORE_SAFETY * (sizes + np.abs(base + slopes @ start))])
 
 
 def _is_slight(safety: float, margins: np.ndarray | float) -> bool:

@@ -16,7 +16,7 @@ from torch import Tensor
 from ...problem.containers import take_rows
 from ...problem.labels import as_pandas
 from ...problem.layout import Column, Layout
-from ...problem.primitives import COARSE
+from ...problem.tolerances import COARSE
 from .cells import as_frame, as_typed, holds_numbers, is_plain, written
 from .schema import Schema
 

@@ -15,6 +15,7 @@ from ...inputs.removal.problem import RemovalProblem
 from ...inputs.removal.units import Units
 from ...inputs.removal.words import WordFinder
 from ...problem.goal import Request, Scores
+from ...problem.tolerances import SINGLE_NOISE
 from ...torch_modules.modes import EvaluationMode
 from ..protocol import Description
 from .hugging_face import TextPipeline, is_pipeline
@@ -90,7 +91,7 @@ class Classifier:
         assert self.before
         responder, classes, threshold = self.responder, self.classes, self.responder.threshold
         if threshold is None and len(classes) == 2 and responder.doubt < math.inf:
-            sums_to_one = ((self.before.confidence.sum(1) - 1).abs() < 1e-4).all()
+            sums_to_one = ((self.before.confidence.sum(1) - 1).abs() < SINGLE_NOISE).all()
             threshold = 0.0 if responder.is_margin else 0.5 if sums_to_one else None
         if threshold is None:
             return Description(classes)

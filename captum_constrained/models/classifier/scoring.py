@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ...problem.containers import as_array
 from ...problem.goal import Goal, Scores
+from ...problem.tolerances import NEAR_TIE
 
 # Log-odds go on as a straight line beyond this distance from 0 and 1.
 EDGE = 1e-12
@@ -134,7 +135,7 @@ class Responder:
         if self.is_margin:
             return np.c_[-scores, scores]
         must_be_probability = self.threshold is None and not self.any_range
-        if must_be_probability and ((scores < -1e-6) | (scores > 1 + 1e-6)).any():
+        if must_be_probability and ((scores < -NEAR_TIE) | (scores > 1 + NEAR_TIE)).any():
             raise ValueError(
                 f"The model's scores run from {scores.min():.3g} to {scores.max():.3g}, so they "
                 "are not probabilities. Give the threshold between its two classes, or give "

@@ -9,6 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...problem.tolerances import SINGLE_NOISE
+
 # At full strength a confident model is saturated, and its gradients say little.
 FADED = 0.3
 
@@ -52,6 +54,6 @@ class TokenGains:
             (slopes,) = torch.autograd.grad(logits[0, 0], gates)
         except (RuntimeError, ValueError, TypeError, IndexError):
             return False
-        tolerance = max(1e-4, 4 * torch.finfo(logits.dtype).eps)
+        tolerance = max(SINGLE_NOISE, 4 * torch.finfo(logits.dtype).eps)
         is_same = logits.allclose(self._model(**encoded).logits, tolerance, tolerance)
         return is_same and bool(slopes.any())

@@ -14,7 +14,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
-from ...problem.goal import NEAR_TIE
+from ...problem.tolerances import NEAR_TIE
 from ..estimator.wrappers import Cutoff, Fingerprint, Unwrapped, unwrap
 
 if TYPE_CHECKING:

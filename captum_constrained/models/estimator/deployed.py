@@ -13,8 +13,9 @@ from torch import Tensor
 
 from ...inputs.table.inputs import TableInputs
 from ...inputs.table.schema import Schema
-from ...problem.goal import NEAR_TIE, Scores, label_columns
+from ...problem.goal import Scores, label_columns
 from ...problem.layout import Layout
+from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
 from .lineage import Signal, trace
 from .links import Link
 from .probing import Prober
@@ -125,7 +126,9 @@ class Deployed:
         winner, ranked = confidence.argmax(1), np.sort(confidence, axis=1)
         # The load-time check has shown that `predict` is the largest class, ties and cutoffs aside.
         lead = ranked[:, -1] - ranked[:, -2]
-        close = self.link.function != "mean" and (lead < max(1e-13, 4 * self.link.eps)).any()
+        close = (
+            self.link.function != "mean" and (lead < max(10 * SUM_NOISE, 4 * self.link.eps)).any()
+        )
         if always_predict or close or self.link.cutoff:
             winner = (np.asarray(model.predict(rows))[:, None] == self.classes).argmax(1)
         return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
@@ -160,7 +163,7 @@ class Deployed:
         ours = self.link.scores(outputs)
         if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
             return
-        tolerance = max(1e-7, 300 * self.link.eps) * (1 + true.confidence.abs().max())
+        tolerance = max(READING_ERROR, 300 * self.link.eps) * (1 + true.confidence.abs().max())
         tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)
         # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.
         band = np.zeros_like(outputs)

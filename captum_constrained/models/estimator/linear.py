@@ -11,6 +11,7 @@ import numpy as np
 from ...inputs.table.inputs import TableInputs
 from ...problem.blocks import Block
 from ...problem.primitives import MISSING
+from ...problem.tolerances import SINGLE_TINY
 from .adapter import ReadableModel
 from .deployed import Deployed, as_numbers
 from .links import Link, linear_link
@@ -122,7 +123,7 @@ class LinearForm:
         """Compare with the model around the first row, at scores that do not saturate."""
         random, seed = np.random.default_rng(0), table.origin[0].numpy()
         reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))
-        steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > 1e-30)
+        steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > SINGLE_TINY)
         points = seed + steps * random.normal(size=(PROBES, len(seed)))
         points, true = deployed.ask_at_probes(table, points, random)
         deployed.check_reading(self.outputs(points), true, self.rounding(table, points))

@@ -14,6 +14,7 @@ from sklearn.linear_model import SGDClassifier
 
 from ...problem.containers import join_rows
 from ...problem.goal import Goal, Scores
+from ...problem.tolerances import DOUBLE_TINY, PROBABILITY_NOISE
 from .floats import last_where
 from .wrappers import Calibration, Cutoff, Unwrapped
 
@@ -137,7 +138,7 @@ class Link:
             return [self._on_output(0, sign * threshold, rising == (sign > 0), self.noise)]
         if threshold == (0 if rising else 1):
             return [self._always()]
-        chance = min(max(threshold, 1e-300), 1 - self.eps / 2)
+        chance = min(max(threshold, DOUBLE_TINY), 1 - self.eps / 2)
         odds = math.log(chance / (1 - chance))
         # A probability near 1, or one found as 1 - p, is rounded coarsely for its log-odds.
         coarse = min(chance, 1 - chance) if self.outputs == 1 and sign < 0 else 1 - chance
@@ -170,7 +171,7 @@ class Link:
         low, high = (np.full(len(rows), end) for end in ends)
         at_low, at_high = meets(low, rows), meets(high, rows)
         edges = last_where(lambda scores, some: meets(scores, some) == at_low[some], low, high)
-        noise = self.noise + 1e-12 * bool(self.cutoff and self.cutoff.column == 0)
+        noise = self.noise + PROBABILITY_NOISE * bool(self.cutoff and self.cutoff.column == 0)
         found = [
             [self._always()] * int(below)
             if below == above

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor
 
 from ...problem.goal import Goal, Request, Scores, Task
-from ...problem.primitives import SINGLE_EPS
+from ...problem.tolerances import DOUBLE_TINY, SINGLE_EPS
 
 KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "label_probabilities", "score")
-TINY = 1e-300
 TF32_NOISE = 2.0**-11  # By default, CUDA rounds the operands of float32 convolutions to 10 bits.
 NO_GRADIENT = (
     "forward_func has no gradient with respect to its inputs. ConstrainedAttribution needs a "
@@ -88,7 +87,7 @@ class NetworkLink:
         """The outputs in float64 on a scale that does not saturate."""
         values = outputs.double()
         if self.kind == "log_probabilities" and self.is_independent(outputs):
-            return values - (-values.expm1()).clamp(min=TINY).log()
+            return values - (-values.expm1()).clamp(min=DOUBLE_TINY).log()
         if self.kind != "probabilities":
             return values
         floor = torch.finfo(outputs.dtype).tiny
@@ -119,7 +118,7 @@ class NetworkLink:
         if goal.threshold is None:
             return goal.sign * safety
         rest = (1 - goal.threshold).clamp(min=1e-17)
-        exact = goal.threshold.clamp(min=TINY).log() - rest.log()
+        exact = goal.threshold.clamp(min=DOUBLE_TINY).log() - rest.log()
         return exact + goal.sign * (safety + (eps / rest).clamp(max=1))
 
     def check(self, outputs: Tensor) -> None:

@@ -15,6 +15,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from ...problem.tolerances import SUM_NOISE
 from ..estimator.deployed import as_numbers
 from ..estimator.links import Link
 from .ensemble import Ensemble, Tree, cut_in_single
@@ -206,7 +207,7 @@ def _convert(
     forest = Ensemble.of(trees, header("base_scores"), divisor, model.n_features_in_)
     slope = float(header("sigmoid_alpha")[0])
     return TreeModel(
-        forest, Link(function, outputs, slope, noise=1e-14 * forest.magnitude), in_single
+        forest, Link(function, outputs, slope, noise=SUM_NOISE * forest.magnitude), in_single
     )
 
 

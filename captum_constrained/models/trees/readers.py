@@ -11,6 +11,7 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from ...problem.tolerances import SUM_NOISE
 from ..estimator.links import Link
 from .ensemble import Ensemble, Tree, cut_in_single
 from .tree_model import TreeModel
@@ -74,4 +75,6 @@ def _gradient_boosting(model: Any) -> TreeModel:
     forest = replace(forest, bases=raw.ravel() - forest.outputs(anywhere)[0])
     function = "value" if not is_classifier(model) else "sigmoid" if outputs == 1 else "softmax"
     slope = 2.0 if model.loss == "exponential" else 1.0
-    return TreeModel(forest, Link(function, outputs, slope, noise=1e-14 * forest.magnitude), True)
+    return TreeModel(
+        forest, Link(function, outputs, slope, noise=SUM_NOISE * forest.magnitude), True
+    )

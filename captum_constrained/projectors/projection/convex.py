@@ -10,6 +10,7 @@ from torch import Tensor
 from ...problem.allowed import AllowedSet
 from ...problem.batch import take, where_true
 from ...problem.primitives import Inequalities, NormBall, cut_through
+from ...problem.tolerances import BALL_ERROR, CURVED_ERROR
 from .polyhedron import project_polyhedron
 from .roots import find_root
 
@@ -66,7 +67,7 @@ def _project_ball(
         lambda strength: spare(ball.length(pulled(strength))),
         spare(ball.radius - room).masked_fill(hopeless | (room >= 0), 0),
         guess,
-        tolerance=torch.full_like(room, 1e-13),
+        tolerance=torch.full_like(room, BALL_ERROR),
         steps=100,
     )
     inside = torch.where(hopeless[:, None], closest, pulled(strength))
@@ -100,7 +101,7 @@ def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
             ((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate)
         )
         unfinished = (depth > 0) | (drag * moved > angle * away)
-        solved = (rows.excess(points, aim, 1e-9) == 0).all(1)
+        solved = (rows.excess(points, aim, CURVED_ERROR) == 0).all(1)
         going = where_true(unfinished[:, 0] & solved)
         if len(going) == 0:
             break

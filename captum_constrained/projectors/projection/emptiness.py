@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet
 from ...problem.batch import where_true
-from ...problem.primitives import LARGE
+from ...problem.tolerances import BALL_PRUNING, LARGE, LP_DROPS
 from .separable import nearest_legal
 
 INFEASIBLE = 2  # scipy.optimize.milp's status code
@@ -36,7 +36,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
             apart = torch.linalg.vector_norm(
                 ball.center - other.center, max(ball.norm, other.norm), dim=1
             )
-            empty |= apart > (ball.radius + other.radius) * (1 + 1e-6)
+            empty |= apart > (ball.radius + other.radius) * (1 + BALL_PRUNING)
     if allowed.inequalities:  # A gap that stays is exempt, so its rows prove nothing.
         allowed = replace(
             allowed, inequalities=allowed.inequalities.ignoring(allowed.missing_cells(origin))
@@ -92,7 +92,7 @@ def _rows_contradict(allowed: AllowedSet) -> bool:
     units = np.where(whole, 1.0, 1 / np.abs(matrix).max(0))
     lengths = np.abs(matrix * units).max(1, keepdims=True).clip(min=np.finfo(float).tiny ** 0.5)
     matrix = matrix * units / lengths
-    if (np.abs(matrix[matrix != 0]) < 1e-8).any():
+    if (np.abs(matrix[matrix != 0]) < 10 * LP_DROPS).any():
         return False
     result = milp(
         np.zeros(len(units)),

@@ -9,14 +9,13 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet, in_any
 from ...problem.batch import take, where_true
-from ...problem.primitives import SINGLE_EPS
+from ...problem.tolerances import RESIDUE, SINGLE_EPS
 from .convex import project_convex
 from .separable import nearest_legal, on_best_support, project_separable
 
 TIGHTENING_ROUNDS = 6
 ALTERNATING_ROUNDS = 25
 MOST_ROUNDED_ONE_BY_ONE = 32
-RESIDUE = 1e-13
 
 
 def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None) -> Tensor:

@@ -15,11 +15,11 @@ from torch import Tensor
 
 from ...problem.batch import dot, take, where_true
 from ...problem.primitives import Inequalities, times
+from ...problem.tolerances import CERTIFICATE_MARGIN, QP_ERROR
 
 NEWTON_STEPS = 80
 STEPS_BETWEEN_PROOFS = 5
-TOLERANCE = 1e-14
-PULL_ERROR = 0.05  # As a share of TOLERANCE.
+PULL_ERROR = 0.05  # As a share of QP_ERROR.
 LEAST_DAMPING = 1e-14
 DENSE_SOLVER_FEATURES = 1000
 ELEMENTS_PER_PASS = 2**23
@@ -49,7 +49,7 @@ class _Problem:
             slopes == 0, 0
         )
         terms = torch.cat([least, -multipliers * self.bound], 1)
-        return terms.sum(1) > 1e-9 * terms.abs().sum(1)
+        return terms.sum(1) > CERTIFICATE_MARGIN * terms.abs().sum(1)
 
 
 def project_polyhedron(
@@ -125,7 +125,7 @@ def _dual_newton(
         # Rows that pull a feature opposite ways leave the rounding error of their pulls.
         pulls = PULL_ERROR * problem.scale.square() * times(sizes.mT, multipliers.abs())
         sums = points.abs() + problem.target.abs() + pulls * (points == unclipped)
-        tolerance = TOLERANCE * (times(sizes, sums) + 1e-3)
+        tolerance = QP_ERROR * (times(sizes, sums) + 1e-3)
         binding = equal | (multipliers > 0)
         settled = (torch.where(binding, residual.abs(), residual) <= tolerance).all(1) | empty
         if step == NEWTON_STEPS or settled.all():
@@ -213,7 +213,7 @@ def _dense_solve(problem: _Problem, equal: Tensor, solver: str) -> tuple[Tensor,
     h = np.concatenate([room[~is_equal], -below, above])
     finite = np.isfinite(h)
     # Rows that only just meet can come out a rounding error apart.
-    h = h + TOLERANCE * np.abs(h[finite]).max(initial=1.0)
+    h = h + QP_ERROR * np.abs(h[finite]).max(initial=1.0)
     A, b = (scaled[is_equal], room[is_equal]) if is_equal.any() else (None, None)
     matrices = [identity, G[finite] if finite.any() else None, A]
     if solver in qpsolvers.sparse_solvers:  # They warn when they have to convert a matrix.

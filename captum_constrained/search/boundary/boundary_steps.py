@@ -15,6 +15,7 @@ from torch import Tensor
 
 from ...models.network.model import Network
 from ...problem.batch import dot, where_true
+from ...problem.tolerances import SINGLE_TINY
 from ..loop import Lanes, take_state
 from .counting import GroupCount
 from .restarts import WIDEST, Progress, best_random_point
@@ -167,12 +168,12 @@ class BoundarySteps(Slopes):
         pull = LAST_PULL + (FIRST_PULL - LAST_PULL) * (1 + torch.cos(math.pi * progress)) / 2
         pull = torch.where(hold, 0.0, pull * past.boldness)
         # A lane that is well past the goal can give that share of its change straight back.
-        surplus = (-rise / dot(tangent.slope, change).clamp(min=1e-30)).clamp(min=0)
+        surplus = (-rise / dot(tangent.slope, change).clamp(min=SINGLE_TINY)).clamp(min=0)
         surplus = surplus.minimum((FIRST_PULL * past.boldness).clamp(max=1))
         sparsity, shrink = None, pull.clamp(max=1).maximum(surplus)
         if lanes.distance.norm == 1:
             steps = lanes.distance.scaled(change).abs()
-            typical = dot(steps, steps) / steps.sum(1).clamp(min=1e-30)
+            typical = dot(steps, steps) / steps.sum(1).clamp(min=SINGLE_TINY)
             sparsity, shrink = pull * typical, surplus
         return torch.addcmul(lanes.points, -shrink[:, None].to(change.dtype), change), sparsity
 

@@ -10,7 +10,7 @@ from torch import Tensor
 from ...problem.allowed import AllowedSet
 from ...problem.batch import dot, where_true
 from ...problem.distance import Distance
-from ...problem.primitives import SINGLE_EPS
+from ...problem.tolerances import SINGLE_EPS, SINGLE_TINY
 from ...projectors.projection.roots import find_crossing, find_root
 from ...projectors.projection.separable import on_best_support
 from .walk import Ray, Walk
@@ -76,7 +76,9 @@ def climb(
     guess = (rise - tangent.rise(base)).maximum(tolerance)
     if sparsity is not None:
         cut = sparsity[:, None].to(base.dtype) * (1 if scale is None else scale)
-        guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(min=1e-30)
+        guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(
+            min=SINGLE_TINY
+        )
     ray = Ray(
         allowed,
         distance,

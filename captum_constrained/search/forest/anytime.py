@@ -12,6 +12,7 @@ import numpy as np
 
 from ...models.estimator.links import Condition
 from ...problem.budget import Budget
+from ...problem.tolerances import INTEGER_SLACK
 from ..program.branching import solve_program
 from ..program.instance import Answer, RowProblem
 from .kernel.search import advance, begin, open_bound, resolve
@@ -63,7 +64,7 @@ class RowSearch:
         cost, doubt = float(self._run["best"]), float(self._run["doubt"])
         bound = min(self._bound, cost, doubt, self._unsolved)
         if self._row.norm == 0 and math.isfinite(bound):
-            bound = math.ceil(bound - 1e-9)
+            bound = math.ceil(bound - INTEGER_SLACK)
         if self._row.norm == 0 and math.isfinite(cost):
             self._shorten()
         point = self._space.best.copy() if math.isfinite(cost) else None

@@ -11,6 +11,7 @@ from ...models.estimator.adapter import ReadableScorer
 from ...models.estimator.links import Condition
 from ...models.trees.raw import RawForest
 from ...problem.budget import Budget
+from ...problem.tolerances import SINGLE_COST
 from ..program.batch import Confirm, SolveRow
 from ..program.features import REAL
 from ..program.instance import Answer, RowProblem
@@ -43,7 +44,7 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     if answer.point is None or row.repair is not None:
         return answer
     point = _in_single(row.features, forest.in_single, answer.point)
-    is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + 1e-5)
+    is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + SINGLE_COST)
     is_better = is_near and row.obeys(point)
     return replace(answer, point=point) if is_better else answer
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...models.estimator.links import CONTRAST, Condition
 from ...models.trees.ensemble import Ensemble
+from ...problem.tolerances import SCORE_SAFETY
 from ..program.features import FEATURE
 from ..program.instance import RowProblem
 from .kernel import state as layout
@@ -68,7 +69,7 @@ class Workspace:
         self._contrasts[:count] = goal.contrasts
         run = self.run
         run["contrasts"], run["mode"], run["noise"] = count, goal.mode, goal.noise
-        run["slack"] = goal.noise + 1e-11 * self.ensemble.magnitude + 1e-200
+        run["slack"] = goal.noise + SCORE_SAFETY * self.ensemble.magnitude + 1e-200
 
 
 _PER_ROW = (

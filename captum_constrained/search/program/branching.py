@@ -8,7 +8,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ...problem.primitives import LARGE
+from ...problem.tolerances import INTEGER_SLACK, LARGE
 from .features import SINGLE, legalise
 from .instance import Answer, RowProblem, copied
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
@@ -108,7 +108,7 @@ class _Search:
                 return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
         gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
         obeys, widest = offer(*self._incumbent, legal), gaps.max()
-        if widest <= 1e-9:
+        if widest <= INTEGER_SLACK:
             if not obeys:  # Rounding to float32 may have broken a row: round so as to mend it.
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
                 mended = legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)

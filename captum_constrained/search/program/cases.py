@@ -11,6 +11,7 @@ from torch import Tensor
 from ...problem.allowed import AllowedSet, in_any
 from ...problem.attempt import Attempt
 from ...problem.batch import where_true
+from ...problem.tolerances import PROOF_GAP
 
 MOST_FILLED = 10
 
@@ -74,4 +75,4 @@ def _keep_better(kept: tuple[Attempt, Tensor], rows: Tensor, new: tuple[Attempt,
     attempt.lower_bound[rows] = attempt.lower_bound[rows].minimum(other.lower_bound)
     attempt.proved[rows[better]] = other.proved[better]
     sizes[rows] = sizes[rows].minimum(other_sizes)
-    attempt.proved[rows] &= attempt.lower_bound[rows] >= sizes[rows] * (1 - 1e-9)
+    attempt.proved[rows] &= attempt.lower_bound[rows] >= sizes[rows] * (1 - PROOF_GAP)

@@ -16,11 +16,11 @@ from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.batch import where_true
 from ...problem.distance import Distance
-from ...problem.primitives import COARSE, DOUBLE_EPS, Inequalities, times
+from ...problem.primitives import Inequalities, times
+from ...problem.tolerances import COARSE, DOUBLE_EPS, SAME_DISTANCE
 from .cases import Solve
 
 ROUNDS = 4
-SAME_DISTANCE = 1e-6
 
 
 def solve_coarsely(

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...problem.tolerances import PROOF_GAP
 from .nodes import Rules, obeys, point_cost
 
 
@@ -102,4 +103,4 @@ class Answer:
 
     @property
     def is_proved(self) -> bool:
-        return self.bound >= self.cost * (1 - 1e-9)
+        return self.bound >= self.cost * (1 - PROOF_GAP)

@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from ...compiled import Element, kernel
+from ...problem.tolerances import LAGRANGIAN_ERROR, SOLVER_ERROR
 from .features import SINGLE, at_least, at_most, cost_of, nearest_value
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
@@ -40,7 +41,7 @@ def solve_one_row(
     far = _far_ends(features, choices, slopes, excess)
     short, enough, trial = np.empty(len(far)), np.empty(len(far)), np.empty(len(far))
     given = (features, choices, slopes, far, norm, paid, room)
-    if _respond(*given, math.inf, enough)[0] < excess * (1 - 1e-12):
+    if _respond(*given, math.inf, enough)[0] < excess * (1 - SOLVER_ERROR):
         return enough, math.inf, NO_SPLIT, 0, 0.0
     short_drop = _respond(*given, 0.0, short)[0]
     low, high, bound, last_multiplier, last_drop = 0.0, math.inf, 0.0, 0.0, short_drop
@@ -51,19 +52,19 @@ def solve_one_row(
         # Far above the answer's price this difference is all rounding error.
         if multiplier * excess < 1e6 * cost:
             bound = max(bound, cost + multiplier * (excess - drop))
-        if abs(drop - excess) <= 1e-13 * excess:
+        if abs(drop - excess) <= LAGRANGIAN_ERROR * excess:
             return trial, max(bound, cost), NO_SPLIT, 0, 0.0
         if high < math.inf:  # If both ends are as good as any point at this price, it is the one.
             worse = max(
                 short_cost - multiplier * short_drop, enough_cost - multiplier * enough_drop
             )
-            if worse - (cost - multiplier * drop) <= 1e-13 * bound:
+            if worse - (cost - multiplier * drop) <= LAGRANGIAN_ERROR * bound:
                 break
-        if drop >= excess * (1 - 1e-12):
+        if drop >= excess * (1 - SOLVER_ERROR):
             high, enough, trial, enough_drop, enough_cost = multiplier, trial, enough, drop, cost
         else:
             low, short, trial, short_drop, short_cost = multiplier, trial, short, drop, cost
-        if high <= low * (1 + 1e-13):
+        if high <= low * (1 + LAGRANGIAN_ERROR):
             break
         # In the 2-norm the drop is piecewise linear in the price, but for jumps. A jump lies where
         # the points on either side of it are equally profitable.
@@ -102,7 +103,7 @@ def _far_ends(
         far[column] = feature.point
         if slopes[column] != 0:
             alone = feature.point - excess / slopes[column]
-            spare = 1e-13 * abs(alone - feature.point) * (feature.kind > SINGLE)
+            spare = LAGRANGIAN_ERROR * abs(alone - feature.point) * (feature.kind > SINGLE)
             if slopes[column] < 0:
                 alone = max(alone - spare, np.nextafter(feature.point, math.inf))
                 far[column] = min(
@@ -235,6 +236,6 @@ def _give_back(
     for column in range(len(features) - 1, -1, -1):
         gain = slopes[column] * (short[column] - point[column])
         if features[column].kind <= SINGLE and gain > 0 and surplus > 0:
-            whole = gain <= surplus + 1e-13 * excess
+            whole = gain <= surplus + LAGRANGIAN_ERROR * excess
             point[column] = short[column] if whole else point[column] + surplus / slopes[column]
             surplus -= min(gain, surplus)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...problem.tolerances import SAME_DISTANCE
 from .features import FEATURE, LISTED, WHOLE, open_ranges
 from .instance import Answer, RowProblem, copied
 
@@ -107,5 +108,5 @@ class Levels:
         point, on = answer.point[:width].copy(), answer.point[width:] > 0.5
         point[self.owners[on]] = self._codes[on]
         cost = self._row.cost(point)
-        bound = cost if answer.is_proved else max(0.0, answer.bound + self.constant - 1e-6)
+        bound = cost if answer.is_proved else max(0.0, answer.bound + self.constant - SAME_DISTANCE)
         return Answer(point, cost, bound if math.isfinite(bound) else cost, answer.steps)

@@ -10,12 +10,9 @@ import math
 import numpy as np
 
 from ...compiled import brief_kernel, inner, kernel
-from ...problem.primitives import DOUBLE_EPS, LARGE
+from ...problem.tolerances import BALL_SLACK, DOUBLE_EPS, LARGE, PROGRAM_GAP, PROGRAM_SLACK
 from .features import cost_of, legalise, open_ranges
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, solve_one_row
-
-ROUNDING = 5e-13
-CLOSE_ENOUGH = 1e-7
 
 Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -63,7 +60,7 @@ def excesses(
 @brief_kernel
 def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
     """Whether `point` meets the rows and the balls, to rounding error."""
-    for excess in excesses(rules[0], rules[1], features, point, ROUNDING):
+    for excess in excesses(rules[0], rules[1], features, point, PROGRAM_SLACK):
         if excess > 0:
             return False
     return _meets_balls(rules, point, point)
@@ -78,7 +75,7 @@ def _meets_balls(rules: Rules, low: np.ndarray, high: np.ndarray) -> bool:
         for column, center in enumerate(centers[ball]):
             apart = max(low[column] - center, center - high[column], 0.0)
             total += apart * apart if is_round else apart
-        if (math.sqrt(total) if is_round else total) > radii[ball, 0] * (1 + 1e-10):
+        if (math.sqrt(total) if is_round else total) > radii[ball, 0] * (1 + BALL_SLACK):
             return False
     return True
 
@@ -103,7 +100,7 @@ def offer(
         return False
     cost = point_cost(root, point, norm)
     if cost < costs[1]:
-        costs[0], costs[1] = cost, cost * (1 - CLOSE_ENOUGH)
+        costs[0], costs[1] = cost, cost * (1 - PROGRAM_GAP)
         for column, value in enumerate(point):
             best[column] = value
     return True

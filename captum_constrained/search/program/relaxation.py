@@ -7,12 +7,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...problem.tolerances import BALL_GAP, BALL_SLACK, DOUBLE_TINY, QP_ERROR, SOLVER_ERROR
 from .instance import RowProblem
 from .nodes import excesses
 from .solvers import Steps, least_norm
 
 CUT_ROUNDS = 300
-BALL_GAP = 1e-8
 
 
 def relax(
@@ -41,13 +41,13 @@ def relax(
         lengths = np.array(
             [np.linalg.norm(o, n) for o, n in zip(offsets, row.radii[:, 1], strict=True)]
         )
-        outside = lengths > row.radii[:, 0] * (1 + 1e-10)
+        outside = lengths > row.radii[:, 0] * (1 + BALL_SLACK)
         if not outside.any():
             return point, bound
         if (lengths <= row.radii[:, 0] * (1 + BALL_GAP)).all():
             inset = 4 * BALL_GAP  # Near enough for the bound; now aim to get inside.
         normals = np.where(
-            row.radii[:, 1:] == 2, offsets / lengths[:, None].clip(1e-300), np.sign(offsets)
+            row.radii[:, 1:] == 2, offsets / lengths[:, None].clip(DOUBLE_TINY), np.sign(offsets)
         )
         matrix = np.vstack([matrix, normals[outside]])
         reach = (normals * row.centers).sum(1) + row.radii[:, 0]
@@ -62,7 +62,7 @@ def _solve(
     origin, lowest, highest = features["origin"], features["low"], features["high"]
     point = np.minimum(np.maximum(origin, lowest), highest)
     free = np.flatnonzero(matrix.any(0) & (lowest < highest))
-    shortfall = excesses(matrix, bounds.copy(), features, point, 1e-14)
+    shortfall = excesses(matrix, bounds.copy(), features, point, QP_ERROR)
     if len(free) == 0:
         return (point, False) if (shortfall <= 0).all() else (None, True)
     origin, lowest, highest = origin[free], lowest[free], highest[free]
@@ -85,6 +85,6 @@ def _solve(
     steps, is_empty = least_norm(problem, row.norm)
     if steps is None:
         return None, is_empty
-    steps[np.abs(steps) < 1e-12] = 0
+    steps[np.abs(steps) < SOLVER_ERROR] = 0
     point[free] = np.minimum(np.maximum(origin + unit * steps / inverse_unit, lowest), highest)
     return point, False

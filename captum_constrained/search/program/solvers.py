@@ -10,7 +10,8 @@ import torch
 from quadprog import solve_qp
 
 from ...problem.primitives import Inequalities
-from ...projectors.projection.polyhedron import TOLERANCE, project_polyhedron
+from ...problem.tolerances import CERTIFICATE_MARGIN, LP_DROPS, LP_ERROR, QP_ERROR, SOLVER_ERROR
+from ...projectors.projection.polyhedron import project_polyhedron
 
 DENSE_FEATURES = 100
 PROXIMAL_FEATURES, PROXIMAL_ROUNDS, PROXIMAL_STRIDE = 30, 6, 100.0
@@ -52,8 +53,11 @@ def _quadratic(problem: Steps) -> np.ndarray | None:
             np.minimum(np.maximum(steps / weights, low), high),
             multipliers[: len(room)],
         )
-    residual, tolerance = matrix @ steps - room, 1e-12 * (100 + np.abs(steps).max()) / weights.min()
-    optimal = np.where(multipliers > 1e-9, np.abs(residual), residual) <= tolerance
+    residual, tolerance = (
+        matrix @ steps - room,
+        SOLVER_ERROR * (100 + np.abs(steps).max()) / weights.min(),
+    )
+    optimal = np.where(multipliers > CERTIFICATE_MARGIN, np.abs(residual), residual) <= tolerance
     return steps if optimal.all() else None
 
 
@@ -79,9 +83,9 @@ def _proximal(problem: Steps) -> np.ndarray | None:
     sides, parts = _half_spaces(matrix, room, low, high), low
     for _ in range(PROXIMAL_ROUNDS):
         before, parts = parts, _nearest(parts - PROXIMAL_STRIDE * weights, *sides)[0]
-        if not np.abs(parts - before).max() > 1e-11 * weights.min():
+        if not np.abs(parts - before).max() > 10 * SOLVER_ERROR * weights.min():
             steps = parts[:width] - parts[width:]
-            return steps if (problem.matrix @ steps <= room + 1e-12).all() else None
+            return steps if (problem.matrix @ steps <= room + SOLVER_ERROR).all() else None
     return None
 
 
@@ -89,12 +93,11 @@ def _simplex(problem: Steps) -> tuple[np.ndarray | None, bool]:
     from scipy.optimize import linprog
 
     matrix, room, low, high, weights = _split(problem)
-    options = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
+    options = {"primal_feasibility_tolerance": LP_ERROR, "dual_feasibility_tolerance": LP_ERROR}
     result = linprog(weights, matrix, room, bounds=np.c_[low, high], options=options)
     if result.status == SOLVED:
         return np.subtract(*result.x.reshape(2, -1)), False
-    # The solver drops coefficients below 1e-9, so with such ones its "infeasible" is no proof.
-    return None, result.status == INFEASIBLE and not (np.abs(matrix[matrix != 0]) < 1e-9).any()
+    return None, result.status == INFEASIBLE and not (np.abs(matrix[matrix != 0]) < LP_DROPS).any()
 
 
 def _split(problem: Steps) -> Steps:
@@ -120,7 +123,7 @@ def _half_spaces(
     )
     finite = levels > -math.inf
     # Inequalities that only just meet can come out a rounding error apart.
-    return normals[finite].T, levels[finite] - TOLERANCE * np.maximum(np.abs(levels[finite]), 1)
+    return normals[finite].T, levels[finite] - QP_ERROR * np.maximum(np.abs(levels[finite]), 1)
 
 
 def _nearest(

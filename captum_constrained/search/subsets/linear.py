@@ -14,6 +14,7 @@ import numpy as np
 
 from ...compiled import inner, kernel
 from ...models.estimator.links import SOFTMAX_DOWN
+from ...problem.tolerances import SCORE_SAFETY, SOLVER_ERROR
 from ..forest.kernel.scoring import DOUBTFUL, MET, standing
 
 NONE_WILL_DO, FOUND, UNDECIDED = range(3)
@@ -47,7 +48,7 @@ def _gains(terms: Contributions, size: int, slack: np.ndarray) -> tuple[np.ndarr
     """Each unit's gain for each contrast, and the gain without which the contrast must fail."""
     ordered, mass = np.sort(terms.masses), terms.fixed_mass + terms.masses.sum()
     # A little wider than the true range, which keeps the line's slope finite.
-    low = max(mass * (1 - 1e-12) - ordered[-size:].sum(), 0.0)
+    low = max(mass * (1 - SOLVER_ERROR) - ordered[-size:].sum(), 0.0)
     high = mass * (1 + 1e-6) - ordered[:size].sum()
     gains, needed = -terms.parts, np.empty(len(terms.offsets))
     for contrast in range(len(needed)):
@@ -61,7 +62,7 @@ def _gains(terms: Contributions, size: int, slack: np.ndarray) -> tuple[np.ndarr
             gains[contrast, unit] -= offset * slope * terms.masses[unit]
         length = _length(terms, at) + slope * (mass - at)
         total = terms.fixed_sums[contrast] + terms.parts[contrast].sum()
-        rounding = 1e-11 * (np.abs(terms.parts[contrast]).sum() + abs(offset))
+        rounding = SCORE_SAFETY * (np.abs(terms.parts[contrast]).sum() + abs(offset))
         needed[contrast] = -(total + offset * length) - rounding
     return gains, needed
 

@@ -20,6 +20,7 @@ from ...models.classifier.oracle import Oracle, runs
 from ...models.classifier.scoring import Responder, are_probabilities
 from ...problem.budget import Budget
 from ...problem.goal import Request
+from ...problem.tolerances import NEAR_TIE
 from ..protocol import Assignment
 from .beam import beam
 from .greedy import greedy
@@ -146,7 +147,7 @@ class _SubsetRun:
         ]
         # A proof stands only where our reading gives the model's own scores.
         ours = link.confidence(np.array([outputs for _, outputs in answers]))
-        theirs, tolerance = self._before.confidence[chosen].numpy(), max(1e-6, 300 * link.eps)
+        theirs, tolerance = self._before.confidence[chosen].numpy(), max(NEAR_TIE, 300 * link.eps)
         agrees = np.isclose(ours, theirs, tolerance, tolerance).all(1)
         for lane, (finding, _), same in zip(lanes.tolist(), answers, agrees, strict=True):
             if same:

@@ -12,9 +12,9 @@ from __future__ import annotations
 import numpy as np
 
 from ....compiled import Element, inner, kernel
+from ....problem.tolerances import SINGLE_EPS, SINGLE_TINY, SOLVER_ERROR
 from .state import BINS, State
 
-SINGLE_EPS = float(np.finfo(np.float32).eps)
 SPLIT_SHARE = 0.6
 
 
@@ -55,7 +55,7 @@ def _build_curves(state: State, unit: float) -> int:
         state.edge_gains,
     )
     current, in_group, slots = state.current, state.in_group, state.slots
-    per_cost, per_gain = BINS / (run.limit - run.spent) * (1 - 1e-12), 1 / unit
+    per_cost, per_gain = BINS / (run.limit - run.spent) * (1 - SOLVER_ERROR), 1 / unit
     tree, used, touched = -1, 0, 0
     for position in range(run.start, run.stop):
         leaf = leaves[position]
@@ -85,7 +85,7 @@ def _build_curves(state: State, unit: float) -> int:
         if tree_gains[slot, BINS - 1] == 0:
             slots[1, touched] = slot
             touched += 1
-        height = np.float32(max(tree_gains[slot, part] + min(uncovered, 1e30), 1e-30))
+        height = np.float32(max(tree_gains[slot, part] + min(uncovered, 1e30), SINGLE_TINY))
         _raise_from(tree_gains, slot, part, height)
         if height > edge_gains[slot, part]:
             edges[slot, part], edge_gains[slot, part] = edge, height

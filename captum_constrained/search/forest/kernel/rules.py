@@ -7,13 +7,13 @@ import math
 import numpy as np
 
 from ....compiled import inner, kernel
+from ....problem.tolerances import BALL_PRUNING, BALL_SLACK, FOREST_SLACK, PRUNING_SLACK
 from ...program.features import at_least, at_most
 from ...program.nodes import leeway
 from .boxes import narrow
 from .state import State, with_room
 
 PASSES = 4
-ROUNDING = 1e-13
 
 
 @kernel
@@ -52,7 +52,7 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
                 unbounded += 1
             else:
                 least, size = least + term, size + abs(term)
-    if unbounded == 0 and least > bound + ROUNDING * size:
+    if unbounded == 0 and least > bound + PRUNING_SLACK * size:
         return False
     for place in range(len(columns) if unbounded <= 1 else 0):
         feature, slope = features[columns[place]], row[place]
@@ -60,7 +60,7 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
         if slope == 0 or (unbounded and term != -math.inf):
             continue
         # Rounded outward, so that no point that obeys the row is lost.
-        edge = (bound - (least if unbounded else least - term) + ROUNDING * size) / slope
+        edge = (bound - (least if unbounded else least - term) + PRUNING_SLACK * size) / slope
         low = max(feature.low, at_least(feature, edge, choices)) if slope < 0 else feature.low
         high = min(feature.high, at_most(feature, edge, choices)) if slope > 0 else feature.high
         if low > high:
@@ -86,8 +86,8 @@ def _tighten_ball(state: State, ball: int) -> bool:
         center = centers[ball, column]
         own = spare + _term(center, feature.low, feature.high, norm)
         # Rounded outward, so that no point of the ball is lost.
-        reach = (math.sqrt(own) if norm == 2 else own) + 1e-6 * state.radii[ball, 0]
-        reach += ROUNDING * abs(center)
+        reach = (math.sqrt(own) if norm == 2 else own) + BALL_PRUNING * state.radii[ball, 0]
+        reach += PRUNING_SLACK * abs(center)
         low = max(feature.low, at_least(feature, center - reach, choices))
         high = min(feature.high, at_most(feature, center + reach, choices))
         if low > high:
@@ -106,17 +106,17 @@ def _term(center: float, low: float, high: float, norm: float) -> float:
 
 @kernel
 def _room(state: State, ball: int) -> float:
-    return (state.radii[ball, 0] * (1 + 1e-10)) ** state.radii[ball, 1]
+    return (state.radii[ball, 0] * (1 + BALL_SLACK)) ** state.radii[ball, 1]
 
 
 @kernel
 def point_obeys(state: State) -> bool:
     """Whether the box's cheapest point meets every row and ball."""
     for row, bound in enumerate(state.inequality_bounds):
-        total, slack = -bound, leeway(1.0, bound, bound, 3 * ROUNDING)
+        total, slack = -bound, leeway(1.0, bound, bound, FOREST_SLACK)
         for place, column in enumerate(state.inequality_columns):
             slope, value = state.inequalities[row, place], state.features[column].point
-            total, slack = total + slope * value, slack + leeway(slope, value, value, 3 * ROUNDING)
+            total, slack = total + slope * value, slack + leeway(slope, value, value, FOREST_SLACK)
         if total > slack:
             return False
     for ball in range(len(state.radii)):

@@ -9,6 +9,7 @@ import numpy as np
 from ....compiled import inner, kernel
 from ....models.estimator.links import ALL, SOFTMAX_UP
 from ....models.trees.traversal import add_leaves
+from ....problem.tolerances import DOUBLE_TINY
 from .state import State
 
 MISSED, DOUBTFUL, MET = range(3)
@@ -80,7 +81,7 @@ def score_by_tangent(state: State) -> None:
         weight = math.exp(contrasts[worst].value - contrast.value) / total
         mix[contrast.plus] += weight
         mix[contrast.minus] -= weight
-        constant += weight * (math.log(max(weight, 1e-300)) - contrast.level)
+        constant += weight * (math.log(max(weight, DOUBLE_TINY)) - contrast.level)
     run.constant = _mixed_bases(state) + constant
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ....compiled import kernel
 from ....models.estimator.links import SOFTMAX_DOWN
+from ....problem.tolerances import FOREST_GAP
 from ...program.features import open_ranges
 from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
@@ -187,7 +188,7 @@ def _accept(state: State, point: np.ndarray, cost: float) -> bool:
 
 @kernel
 def _just_below(cost: float, norm: int) -> float:
-    return cost - 0.5 if norm == 0 else cost * (1 - 1e-10)
+    return cost - 0.5 if norm == 0 else cost * (1 - FOREST_GAP)
 
 
 @kernel
