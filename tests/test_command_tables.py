@@ -132,9 +132,17 @@ def test_categories_that_are_declared_codes(run, name, shown):
     assert_agrees(run, model, rows[rows.kind != 2][:12], shown)
 
 
-def test_xgboost_with_accented_categories(run):
-    rows, labels = customers(["bar", "café", "zoo"])
-    assert_agrees(run, MODELS["xgboost"]().fit(rows, labels), rows[:20])
+@pytest.mark.parametrize("levels", [["bar", "café", "zoo"], ["z", "zz", "é", "ü"], ["北", "南"]])
+def test_xgboost_with_categories_that_are_not_ascii(run, levels):
+    rows, labels = customers(levels)
+    model = MODELS["xgboost"]().fit(rows, labels)
+    assert_agrees(run, model, rows[:20].sort_values("kind", ascending=False))
+    # XGBoost's own answer for part of its list may be an error, or wrong.
+    found, said = run(model, rows[rows.kind != levels[0]][:20].to_csv(index=False))
+    if found is None:
+        assert f"only if the file has all {len(levels)}" in said
+    else:
+        assert list(found.predicted) == list(model.predict(rows[rows.kind != levels[0]][:20]))
 
 
 def test_a_new_number_and_a_gap_learned_as_none(run):

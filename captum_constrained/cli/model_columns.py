@@ -14,6 +14,7 @@ from ..models.estimator.wrappers import unwrap
 from ..models.trees.readers import read_trees
 from .lightgbm_columns import category_lists
 from .sheet import Sheet
+from .xgboost_columns import training_levels
 
 
 def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
@@ -33,7 +34,10 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
             cells = _category(sheet, cells, categories[position])
             if position in native and (fitted_names or hasattr(parts.estimator, "booster_")):
                 levels = pd.Series([*native[position], *cells], dtype=object).dropna().unique()
-                cells = cells.astype(pd.CategoricalDtype(levels.tolist()))
+                if not len(native[position]) and hasattr(parts.estimator, "get_booster"):
+                    at = next(at for at, each in enumerate(signals) if each.source == position)
+                    levels = training_levels(parts.estimator.get_booster(), at, name, levels)
+                cells = cells.astype(pd.CategoricalDtype(list(levels)))
             elif not any(isinstance(level, str | None) for level in categories[position]):
                 cells = cells.infer_objects()
         elif position in read:
@@ -91,21 +95,9 @@ def _native_categories(
 
     if hasattr(estimator, "booster_"):
         return category_lists(estimator.booster_, spelled)
-    unnamed = [position for position, known in levels.items() if not len(known)]
-    if unnamed and estimator.get_params().get("feature_types"):  # It was fitted on plain codes.
+    if estimator.get_params().get("feature_types"):  # It was fitted on plain codes.
         return {position: known for position, known in levels.items() if len(known)}
-    if unnamed and not _recodes(estimator.get_booster()):
-        raise ValueError(
-            f"This model does not record the categories of {sources[unnamed[0]]!r}, so a file's "
-            "would get other codes. Fit it with XGBoost 3.1 or newer, or explain a DataFrame with "
-            "the training dtypes in Python."
-        )
     return levels
-
-
-def _recodes(booster: Any) -> bool:
-    """Whether XGBoost matches categories by name, even by names that we cannot read."""
-    return hasattr(booster, "get_categories") and not booster.get_categories().empty()
 
 
 def _names(sheet: Sheet, width: int, names: list[str] | None, label: Hashable | None) -> list[str]:
