@@ -13,6 +13,16 @@ class NotMetWarning(UserWarning):
     """A call that returns only tensors could not meet its goal or its constraints."""
 
 
+class UnreadableError(ValueError, TypeError):
+    """A sound model cannot be read as trees or weights, so no exact search can run on it.
+
+    Its one argument says why. `TableAttribution` catches this error alone, and then uses scores.
+    """
+
+    def __str__(self) -> str:
+        return f"{self.args[0]} TableAttribution explains any model, from its scores if need be."
+
+
 def whole_number(name: str, value: object, *, minimum: int) -> int:
     """Return `value` as an int, or raise an error that names the argument."""
     if isinstance(value, bool) or not isinstance(value, Integral):

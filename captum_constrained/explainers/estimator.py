@@ -66,7 +66,7 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
         (search, steps), model = self.METHODS[method], self._current()
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=steps)
         deployed = model.deployed
-        table, probability = TableInputs(inputs, deployed.schema), deployed.link.is_probability
+        table, probability = TableInputs(inputs, deployed.schema), deployed.is_probability
         if deployed.classes is None and at_least is None and at_most is None:
             raise ValueError(f"{deployed.name} predicts a number. Give at_least or at_most.")
         request = replace(

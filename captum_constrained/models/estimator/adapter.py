@@ -17,8 +17,8 @@ from ...problem.allowed import AllowedSet
 from ...problem.goal import Request, Scores
 from ...problem.primitives import MISSING
 from ..protocol import Description
-from .deployed import Deployed
 from .own_code import doubt_about
+from .traced import Traced
 
 FORMS_KEPT = 8
 
@@ -44,7 +44,7 @@ class ReadableModel:
     """
 
     def __init__(
-        self, deployed: Deployed, read_form: Callable[[TableInputs], Form], data: Any
+        self, deployed: Traced, read_form: Callable[[TableInputs], Form], data: Any
     ) -> None:
         self.deployed, self.doubt = deployed, doubt_about(deployed.model)
         self._read_form, self._forms, schema = read_form, dict[Hashable, Form](), deployed.schema
@@ -59,14 +59,7 @@ class ReadableModel:
         return self.deployed.fingerprint.is_stale()
 
     def describe(self) -> Description:
-        classes, cutoff = self.deployed.classes, self.deployed.link.cutoff
-        if classes is None:
-            return Description(class_names={0: "prediction"})
-        if cutoff is None:
-            return Description(classes)
-        score = "a decision score" if cutoff.on_raw_score else "a confidence"
-        words = f"The model predicts {classes[cutoff.column]} from {score} of {cutoff.level:.6g}."
-        return Description(classes, cutoff=words)
+        return self.deployed.describe()
 
     @contextmanager
     def opened(self, problem: FlatProblem, request: Request) -> Iterator[ReadableScorer]:

@@ -1,9 +1,9 @@
-"""The user's scikit-learn model as deployed: what it takes, and what it answers."""
+"""The user's model of a table as deployed: what it takes, and what it answers."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -15,87 +15,52 @@ from ...inputs.table.inputs import TableInputs
 from ...inputs.table.schema import Schema
 from ...problem.goal import Scores, label_columns
 from ...problem.layout import Layout
-from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
-from .lineage import Signal, trace
-from .links import Link
-from .probing import Prober
-from .wrappers import Fingerprint, Unwrapped
+from ..protocol import Description
+from .wrappers import Cutoff, Fingerprint
+
+Response = Literal["predict_proba", "decision_function", "predict"]
 
 
-def as_numbers(inputs: Any) -> np.ndarray:
-    """What a Pipeline hands its estimator, as a float64 matrix."""
-    if isinstance(inputs, pd.DataFrame):
-        return inputs.to_numpy(float, na_value=np.nan)
-    return np.asarray(inputs.toarray() if hasattr(inputs, "toarray") else inputs, float)
-
-
+@dataclass(eq=False)
 class Deployed:
-    """A model with its wrappers.
+    """A model that can be asked, through scikit-learn's methods.
 
-    Args:
-        link: The inner estimator's last stage.
-        encode: Turns the estimator's input into the numbers that it works on.
-        native_levels: The estimator's own categorical inputs, and the values that it knows.
-        native_codes: Codes that such inputs may take, if there is no `data` to show them all.
-        dtype_levels: The values that it knows for each input of dtype "category", in order.
+    Attributes:
+        name: The class of the estimator inside it.
+        classes: Its labels, or None if it predicts a number.
+        response: The method that gives a classifier's confidences.
+        cutoff: Its decision rule, if that is known and is not "the most confident class".
+        by_name: Whether it takes a frame with named columns.
     """
 
-    def __init__(
-        self,
-        model: Any,
-        parts: Unwrapped,
-        data: Any,
-        link: Link,
-        encode: Callable[[Any], np.ndarray] = as_numbers,
-        native_levels: Mapping[int, Sequence[Any]] | None = None,
-        native_codes: Mapping[int, Sequence[int]] | None = None,
-        dtype_levels: Sequence[Sequence[Any]] = (),
-    ) -> None:
-        self.model, self._steps, self._encode = model, parts.steps, encode
-        self.fingerprint = Fingerprint([model, *parts.steps, parts.estimator])
-        self.name = type(parts.estimator).__name__
-        self.classes = None if link.function == "value" else np.asarray(parts.classes)
+    model: Any
+    _: KW_ONLY
+    name: str
+    classes: np.ndarray | None
+    response: Response
+    cutoff: Cutoff | None
+    schema: Schema
+    by_name: bool
+    fingerprint: Fingerprint
+
+    def __post_init__(self) -> None:
+        self.classes = None if self.classes is None else np.asarray(self.classes)
         if self.classes is not None and len(self.classes) < 2:
             raise ValueError(f"This {self.name} was fitted on one class, so nothing can change it.")
-        self.link, (width, names) = link.inside(parts), parts.columns()
-        self.by_name = names is not None
-        self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
-        if len(self.signals) != parts.estimator.n_features_in_:
-            raise ValueError(
-                f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
-                f"columns, but {self.name} takes {parts.estimator.n_features_in_}."
-            )
-        # An imputer's stand-in for a gap is no value to move to, unless `data` has it too.
-        levels: dict[int, Sequence[Any]] = {
-            s.source: [level for level in s.levels if data is not None or level != s.placeholder]
-            for s in {s.source: s for s in self.signals if s.levels is not None}.values()
-            if s.levels is not None
-        }
-        codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
-        for position, known in {**(native_levels or {}), **codes}.items():
-            levels.setdefault(self.signals[position].source, known)
-        read = {signal.source for signal in self.signals}
-        raw = [signal.source for signal in self.signals if signal.is_raw]
-        self.schema = Schema.learn(data, names, width, levels, read, dtype_levels, raw)
 
     @property
-    def has_steps(self) -> bool:
-        return bool(self._steps)
+    def is_probability(self) -> bool:
+        return self.classes is not None and self.response == "predict_proba"
 
-    def prober(self, table: TableInputs, in_double: bool = False) -> Prober:
-        return Prober(table, self.signals, self._transform, self.by_name, in_double)
-
-    def estimator_input(self, table: TableInputs) -> Any:
-        """The table's first row, as the steps hand it to the estimator."""
-        return self._through_steps(table.for_model(table.frame[:1], self.by_name))
-
-    def _through_steps(self, rows: Any) -> Any:
-        for step in self._steps:
-            rows = rows if step is None or isinstance(step, str) else step.transform(rows)
-        return rows
-
-    def _transform(self, rows: Any) -> np.ndarray:
-        return self._encode(self._through_steps(rows))
+    def describe(self) -> Description:
+        classes, cutoff = self.classes, self.cutoff
+        if classes is None:
+            return Description(class_names={0: "prediction"})
+        if cutoff is None:
+            return Description(classes)
+        score = "a decision score" if cutoff.on_raw_score else "a confidence"
+        words = f"The model predicts {classes[cutoff.column]} from {score} of {cutoff.level:.6g}."
+        return Description(classes, cutoff=words)
 
     def parse_target(self, target: Any, layout: Layout) -> Tensor | None:
         """Labels from `classes_` as (N,) columns."""
@@ -118,73 +83,13 @@ class Deployed:
         if self.classes is None:
             values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
             return Scores(values, torch.zeros_like(values, dtype=torch.bool), "regression")
-        if self.link.is_probability:
-            confidence = np.array(model.predict_proba(rows), float)
-        else:
-            confidence = np.array(model.decision_function(rows), float)
-            confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
-        winner, ranked = confidence.argmax(1), np.sort(confidence, axis=1)
-        # The load-time check has shown that `predict` is the largest class, ties and cutoffs aside.
-        lead = ranked[:, -1] - ranked[:, -2]
-        close = (
-            self.link.function != "mean" and (lead < max(10 * SUM_NOISE, 4 * self.link.eps)).any()
-        )
-        if always_predict or close or self.link.cutoff:
-            winner = (np.asarray(model.predict(rows))[:, None] == self.classes).argmax(1)
+        confidence = np.array(getattr(model, self.response)(rows), float)
+        confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
+        winner = confidence.argmax(1)
+        if always_predict or self._needs_predict(confidence):
+            winner = (np.reshape(model.predict(rows), (-1, 1)) == self.classes).argmax(1)
         return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
 
-    def ask_at_probes(
-        self,
-        table: TableInputs,
-        points: np.ndarray,
-        random: np.random.Generator,
-        gaps: Sequence[int] = (),
-    ) -> tuple[np.ndarray, Scores]:
-        """Give `points` random categories, and some gaps in the columns `gaps`; then ask the model.
-
-        Returns the points as the model saw them, and its answer.
-        """
-        prober, points = self.prober(table), points.copy()
-        for position, codes in table.codes.items():
-            points[:, position] = random.choice(list(codes.values()), len(points))
-        for position, dtype in enumerate(table.dtypes):
-            # LightGBM rounds an array of integers to float32, though not these floats.
-            if dtype.kind in "iu" and position not in table.codes and not self.by_name:
-                points[:, position] = points[:, position].astype(np.float32)
-        points = prober.held(points)
-        for position in gaps:
-            points[random.random(len(points)) < 0.2, position] = np.nan
-        return points, self.score(table, prober.frame(points), always_predict=True)
-
-    def check_reading(
-        self, outputs: np.ndarray, true: Scores, rounding: np.ndarray | float = 0.0
-    ) -> None:
-        """Refuse the model unless our outputs give its own confidences and decisions."""
-        ours = self.link.scores(outputs)
-        if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
-            return
-        tolerance = max(READING_ERROR, 300 * self.link.eps) * (1 + true.confidence.abs().max())
-        tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)
-        # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.
-        band = np.zeros_like(outputs)
-        band[:, -1:] = max(4 * self.link.noise, NEAR_TIE) + rounding
-        sides = [self.link.scores(outputs + sign * band) for sign in (-1, 1)]
-        spread = (sides[0].confidence - sides[1].confidence).abs()
-        gaps = (ours.confidence - true.confidence).abs()
-        if not (gaps <= tolerance + spread).all():
-            raise ValueError(
-                f"Our reading of this {type(self.model).__name__} differs from its own "
-                f"predictions, by up to {gaps.max():.2g}, so it cannot be explained exactly. A "
-                f"subclass or a setting of {self.name} may change how it predicts."
-            )
-        if self.classes is not None:
-            top = ours.confidence.topk(2).values
-            clear = (sides[0].decided == sides[1].decided).all(1) & (
-                top[:, 0] - top[:, 1] > tolerance[:, 0]
-            )
-            if (clear & (ours.decided != true.decided).any(1)).any():
-                raise ValueError(
-                    f"This {type(self.model).__name__} does not predict the class that its own "
-                    "confidences imply, so it cannot be explained exactly. For another decision "
-                    "threshold, use FixedThresholdClassifier."
-                )
+    def _needs_predict(self, confidence: np.ndarray) -> bool:
+        """Whether `predict` may name another class than the most confident one."""
+        return True

@@ -17,6 +17,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from ...errors import UnreadableError
 from .own_code import is_known
 
 AFFINE = (preprocessing.StandardScaler, preprocessing.RobustScaler)
@@ -86,9 +87,9 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
     if hasattr(step, "build_analyzer"):
         raise ValueError(f"This Pipeline reads text, with {name}. Use RemovalAttribution.")
-    raise ValueError(
+    raise UnreadableError(
         f"Cannot see through the step {name}: each of its outputs would have to follow one column, "
-        "in one direction. Explain the model after that step, on its transformed columns."
+        "in one direction."
     )
 
 
@@ -119,7 +120,7 @@ def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[
         step.missing_values
     )
     if marks_with_number:
-        raise ValueError(
+        raise UnreadableError(
             f"Cannot see through SimpleImputer(missing_values={step.missing_values}). "
             "Mark gaps with NaN."
         )
@@ -141,7 +142,7 @@ def _through_encoder(step: Any, signals: list[Signal]) -> list[Signal]:
     traced = []
     for position, signal in enumerate(signals):
         if not signal.is_raw and signal.levels is None:
-            raise ValueError(
+            raise UnreadableError(
                 f"Cannot see through a {type(step).__name__} that follows "
                 f"{signal.bent_by or 'a scaler'}. Encode raw columns only."
             )

@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...errors import UnreadableError
 from ...inputs.table.inputs import TableInputs
 from ...problem.blocks import Block
 from ...problem.primitives import MISSING
 from ...problem.tolerances import SINGLE_TINY
 from .adapter import ReadableModel
-from .deployed import Deployed, as_numbers
 from .links import Link, linear_link
+from .traced import Traced, as_numbers
 from .wrappers import unwrap
 
 PROBES = 50
@@ -23,12 +24,12 @@ PROBES = 50
 def read_linear(model: Any, data: Any) -> ReadableModel:
     parts = unwrap(model)
     if not hasattr(parts.estimator, "coef_"):
-        raise TypeError(
+        raise UnreadableError(
             f"LinearAttribution cannot read a {type(parts.estimator).__name__}, which has no "
             "coef_. For trees use ForestAttribution."
         )
     weights, intercept, link = coefficients(parts.estimator)
-    deployed = Deployed(model, parts, data, link)
+    deployed = Traced(model, parts, data, link)
     return ReadableModel(deployed, partial(LinearForm.read, weights, intercept, deployed), data)
 
 
@@ -56,17 +57,16 @@ class LinearForm:
 
     @classmethod
     def read(
-        cls, weights: np.ndarray, intercept: np.ndarray, deployed: Deployed, table: TableInputs
+        cls, weights: np.ndarray, intercept: np.ndarray, deployed: Traced, table: TableInputs
     ) -> LinearForm:
         prober = deployed.prober(table, in_double=True)
         sources, by_level = prober.sources, prober.tables()
         numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
         for position in numeric.tolist():
             if step := deployed.signals[position].bent_by:
-                raise ValueError(
+                raise UnreadableError(
                     f"Cannot see through the step {step}: after it the model is no longer linear "
-                    f"in {table.layout.name_of(sources[position])!r}. Explain the model after that "
-                    "step, on its transformed columns."
+                    f"in {table.layout.name_of(sources[position])!r}."
                 )
         factor, shift = np.ones(len(sources)), np.zeros(len(sources))
         if deployed.has_steps:
@@ -119,7 +119,7 @@ class LinearForm:
             tables[block.columns[0]] = block.levels, block.sums(off, on)
         return replace(self, slopes=slopes, tables=tables)
 
-    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+    def _check(self, deployed: Traced, table: TableInputs) -> None:
         """Compare with the model around the first row, at scores that do not saturate."""
         random, seed = np.random.default_rng(0), table.origin[0].numpy()
         reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))

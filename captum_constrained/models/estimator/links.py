@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from sklearn.base import is_classifier
 from sklearn.linear_model import SGDClassifier
 
+from ...errors import UnreadableError
 from ...problem.containers import join_rows
 from ...problem.goal import Goal, Scores
 from ...problem.tolerances import DOUBLE_TINY, PROBABILITY_NOISE
@@ -205,7 +206,9 @@ def linear_link(estimator: Any, outputs: int) -> Link:
     """The last stage of a scikit-learn linear model with this many rows of `coef_`."""
     name, classes = type(estimator).__name__, len(getattr(estimator, "classes_", [0]))
     if outputs != (classes if classes > 2 else 1) or (classes > 2 and hasattr(estimator, "kernel")):
-        raise ValueError(f"This {name} does not have one row of coef_ for each class or target.")
+        raise UnreadableError(
+            f"This {name} does not have one row of coef_ for each class or target."
+        )
     if not is_classifier(estimator):
         return Link("value", 1)
     if not hasattr(estimator, "predict_proba"):

@@ -18,6 +18,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ...errors import UnreadableError
+
 ALSO_WATCHED = ("_Booster", "_predictors", "func")
 CUTOFF_SETTINGS = frozenset({"threshold", "best_threshold_", "pos_label", "response_method"})
 # Fitted copies come before the templates that they were made from.
@@ -130,7 +132,7 @@ def _peel(found: Unwrapped) -> bool:
     elif isinstance(model, CalibratedClassifierCV):
         _require_fitted(model)
         if len(model.calibrated_classifiers_) > 1 or found.calibrate or len(model.classes_) != 2:
-            raise ValueError(
+            raise UnreadableError(
                 "CalibratedClassifierCV can be seen through only as one calibrator around one "
                 "two-class model. Fit it with ensemble=False, or on a FrozenEstimator."
             )

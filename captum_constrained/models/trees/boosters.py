@@ -15,9 +15,10 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
+from ...errors import UnreadableError
 from ...problem.tolerances import SUM_NOISE
-from ..estimator.deployed import as_numbers
 from ..estimator.links import Link
+from ..estimator.traced import as_numbers
 from .ensemble import Ensemble, Tree, cut_in_single
 from .lightgbm_input import as_lightgbm_reads, with_zero_routes_for_missing
 from .recode import zero_as_missing
@@ -36,7 +37,7 @@ def read_booster(model: Any) -> TreeModel:
     if "lightgbm" in families:
         return _lightgbm(model)
     hint = " Use LinearAttribution." if hasattr(model, "coef_") else ""
-    raise TypeError(
+    raise UnreadableError(
         f"ForestAttribution cannot read a {type(model).__name__}. It reads DecisionTree, "
         "RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, XGBoost and LightGBM "
         f"models.{hint}"
@@ -74,11 +75,11 @@ def _reordered(encoder: Any, order: np.ndarray, inputs: Any) -> np.ndarray:
 
 def _xgboost(model: Any) -> TreeModel:
     if not pd.isna(model.missing):
-        raise ValueError(
+        raise UnreadableError(
             f"XGBoost with missing={model.missing} is not supported. Mark gaps with NaN."
         )
     if model.booster == "gblinear":
-        raise ValueError('XGBoost with booster="gblinear" has no trees.')
+        raise UnreadableError('XGBoost with booster="gblinear" has no trees.')
     booster = model.get_booster()
     if hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
@@ -139,7 +140,7 @@ def _lightgbm(model: Any) -> TreeModel:
     booster = model.booster_
     text = booster.model_to_string()
     if "[linear_tree: 1]" in text:
-        raise ValueError("LightGBM with linear_tree=True is not supported. Fit it without.")
+        raise UnreadableError("LightGBM with linear_tree=True is not supported. Fit it without.")
     names, zero_is_missing = booster.pandas_categorical or [], "[zero_as_missing: 1]" in text
     if zero_is_missing:
         booster = type(booster)(model_str=with_zero_routes_for_missing(text))
@@ -194,7 +195,7 @@ def _convert(
         or is_classifier(model) == (function == "value")
         or header("num_target")[0] > 1
     ):
-        raise ValueError(
+        raise UnreadableError(
             f"The objective of this {type(model).__name__} ({stage!r}) is not supported. "
             "Use a logistic, softmax or plain regression objective with one target."
         )

@@ -11,7 +11,7 @@ from ...inputs.table.inputs import TableInputs
 from ...problem.blocks import Block
 from ...problem.primitives import MISSING
 from ..estimator.adapter import ReadableModel
-from ..estimator.deployed import Deployed
+from ..estimator.traced import Traced
 from ..estimator.wrappers import unwrap
 from .ensemble import Ensemble
 from .leaf_boxes import LeafBoxes
@@ -27,7 +27,7 @@ def read_forest(model: Any, data: Any) -> ReadableModel:
     parts = unwrap(model)
     trees = read_trees(parts.estimator)
     categories = trees.levels, trees.codes, trees.dtype_levels
-    deployed = Deployed(model, parts, data, trees.link, trees.encode, *categories)
+    deployed = Traced(model, parts, data, trees.link, trees.encode, *categories)
     return ReadableModel(deployed, partial(RawForest, trees, deployed, known_cuts={}), data)
 
 
@@ -41,7 +41,7 @@ class RawForest:
     def __init__(
         self,
         trees: TreeModel,
-        deployed: Deployed,
+        deployed: Traced,
         table: TableInputs,
         known_cuts: dict[object, tuple[np.ndarray, np.ndarray]],
     ) -> None:
@@ -92,7 +92,7 @@ class RawForest:
     def leaf_boxes(self) -> LeafBoxes:
         return LeafBoxes(self.ensemble)
 
-    def _check(self, deployed: Deployed, table: TableInputs) -> None:
+    def _check(self, deployed: Traced, table: TableInputs) -> None:
         """Compare with the model on points that sit on, and just past, its own thresholds."""
         random, nodes = np.random.default_rng(0), self._ranked.nodes
         points = np.tile(table.origin[0].numpy(), (PROBES, 1))

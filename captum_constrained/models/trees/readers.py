@@ -11,6 +11,7 @@ from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from ...errors import UnreadableError
 from ...problem.tolerances import SUM_NOISE
 from ..estimator.links import Link
 from .ensemble import Ensemble, Tree, cut_in_single
@@ -56,7 +57,7 @@ def _tree(fitted: Any, rate: float = 1.0, output: int = 0) -> Tree:
 
 def _gradient_boosting(model: Any) -> TreeModel:
     if model.init_ != "zero" and not isinstance(model.init_, DummyClassifier | DummyRegressor):
-        raise ValueError(
+        raise UnreadableError(
             f"This {type(model).__name__} starts from init={type(model.init_).__name__}, which "
             "is not a constant, so its trees alone do not give its prediction."
         )

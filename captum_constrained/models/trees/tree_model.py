@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..estimator.deployed import as_numbers
 from ..estimator.links import Link
+from ..estimator.traced import as_numbers
 from .ensemble import Ensemble
 
 

@@ -15,8 +15,8 @@ from scipy import sparse
 from ...compiled import kernel
 from ...inputs.removal.units import NOTHING, Units, expanded
 from ...models.classifier.forms import SparseLinear, SparseTrees
-from ...models.estimator.deployed import as_numbers
 from ...models.estimator.links import Condition
+from ...models.estimator.traced import as_numbers
 from ...models.trees.traversal import NODE
 from ...problem.budget import Budget
 from ...problem.containers import by_row

@@ -1,0 +1,166 @@
+"""Seeing through a deployed model, and checking what was seen against its own answers."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ...errors import UnreadableError
+from ...inputs.table.inputs import TableInputs
+from ...inputs.table.schema import Schema
+from ...problem.goal import Scores
+from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
+from .deployed import Deployed
+from .lineage import Signal, trace
+from .links import Link
+from .probing import Prober
+from .wrappers import Fingerprint, Unwrapped
+
+
+def as_numbers(inputs: Any) -> np.ndarray:
+    """What a Pipeline hands its estimator, as a float64 matrix."""
+    if isinstance(inputs, pd.DataFrame):
+        return inputs.to_numpy(float, na_value=np.nan)
+    return np.asarray(inputs.toarray() if hasattr(inputs, "toarray") else inputs, float)
+
+
+class Traced(Deployed):
+    """A deployed model in which each input of the estimator follows one raw column.
+
+    Args:
+        link: The inner estimator's last stage.
+        encode: Turns the estimator's input into the numbers that it works on.
+        native_levels: The estimator's own categorical inputs, and the values that it knows.
+        native_codes: Codes that such inputs may take, if there is no `data` to show them all.
+        dtype_levels: The values that it knows for each input of dtype "category", in order.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        parts: Unwrapped,
+        data: Any,
+        link: Link,
+        encode: Callable[[Any], np.ndarray] = as_numbers,
+        native_levels: Mapping[int, Sequence[Any]] | None = None,
+        native_codes: Mapping[int, Sequence[int]] | None = None,
+        dtype_levels: Sequence[Sequence[Any]] = (),
+    ) -> None:
+        self._steps, self._encode = parts.steps, encode
+        self.link, (width, names) = link.inside(parts), parts.columns()
+        name = type(parts.estimator).__name__
+        self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
+        if len(self.signals) != parts.estimator.n_features_in_:
+            raise UnreadableError(
+                f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
+                f"columns, but {name} takes {parts.estimator.n_features_in_}."
+            )
+        # An imputer's stand-in for a gap is no value to move to, unless `data` has it too.
+        levels: dict[int, Sequence[Any]] = {
+            s.source: [level for level in s.levels if data is not None or level != s.placeholder]
+            for s in {s.source: s for s in self.signals if s.levels is not None}.values()
+            if s.levels is not None
+        }
+        codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
+        for position, known in {**(native_levels or {}), **codes}.items():
+            levels.setdefault(self.signals[position].source, known)
+        read = {signal.source for signal in self.signals}
+        raw = [signal.source for signal in self.signals if signal.is_raw]
+        super().__init__(
+            model,
+            name=name,
+            classes=None if link.function == "value" else parts.classes,
+            response="predict_proba" if self.link.is_probability else "decision_function",
+            cutoff=parts.cutoff,
+            schema=Schema.learn(data, names, width, levels, read, dtype_levels, raw),
+            by_name=names is not None,
+            fingerprint=Fingerprint([model, *parts.steps, parts.estimator]),
+        )
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._steps)
+
+    def prober(self, table: TableInputs, in_double: bool = False) -> Prober:
+        return Prober(table, self.signals, self._transform, self.by_name, in_double)
+
+    def estimator_input(self, table: TableInputs) -> Any:
+        """The table's first row, as the steps hand it to the estimator."""
+        return self._through_steps(table.for_model(table.frame[:1], self.by_name))
+
+    def _through_steps(self, rows: Any) -> Any:
+        for step in self._steps:
+            rows = rows if step is None or isinstance(step, str) else step.transform(rows)
+        return rows
+
+    def _transform(self, rows: Any) -> np.ndarray:
+        return self._encode(self._through_steps(rows))
+
+    def _needs_predict(self, confidence: np.ndarray) -> bool:
+        """`check_reading` has shown that it gives the largest class, ties and cutoffs aside."""
+        ranked = np.sort(confidence, axis=1)
+        lead = ranked[:, -1] - ranked[:, -2]
+        close = (
+            self.link.function != "mean" and (lead < max(10 * SUM_NOISE, 4 * self.link.eps)).any()
+        )
+        return bool(close or self.link.cutoff)
+
+    def ask_at_probes(
+        self,
+        table: TableInputs,
+        points: np.ndarray,
+        random: np.random.Generator,
+        gaps: Sequence[int] = (),
+    ) -> tuple[np.ndarray, Scores]:
+        """Give `points` random categories, and some gaps in the columns `gaps`; then ask the model.
+
+        Returns the points as the model saw them, and its answer.
+        """
+        prober, points = self.prober(table), points.copy()
+        for position, codes in table.codes.items():
+            points[:, position] = random.choice(list(codes.values()), len(points))
+        for position, dtype in enumerate(table.dtypes):
+            # LightGBM rounds an array of integers to float32, though not these floats.
+            if dtype.kind in "iu" and position not in table.codes and not self.by_name:
+                points[:, position] = points[:, position].astype(np.float32)
+        points = prober.held(points)
+        for position in gaps:
+            points[random.random(len(points)) < 0.2, position] = np.nan
+        return points, self.score(table, prober.frame(points), always_predict=True)
+
+    def check_reading(
+        self, outputs: np.ndarray, true: Scores, rounding: np.ndarray | float = 0.0
+    ) -> None:
+        """Refuse the model unless our outputs give its own confidences and decisions."""
+        ours = self.link.scores(outputs)
+        if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
+            return
+        tolerance = max(READING_ERROR, 300 * self.link.eps) * (1 + true.confidence.abs().max())
+        tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)
+        # A steep calibrator magnifies rounding, so confidences are compared over a band of outputs.
+        band = np.zeros_like(outputs)
+        band[:, -1:] = max(4 * self.link.noise, NEAR_TIE) + rounding
+        sides = [self.link.scores(outputs + sign * band) for sign in (-1, 1)]
+        spread = (sides[0].confidence - sides[1].confidence).abs()
+        gaps = (ours.confidence - true.confidence).abs()
+        if not (gaps <= tolerance + spread).all():
+            raise UnreadableError(
+                f"Our reading of this {type(self.model).__name__} differs from its own "
+                f"predictions, by up to {gaps.max():.2g}. A "
+                f"subclass or a setting of {self.name} may change how it predicts."
+            )
+        if self.classes is not None:
+            top = ours.confidence.topk(2).values
+            clear = (sides[0].decided == sides[1].decided).all(1) & (
+                top[:, 0] - top[:, 1] > tolerance[:, 0]
+            )
+            if (clear & (ours.decided != true.decided).any(1)).any():
+                raise UnreadableError(
+                    f"This {type(self.model).__name__} does not predict the class that its own "
+                    "confidences imply. For proofs with another decision threshold, use "
+                    "FixedThresholdClassifier."
+                )
