@@ -37,16 +37,16 @@ class AllowedSet:
         limits: Limits on the number of changed groups.
         replacement: If set, each group either stays or takes these values whole.
         make_replacement: Works `replacement` out, once `settle` knows the groups.
-        inequalities: Linear rows.
+        inequalities: Linear inequalities and equalities.
         balls: 1- and 2-norm balls.
         convex: Convex sets given by functions.
         opaque: Sets given by users' projectors.
         either: Lists of cases, of which one in each list must hold.
         missing: Mask of the numbers that are missing. The origin holds a stand-in for them, and
-            a point that keeps the stand-in is exempt from all that reads it.
-        fillable: Mask of the features whose gaps may be filled.
-        filled: Mask of the gaps that have to be filled; they are then not `missing`.
-        remainder: If the inputs have numbers near or above 2**53, what they hold beyond `origin`.
+            a point that keeps the stand-in is exempt from every constraint that reads it.
+        fillable: Mask of the features whose missing values may be filled.
+        filled: Mask of the missing values that must be filled; these are left out of `missing`.
+        remainder: What float64 dropped from `origin`, if the inputs have numbers near 2**53.
     """
 
     layout: Layout
@@ -145,7 +145,7 @@ class AllowedSet:
             self.most_changed = None
 
     def _settle_missing(self) -> None:
-        """Hold gaps where they are, whatever other constraints say, unless they may be filled."""
+        """Keep missing values missing, whatever other constraints say, unless they are fillable."""
         nothing = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
         fillable = nothing if self.fillable is None else self.fillable
         for column in self.choices if self.layout.missing_codes is not None else ():
@@ -162,28 +162,30 @@ class AllowedSet:
             )
 
     def _settle_missing_level(self, column: int, fillable: Tensor) -> None:
-        """A category's "missing" is open only to rows that start there, and is theirs to keep."""
+        """A row may keep a category's missing level, but never change to it."""
         codes = self.layout.columns[column].codes or {}
         if None not in codes:
             return
         lower, upper = (side.expand_as(self.origin).clone() for side in self.box())
         levels = Choices.among(self.origin.new_tensor(list(codes.values())))
-        values, gap = levels.values, self.origin[:, column, None] == codes[None]
+        values, is_missing = levels.values, self.origin[:, column, None] == codes[None]
         in_box = (values >= lower[:, column, None]) & (values <= upper[:, column, None])
-        others = levels.shared_with(self.choices[column]).open & in_box & (~gap | fillable)
-        self.choices[column] = Choices(values, torch.where(values == codes[None], gap, others))
-        lower[gap[:, 0], column] = codes[None]
-        upper[gap[:, 0], column] = upper[gap[:, 0], column].clamp(min=codes[None])
+        others = levels.shared_with(self.choices[column]).open & in_box & (~is_missing | fillable)
+        self.choices[column] = Choices(
+            values, torch.where(values == codes[None], is_missing, others)
+        )
+        lower[is_missing[:, 0], column] = codes[None]
+        upper[is_missing[:, 0], column] = upper[is_missing[:, 0], column].clamp(min=codes[None])
         self.lower, self.upper = lower, upper
 
-    def keep_missing(self, gaps: Tensor) -> None:
-        """Hold these gaps still, and release them from the rows."""
-        held = self.pinned(~gaps, self.origin)
+    def keep_missing(self, missing: Tensor) -> None:
+        """Hold these missing values still, and drop the inequalities that read them."""
+        held = self.pinned(~missing, self.origin)
         self.lower, self.upper = held.lower, held.upper
-        self.inequalities = self.inequalities and self.inequalities.ignoring(gaps)
+        self.inequalities = self.inequalities and self.inequalities.ignoring(missing)
 
     def within(self, case: AllowedSet) -> AllowedSet:
-        """The subset in which one case of `either` holds; a case has a box, domains and rows."""
+        """The subset in which one case of `either` holds: its box, domains and inequalities."""
         both = replace(
             self,
             choices=dict(self.choices),
@@ -300,13 +302,12 @@ class AllowedSet:
         return self.missing & (points == self.origin)
 
     def meets_couplings(self, points: Tensor) -> Tensor:
-        """(N,) whether each point meets the rows, the balls and users' sets."""
+        """(N,) whether each point meets the inequalities, the balls and users' sets."""
         inside = torch.ones(len(points), dtype=torch.bool, device=points.device)
         if self.inequalities:
-            rows = self.inequalities.ignoring(self.missing_cells(points))
-            inside &= (rows.excess(points, self.origin, self.layout.eps, self.remainder) == 0).all(
-                1
-            )
+            known = self.inequalities.ignoring(self.missing_cells(points))
+            excess = known.excess(points, self.origin, self.layout.eps, self.remainder)
+            inside &= (excess == 0).all(1)
         for ball in self.balls:
             inside &= ball.excess(points, self.layout.eps) == 0
         for region in self.convex:

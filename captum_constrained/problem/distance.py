@@ -21,7 +21,7 @@ class Distance:
     Attributes:
         norm: 0, 1 or 2.
         scale: (1 or N, D), or None for ones.
-        flat: (1 or N, D) mask of categories and gaps, where any change is a change of 1.
+        flat: (1 or N, D) mask of categories and missing values, where any change counts as 1.
     """
 
     norm: int
@@ -47,10 +47,10 @@ class Distance:
             spread = layout.spread("scale", scale)
         if spread is None:
             return cls(int(norm), None, flat)
-        # Only a dict, which names the column, reprices a change of category.
+        # A change of category costs 1, unless a dict names the column and gives it a scale.
         if flat is not None:
-            unpriced = missing if isinstance(scale, dict) else flat
-            spread = spread if unpriced is None else torch.where(unpriced, 1.0, spread)
+            unscaled = missing if isinstance(scale, dict) else flat
+            spread = spread if unscaled is None else torch.where(unscaled, 1.0, spread)
         legal = (spread > 0) & spread.isfinite()
         if not legal.all():
             raise ValueError(

@@ -92,7 +92,8 @@ class Request:
         target: (N,) class columns, or None for each row's predicted class.
         wants_target: Whether `explain`, with no threshold, seeks the target class. Otherwise it
             reverses the decision on that class.
-        attributes_both_ways: Whether `attribute`, with no threshold, uses the paper's two.
+        attributes_both_ways: Whether `attribute`, with no threshold, moves confidence both up and
+            down, to the paper's two thresholds.
         attributing: Whether the call is `attribute`.
     """
 

@@ -29,7 +29,7 @@ class Groups:
 
     @classmethod
     def from_labels(cls, labels: Tensor) -> Groups:
-        """Groups from (1 or N, D) integer ids, which may have gaps or be negative."""
+        """Groups from (1 or N, D) integer ids, which may skip numbers or be negative."""
         distinct, ids = labels.unique(return_inverse=True)
         return cls(len(distinct), ids, labels=distinct)
 

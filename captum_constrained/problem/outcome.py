@@ -1,4 +1,4 @@
-"""The last word on each row, which every explainer leaves to the user's own model."""
+"""Each row's final result, as judged by the user's own model."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Outcome:
 
     @cached_property
     def final(self) -> Scores:
-        """The same input must not get two verdicts because it was scored in two batches."""
+        """The final scores. Unchanged rows keep `before`, as another batch may round otherwise."""
         rows = torch.arange(len(self.unchanged), device=self.unchanged.device)
         return join_rows([self.after, self.before]).take(rows + len(rows) * self.unchanged)
 
@@ -67,7 +67,7 @@ class Outcome:
         goal, bound = self.goal, self.attempt.lower_bound
         bound = torch.where(self.success, bound.minimum(distance), bound)
         threshold, task = goal.threshold, self.before.task
-        # A row that failed and did not move has no change to measure, and must not look free.
+        # A row that failed and did not move has no distance: zero would read as a free success.
         shown = distance.masked_fill(~self.success & self.unchanged, math.nan)
         values = {
             "target": goal.target,

@@ -91,11 +91,11 @@ class Inequalities:
             self.solver or other.solver,
         )
 
-    def ignoring(self, gaps: Tensor) -> Inequalities:
-        """Without the rows that read a missing value, which can be neither met nor broken."""
-        if not gaps.any():
+    def ignoring(self, missing: Tensor) -> Inequalities:
+        """Without the inequalities that read a missing value, and so are neither met nor broken."""
+        if not missing.any():
             return self
-        known = times(self.matrix.abs(), gaps.double()) == 0
+        known = times(self.matrix.abs(), missing.double()) == 0
         if known.all():
             return self
         return replace(self, matrix=self.matrix * known[:, :, None], bound=self.bound * known)
@@ -106,14 +106,14 @@ class Inequalities:
     def excess(
         self, points: Tensor, origin: Tensor, eps: float, remainder: Tensor | None = None
     ) -> Tensor:
-        """(N, m) amounts by which rows are broken; zero within rounding error.
+        """(N, m) amounts by which inequalities are broken; zero within rounding error.
 
         Args:
-            remainder: What the inputs hold beyond `origin`, as in `AllowedSet`.
+            remainder: What float64 dropped from `origin`, as in `AllowedSet`.
         """
         if remainder is None:
             residual = self.residual(points)
-        else:  # Summed apart, the high and low digits of whole numbers lose nothing.
+        else:  # Summing the high and low digits separately keeps large whole numbers exact.
             high = (points / 2**32).round() * 2**32
             low = points - high + remainder * (points == origin)
             residual = self.residual(high) + times(self.matrix, low)
@@ -128,25 +128,25 @@ class Inequalities:
         return torch.where(broken <= slack, 0.0, broken)
 
     def _slack_of_large(self, points: Tensor, origin: Tensor, eps: float) -> Tensor:
-        """(N, m) rounding error, given that a whole multiple of a whole number has none."""
+        """(N, m) rounding error on large values; whole multiples of whole numbers have none."""
         sizes, values = self.matrix.abs(), points.abs()
         is_single = (points.float() == points) & (origin.float() == origin)
         rounding = torch.where(is_single, eps, min(eps, 2 * DOUBLE_EPS)) * values
         solving = SOLVER_ERROR * torch.maximum(values.clamp(max=LARGE), (points - origin).abs())
         error, whole_sizes = rounding + solving, sizes * (sizes == sizes.round())
         fractional = times(whole_sizes, error * (points != points.round()))
-        # A sum of float32 values seldom is one, so an equality among them cannot be exact.
+        # A sum of float32 values is seldom a float32, so an equality among them cannot be exact.
         coarse = times(whole_sizes, rounding * is_single) * (self.equal & (eps > DOUBLE_EPS))
         small = (min(eps, SINGLE_EPS) + 2 * SOLVER_ERROR) * LARGE
         return times(sizes - whole_sizes, error) + fractional + coarse + small
 
     def blur(self, origin: Tensor) -> Tensor:
-        """(N, m) how far a row's value in float64 may be from that on the whole numbers given."""
+        """(N, m) how far each residual in float64 may be from that of the exact whole numbers."""
         size = times(self.matrix.abs(), origin.abs().double()) + self.bound.abs()
         return torch.where(size >= COARSE, 2 * DOUBLE_EPS * size, 0.0)
 
     def one_sided(self) -> Inequalities:
-        """The same rows, with each equality as two inequalities."""
+        """The same constraints, with each equality as two inequalities."""
         matrix, bound = (
             torch.cat([part, -part[:, self.equal]], 1) for part in (self.matrix, self.bound)
         )

@@ -30,10 +30,10 @@ class Problem(Protocol):
 
     @property
     def single(self) -> Tensor:
-        """(N,) rows with no more than one."""
+        """(N,) rows with at most one allowed point."""
 
     def take(self, rows: Tensor) -> Self:
-        """A piece of the whole call's problem."""
+        """The problem for some of these rows."""
 
     def unchanged(self, rows: Tensor) -> Attempt:
         """An attempt that leaves these rows as they are."""

@@ -188,7 +188,7 @@ def allowed_set(
     for projector in projectors:
         if isinstance(projector, BuiltIn):
             projector.restrict(allowed)
-        # A subclass that overrides `project` means more than its description says.
+        # A subclass that overrides `project` may forbid more than `restrict` describes.
         if type(projector).project is not BuiltIn.project:
             allowed.opaque.append(_UserRegion(projector, layout))
     allowed.settle()
@@ -198,12 +198,12 @@ def allowed_set(
 def find_conflict(
     projectors: Sequence[Projector], allowed: AllowedSet, row: int
 ) -> list[Projector]:
-    """Projectors that leave `row` no point together, and that all take part in that."""
+    """A minimal set of the projectors that together leave `row` no allowed point."""
     rows = torch.tensor([row], device=allowed.origin.device)
     layout, origin = replace(allowed.layout, only=rows), allowed.origin[rows]
     one = allowed.take(rows)
     needed = list(projectors)
-    # Those that depend on the row are dropped first, so that a conflict without them shows.
+    # Row-dependent projectors are dropped first, to prefer a conflict that holds for every row.
     for projector in sorted(projectors, key=lambda one: not getattr(one, "is_relative", True)):
         rest = [other for other in needed if other is not projector]
         context = one.given_groups, one.baselines, one.missing

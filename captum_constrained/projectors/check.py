@@ -60,7 +60,7 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
         require(points.isfinite().all(), "returned values that are not finite")
         return points
 
-    def gap(first: Tensor, second: Tensor) -> Tensor:
+    def distance(first: Tensor, second: Tensor) -> Tensor:
         return (first - second).reshape(len(first), -1).double().norm(dim=1)
 
     for size in STEP_SIZES:
@@ -72,10 +72,10 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
         require(torch.equal(run(candidate, using=twin), points), "differs after a deep copy")
         for rows in ([len(origin) - 1], [len(origin) - 1, 0, 0]):
             require(
-                gap(run(candidate, rows), points[rows]).max() <= close,
+                distance(run(candidate, rows), points[rows]).max() <= close,
                 "lets a row's answer depend on the other rows",
             )
-        require(gap(run(points), points).max() <= close, "moves a point that it returned")
+        require(distance(run(points), points).max() <= close, "moves a point that it returned")
         if hasattr(projector, "contains"):
             require(
                 projector.contains(points, origin).all(), "returned a point that is not allowed"
@@ -86,6 +86,6 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
             pull = share * (candidate - points) * (probe % 2)
             rival = run(points + pull + share * noise(size) * (0.1 if probe % 2 else 1.0))
             require(
-                (gap(points, candidate) <= gap(rival, candidate) + close).all(),
+                (distance(points, candidate) <= distance(rival, candidate) + close).all(),
                 "is not the nearest point: it returns a nearer one for another candidate",
             )

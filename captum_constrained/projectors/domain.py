@@ -112,7 +112,7 @@ class OneHot(OnFeatures):
 class Fill(OnFeatures):
     """Let missing values in the given columns, or in all, be filled. Otherwise they stay missing.
 
-    Filling a gap costs 1, like changing a category, whatever value goes in.
+    Filling one costs 1, like changing a category, whatever value goes in.
     """
 
     def restrict(self, allowed: AllowedSet) -> None:

@@ -48,7 +48,7 @@ class Implies(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         context = allowed.layout, allowed.origin, None, None, allowed.missing
-        # Whether gaps may be filled is for the whole set to say, not for one case of it.
+        # `Fill` leaves missing values free here: the whole set decides whether they may be filled.
         holds = allowed_set([*self.then, Fill()], *context)
         extras = holds.limits, holds.balls, holds.convex, holds.opaque, holds.one_hot, holds.either
         if any(extras) or holds.replacement is not None:

@@ -1,4 +1,4 @@
-"""Projectors that solve a quadratic program: linear rows and convex functions."""
+"""Projectors that solve a quadratic program: linear inequalities and convex functions."""
 
 from __future__ import annotations
 
@@ -22,16 +22,16 @@ from .rules import parse_rule, rule_inequalities
 
 @register_projector("linear")
 class Linear(BuiltIn):
-    """Linear rows: `A @ x <= b` for the changed input x, flattened.
+    """Linear inequalities: `A @ x <= b` for the changed input x, flattened.
 
     Args:
         A: A rule on named columns, such as "Amount <= 0.8 * Price", in which `change(name)` and
             `original(name)` may appear and backticks quote odd names. Or a matrix: (m, D), or
-            (m, ...) shaped like the inputs; a single row may leave m out. Or a function
+            (m, ...) shaped like the inputs; a single inequality may leave m out. Or a function
             from the (N, ...) origin to (N, m, ...).
         b: A number, (m,) or (N, m). Or a function from the origin to (N, m).
-        equality: Whether the rows are equalities. One flag for all, or one for each.
-        change: Whether the rows are over the change, `A @ (x - origin) <= b`.
+        equality: Whether they are equalities. One flag for all, or one for each.
+        change: Whether they constrain the change, `A @ (x - origin) <= b`.
         solver: A qpsolvers back end, such as "quadprog" or "daqp", to call for each row. By default
             the batch is solved at once, and quadprog takes the rows where that does not converge.
 
@@ -73,21 +73,23 @@ class Linear(BuiltIn):
     @property
     def is_relative(self) -> bool:
         if isinstance(self.A, str):
-            return any(row.originals for row in parse_rule(self.A))
+            return any(rule.originals for rule in parse_rule(self.A))
         return self.change or callable(self.A) or callable(self.b)
 
     def restrict(self, allowed: AllowedSet) -> None:
-        rows = (
-            rule_inequalities(self.A, allowed) if isinstance(self.A, str) else self._rows(allowed)
+        added = (
+            rule_inequalities(self.A, allowed)
+            if isinstance(self.A, str)
+            else self._inequalities(allowed)
         )
-        allowed.layout.require_order(repr(self), rows.matrix.any(0).any(0))
-        if len(rows.equal):
-            allowed.inequalities = replace(rows, solver=self.solver).joined(allowed.inequalities)
+        allowed.layout.require_order(repr(self), added.matrix.any(0).any(0))
+        if len(added.equal):
+            allowed.inequalities = replace(added, solver=self.solver).joined(allowed.inequalities)
 
     def _arguments(self) -> list[str]:
         return [repr(self.A)] if isinstance(self.A, str) else super()._arguments()
 
-    def _rows(self, allowed: AllowedSet) -> Inequalities:
+    def _inequalities(self, allowed: AllowedSet) -> Inequalities:
         matrix = self._matrix(allowed)
         count = matrix.shape[1]
         bound = self._bound(allowed, count)
@@ -119,8 +121,8 @@ class Linear(BuiltIn):
         )
 
     def _bound(self, allowed: AllowedSet, count: int) -> Tensor:
-        has_rows = count == 1 or hasattr(self.b, "columns")
-        b = allowed.layout.by_label("b", self.b) if has_rows and _is_many(self.b) else self.b
+        is_per_row = count == 1 or hasattr(self.b, "columns")
+        b = allowed.layout.by_label("b", self.b) if is_per_row and _is_many(self.b) else self.b
         given = _evaluated("b", b, allowed)
         per_input = given.dim() == 1 and (callable(self.b) or count == 1)
         bound = given[:, None] if per_input else torch.atleast_2d(given)

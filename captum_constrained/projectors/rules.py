@@ -27,7 +27,7 @@ Terms = dict[tuple[str, bool] | None, float]
 
 
 @dataclass(frozen=True)
-class RuleRow:
+class Comparison:
     """`values . x + originals . origin + constant` is at most zero, or is zero."""
 
     values: dict[str, float]
@@ -37,12 +37,12 @@ class RuleRow:
 
 
 @lru_cache(maxsize=1024)
-def parse_rule(text: str) -> tuple[RuleRow, ...]:
-    """One row for each comparison in `text`."""
+def parse_rule(text: str) -> tuple[Comparison, ...]:
+    """Each comparison in `text`, as coefficients."""
     if len(text) > LONGEST_RULE:
         raise ValueError(f"A rule may have {LONGEST_RULE:,} characters. Give a matrix instead.")
     try:
-        return _Parser(text).rows()
+        return _Parser(text).comparisons()
     except (RecursionError, MemoryError):
         problem = "has too many terms, or is nested too deeply. Give a matrix instead"
     except SyntaxError:
@@ -53,23 +53,23 @@ def parse_rule(text: str) -> tuple[RuleRow, ...]:
 
 
 def rule_inequalities(text: str, allowed: AllowedSet) -> Inequalities:
-    """The rule as rows on this batch's columns."""
+    """The rule as inequalities on this batch's columns."""
     parsed, layout = parse_rule(text), allowed.layout
     values, originals = torch.zeros(2, len(parsed), layout.width, dtype=torch.float64)
-    for position, row in enumerate(parsed):
-        for matrix, terms in ((values, row.values), (originals, row.originals)):
+    for position, comparison in enumerate(parsed):
+        for matrix, terms in ((values, comparison.values), (originals, comparison.originals)):
             for name, coefficient in terms.items():
                 matrix[position, _column(text, name, allowed)] = coefficient
     values, originals = values.to(layout.device), originals.to(layout.device)
     layout.require_order(f"The rule {text!r}", originals.any(0))
-    bound = values.new_tensor([[-row.constant for row in parsed]])
+    bound = values.new_tensor([[-comparison.constant for comparison in parsed]])
     if originals.any():
         bound = bound - allowed.origin.double() @ originals.T
-    equal = torch.tensor([row.is_equality for row in parsed], device=layout.device)
+    equal = torch.tensor([comparison.is_equality for comparison in parsed], device=layout.device)
     matrix = values[None]
-    gaps = allowed.missing_cells(allowed.origin)
-    if gaps.any() and originals.any():  # Nothing follows from a missing original.
-        known = gaps.double() @ originals.abs().T == 0
+    missing = allowed.missing_cells(allowed.origin)
+    if missing.any() and originals.any():  # A rule on a missing original does not apply.
+        known = missing.double() @ originals.abs().T == 0
         matrix, bound = matrix * known[:, :, None], bound * known
     return Inequalities(matrix, bound, equal)
 
@@ -104,12 +104,12 @@ class _Parser:
         self._atoms[name] = token["quoted"] or token["name"] or float(token["number"])
         return name
 
-    def rows(self) -> tuple[RuleRow, ...]:
+    def comparisons(self) -> tuple[Comparison, ...]:
         tree = ast.parse(self._source, mode="eval").body
         if not isinstance(tree, ast.Compare):
             raise _Refusal("has no comparison. Use <=, >= or ==")
         sides = [self._terms(side) for side in (tree.left, *tree.comparators)]
-        return tuple(map(_row, sides, tree.ops, sides[1:]))
+        return tuple(map(_comparison, sides, tree.ops, sides[1:]))
 
     def _terms(self, node: ast.expr) -> Terms:
         match node:
@@ -137,13 +137,13 @@ class _Parser:
 
     def _chain(self, node: ast.expr) -> Terms:
         """A long sum is a tree as deep as it is long, so it is walked without recursion."""
-        links = []
+        operations = []
         while isinstance(node, ast.BinOp):
-            links.append(node)
+            operations.append(node)
             node = node.left
         terms = self._terms(node)
-        for link in reversed(links):
-            terms = _combined(terms, link.op, self._terms(link.right))
+        for operation in reversed(operations):
+            terms = _combined(terms, operation.op, self._terms(operation.right))
         return terms
 
 
@@ -168,7 +168,7 @@ def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:
     )
 
 
-def _row(left: Terms, comparison: ast.cmpop, right: Terms) -> RuleRow:
+def _comparison(left: Terms, comparison: ast.cmpop, right: Terms) -> Comparison:
     if not isinstance(comparison, ast.LtE | ast.GtE | ast.Eq):
         raise _Refusal("must use <=, >= or ==, since <, > and != leave no nearest point")
     terms = _sum(right, left, -1) if isinstance(comparison, ast.GtE) else _sum(left, right, -1)
@@ -180,4 +180,4 @@ def _row(left: Terms, comparison: ast.cmpop, right: Terms) -> RuleRow:
     )
     if not values:
         raise _Refusal("constrains no column")
-    return RuleRow(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))
+    return Comparison(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))

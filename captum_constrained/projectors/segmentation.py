@@ -13,7 +13,7 @@ LEAST_SEGMENT_PIXELS = 9
 COLOUR_COMPACTNESS = 20.0
 GREY_COMPACTNESS = 0.25
 ITERATIONS = 5
-# In a noisy image SLIC merges nearly all, unless shape counts for more.
+# In a noisy image SLIC merges nearly all segments, so it is retried with more compactness.
 COMPACTING = (1, 4, 16, 64)
 
 

@@ -24,7 +24,7 @@ class Record:
         inputs: A copy of what was explained.
         counterfactual: The changed inputs, of the same type. A row that did not succeed holds the
             best allowed attempt.
-        delta: `counterfactual - inputs`; NaN where a category changed or a gap was filled.
+        delta: `counterfactual - inputs`; NaN for a changed category or a filled missing value.
         attribution: The size of the change at each feature, shaped like the inputs.
         target: The class whose confidence was moved.
         predicted: The class that the model gave the input. For a multilabel model, or a network

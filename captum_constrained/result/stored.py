@@ -38,6 +38,6 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "terms": np.full(len(unchanged), "Its rules were not stored.", object),
         "task": "regression" if old["class_names"] == {0: "prediction"} else "classification",
         "distance": np.where(old["status"] == "infeasible", math.inf, distance),
-        # Its roundings could be far from the answer. Where there is none, the exact value prints.
+        # Format 1's rounded values could be far from the answer. NaN makes the exact value print.
         "shortened": None if old["shortened"] is None else np.full_like(old["shortened"], math.nan),
     }

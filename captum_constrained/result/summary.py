@@ -35,7 +35,7 @@ class Summary:
         reasons: Number of rows that failed for each reason.
         features: For each feature that changed, most frequent first: in how many rows it
             `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or
-            a filled gap counts as changed only. Empty for images.
+            a filled-in missing value counts as changed only. Empty for images.
         mean_change: The mean of `delta`, shaped like one row.
         is_image: Whether `mean_change` is a (C, H, W) image.
     """

@@ -1,4 +1,4 @@
-"""One row of a linear model: the goal becomes more linear rows, and the program solves them."""
+"""One row of a linear model: the goal becomes more inequalities in the mixed-integer program."""
 
 from __future__ import annotations
 
@@ -67,13 +67,13 @@ class LinearSearch:
         origin, kinds = features["origin"], features["kind"].tolist()
         self._start = np.where(np.isnan(origin), features["typical"], origin)
         self._is_smooth = row.norm > 0 and row.most >= len(kinds) and max(kinds) <= SINGLE
-        self._rows, self._columns = row.dense_inequalities(), np.arange(len(kinds))
-        # A gap that stays adds a constant in place of its slope's term.
-        self._slopes, self._base, gaps = form.slopes, form.base, origin == MISSING
-        if np.count_nonzero(gaps):
+        self._inequalities, self._columns = row.dense_inequalities(), np.arange(len(kinds))
+        # A value that stays missing adds a constant in place of its slope's term.
+        self._slopes, self._base, missing = form.slopes, form.base, origin == MISSING
+        if np.count_nonzero(missing):
             self._slopes, self._base = (
-                form.slopes * ~gaps,
-                form.base + form.when_missing[:, gaps].sum(1),
+                form.slopes * ~missing,
+                form.base + form.when_missing[:, missing].sum(1),
             )
         is_single = features["is_single"]
         self._eps = 4 * SINGLE_EPS if np.count_nonzero(is_single) else SCORE_SAFETY
@@ -98,7 +98,7 @@ class LinearSearch:
         return outputs[contrasts["plus"]] - outputs[contrasts["minus"]], contrasts["level"]
 
     def _floors(self, cuts: Cuts, safety: np.ndarray | float) -> np.ndarray:
-        """For each cut, a cost that meeting it cannot be below: its own with no constraints."""
+        """For each cut, a lower bound on the cost of meeting it, found by ignoring constraints."""
         features, norm = self._row.features, self._row.norm
         if norm == 0 or np.isnan(features["origin"]).any():
             return np.zeros(len(cuts[1]))
@@ -111,14 +111,14 @@ class LinearSearch:
     def _meet(self, condition: Condition, limit: float) -> Answer:
         cuts = self._cuts(condition.contrasts)
         if condition.mode == ALL:
-            return self._meet_rows(cuts, condition.noise, limit)
+            return self._meet_all(cuts, condition.noise, limit)
         safety = float(self._safety(cuts, condition.noise).max()) + LOG_ODDS_GAP
         search = (
             self._by_outer_tangents if condition.mode == SOFTMAX_UP else self._by_inner_tangents
         )
         found = search(condition, cuts, safety)
         if not found.is_proved and (condition.mode == SOFTMAX_UP or found.point is None):
-            # The safety may have shut out a point that lies just on the threshold.
+            # The safety margin may have excluded a point that lies just on the threshold.
             loose = condition.loosened(3 * safety)
             tied = search(loose, self._cuts(loose.contrasts), safety)
             if tied.point is not None and tied.cost < found.cost and self._confirm(tied.point):
@@ -126,42 +126,42 @@ class LinearSearch:
         # The bounds rest on the softmax being convex, which normalised sigmoids are not.
         return found if self._link.function == "softmax" else replace(found, bound=0.0)
 
-    def _meet_rows(self, cuts: Cuts, noise: float, limit: float) -> Answer:
+    def _meet_all(self, cuts: Cuts, noise: float, limit: float) -> Answer:
         """Aim past the goal by the model's rounding, unless landing just on it is cheaper."""
         row, safety = self._row, self._safety(cuts, noise)
         is_direct = self._is_smooth and _is_slight(safety.max(), self._margins(cuts, self._start))
         safe = self._solve(cuts, safety, limit) if is_direct else None
         if safe is not None and safe.point is not None:
-            return self._vetted(safe, cuts, safety)
+            return self._repaired(safe, cuts, safety)
         exact = self._solve(cuts, -self._safety(cuts, noise, 1e-3), limit)
         if exact.point is None:
             return exact
         if (self._margins(cuts, exact.point) >= safety).all():
-            return self._vetted(exact, cuts, safety)
+            return self._repaired(exact, cuts, safety)
         safe = safe or self._solve(cuts, safety, limit)
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
-            return self._vetted(_bounded_by(exact, safe), cuts, safety)
-        # A point on the very edge can pass alone and fail in a batch, which rounds otherwise.
+            return self._repaired(_bounded_by(exact, safe), cuts, safety)
+        # A point exactly on the threshold can pass alone but fail in a batch, by rounding.
         is_sliding = self._is_smooth and safe.point is not None
         shares = NEARER_SHARES[-1:] if is_sliding else NEARER_SHARES
         nearer = (self._solve(cuts, share * safety, limit) for share in shares)
         for tied in chain([] if is_sliding else [exact], nearer) if row.repair is None else ():
             if tied.point is not None and self._confirm(tied.point):
                 return _bounded_by(exact, tied)
-        return self._vetted(replace(safe, bound=exact.bound), cuts, safety)
+        return self._repaired(replace(safe, bound=exact.bound), cuts, safety)
 
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
-        """A softmax is high enough on a convex set, which its tangent planes close in on."""
+        """Raise a softmax. The goal is a convex set, so add its tangent planes until it is met."""
         bound, rivals, nearest = 0.0, cuts, None
         at_start = self._tangent(condition, self._start)[0]
         is_slight = self._is_smooth and _is_slight(2 * safety, at_start)
         for _ in range(TANGENT_ROUNDS * len(cuts[1])):
             found = self._solve(cuts, 2 * safety, math.inf)
-            if found.point is None:  # Only the goal itself, without the safety, proves anything.
+            if found.point is None:  # Only the goal without its safety margin gives a valid bound.
                 bound = max(bound, self._solve(cuts, -safety, math.inf).bound)
                 break
             bound = max(bound, found.bound) if is_slight else bound
-            found = self._vetted(found, cuts, 2 * safety)
+            found = self._repaired(found, cuts, 2 * safety)
             if found.point is None:
                 break
             nearest, (margin, tangent) = found.point, self._tangent(condition, found.point)
@@ -172,17 +172,19 @@ class LinearSearch:
             cuts = np.vstack([cuts[0], tangent[0]]), np.concatenate([cuts[1], tangent[1]])
         if nearest is None or bound == math.inf:
             return Answer(None, math.inf, bound)
-        # Out of steps. Holding each rival to the share that it has now is enough, if not the least.
+        # Out of steps. Fixing each rival's present share meets the goal, if not at least cost.
         margins = self._margins(rivals, nearest)
         enough = rivals[0], rivals[1] + margins + np.logaddexp.reduce(-margins)
         if not is_slight:
             bound = max(bound, self._solve(cuts, -safety, math.inf, spare=True).bound)
-        found = self._vetted(self._solve(enough, 2 * safety, math.inf, spare=True), enough, safety)
+        found = self._repaired(
+            self._solve(enough, 2 * safety, math.inf, spare=True), enough, safety
+        )
         return replace(found, bound=min(bound, found.cost))
 
     def _by_inner_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
-        """A softmax is low enough past any one tangent: follow them from the nearest rivals."""
-        # Some rival must supply its share of the fall.
+        """Lower a softmax. Passing any tangent will do, so iterate from the nearest rivals."""
+        # For the bound: at least one of m rivals must supply 1/m of the odds against the target.
         share, bound = math.log(len(cuts[1])) + safety, math.inf
         rivals = [(cuts[0][[rival]], cuts[1][[rival]]) for rival in range(len(cuts[1]))]
         floors = self._floors(cuts, -share)
@@ -201,7 +203,7 @@ class LinearSearch:
         ]:
             previous = math.inf
             for _ in range(TANGENT_ROUNDS):
-                found = self._vetted(found, tangent, 2 * safety)
+                found = self._repaired(found, tangent, 2 * safety)
                 if found.point is None:
                     break
                 margin, tangent = self._tangent(condition, found.point)
@@ -249,7 +251,7 @@ class LinearSearch:
         padded = np.concatenate([np.zeros((len(row.inequalities), weights.shape[1])), -weights])
         return RowProblem(
             *(row.features, row.choices, row.norm, row.most),
-            np.concatenate([self._rows, -weights @ self._slopes]),
+            np.concatenate([self._inequalities, -weights @ self._slopes]),
             np.concatenate([row.inequality_bounds, weights @ self._base - levels - safety]),
             *(self._columns, row.centers, row.radii, row.repair),
             {at: (codes, padded @ amounts) for at, (codes, amounts) in self._form.tables.items()},
@@ -267,8 +269,8 @@ class LinearSearch:
         self._steps += answer.steps
         return answer
 
-    def _vetted(self, answer: Answer, cuts: Cuts, safety: np.ndarray | float) -> Answer:
-        """Make an answer obey the constraints that the program knows nothing of."""
+    def _repaired(self, answer: Answer, cuts: Cuts, safety: np.ndarray | float) -> Answer:
+        """Make an answer obey the constraints that the program cannot express."""
         row = self._row
         if row.repair is None or answer.point is None:
             return answer
@@ -292,12 +294,12 @@ def _errors(
 
 
 def _is_slight(safety: float, margins: np.ndarray | float) -> bool:
-    """Whether aiming `safety` past the goal costs all but the same, from these margins."""
+    """Whether aiming `safety` past the goal adds almost no cost, given these margins."""
     return bool(safety <= -SAME_COST * np.min(margins))
 
 
 def _bounded_by(exact: Answer, found: Answer) -> Answer:
-    """`found`, which shares the proof of `exact` only if it costs all but the same."""
+    """`found`, which shares the proof of `exact` only if it costs almost the same."""
     is_proved = exact.is_proved and found.cost <= exact.cost * (1 + SAME_COST)
     return replace(found, bound=found.cost if is_proved else exact.bound)
 

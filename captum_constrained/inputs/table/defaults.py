@@ -32,7 +32,7 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Fla
         and table.missing is not None
         and any(isinstance(p, Fill) for p in given)
     ):
-        raise ValueError("Fill needs data=, to know what values a gap could take.")
+        raise ValueError("Fill needs data=, to know what a missing value could be filled with.")
     types = ColumnTypes(table, given)
     problem = pose(
         table,

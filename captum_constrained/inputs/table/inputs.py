@@ -20,13 +20,14 @@ from ...problem.tolerances import COARSE
 from .cells import as_frame, as_typed, holds_numbers, is_plain, written
 from .schema import Schema
 
-# Keeps a gap's stand-in off every value that could be filled in; float32 holds the sum exactly.
+# Added to the median, so that a missing value's stand-in differs from any likely filled value.
+# float32 holds the sum exactly.
 STAND_IN_OFFSET = 0.0123291015625
-# A carried column with more values than this is an id or a time, which no rule will list.
+# An unread column with more values than this is an id or a time, so its levels are not coded.
 MOST_CARRIED_LEVELS = 1000
 # Trees cannot take more, and squared distances between much larger numbers overflow.
 LARGEST = float(np.finfo(np.float32).max)
-MOST_TERMS = 1024  # No rule adds up more cells, or multiples of one.
+MOST_TERMS = 1024  # Assumed bound on the cells, or multiples of one cell, that a rule adds up.
 
 
 class TableInputs:
@@ -61,11 +62,11 @@ class TableInputs:
         self.codes: dict[int, dict[Any, float]] = {}
         self.carried: dict[int, dict[Any, float]] = {}
         values = self._as_numbers()
-        gaps = np.isnan(values)
-        self.missing = torch.from_numpy(gaps) if gaps.any() else None
+        is_missing = np.isnan(values)
+        self.missing = torch.from_numpy(is_missing) if is_missing.any() else None
         columns = tuple(map(self._column, range(len(self.keys))))
         if self.missing is not None:
-            values = np.where(gaps, [_stand_in(column) for column in columns], values)
+            values = np.where(is_missing, [_stand_in(column) for column in columns], values)
         self.origin = torch.from_numpy(values)
         names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
         shape, device = (values.shape[1:],), self.origin.device
@@ -74,7 +75,7 @@ class TableInputs:
         self.layout = Layout(len(values), shape, (torch.float64,), device, *about, labels=labels)
 
     def _retype(self) -> None:
-        """Undo what pandas guessed of a few rows, where `data` or the model knows better."""
+        """Correct the dtypes that pandas inferred from a few rows, by `data` or the model."""
         frame, schema, changed = self.frame, self.schema, {}
         for key, dtype in zip(self.keys, self.dtypes, strict=True):
             if dtype.type is np.float16:
@@ -102,7 +103,7 @@ class TableInputs:
 
     @cached_property
     def remainder(self) -> Tensor | None:
-        """(N, D) what integers hold beyond their `origin`; None if even sums of cells are exact."""
+        """(N, D) what float64 drops from large integers; None if even sums of cells are exact."""
         origin = self.origin.numpy()
         is_large = np.abs(origin) >= COARSE / MOST_TERMS
         if not is_large.any():
@@ -131,7 +132,7 @@ class TableInputs:
                 raise ValueError(
                     f"inputs has {'infinite' if np.isinf(value) else 'huge'} values in column "
                     f"{self.keys[position]!r}, such as {value:g}. Keep them within {LARGEST:.1e}, "
-                    "and mark gaps with NaN."
+                    "and mark missing values with NaN."
                 )
             values[too_large[:, position], position] = np.nan
         return values
@@ -155,7 +156,7 @@ class TableInputs:
                 "for instance with pandas.to_numeric."
             )
         levels = [*dict.fromkeys([*known, *seen])]
-        # Long ids can share a float, so they are numbered as text is.
+        # Distinct long ids can round to one float, so they get running numbers, as text does.
         numeric = all(isinstance(level, Real) and abs(float(level)) < COARSE for level in levels)
         codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
         if (which < 0).any():
@@ -180,7 +181,7 @@ class TableInputs:
         return Column(codes, is_single and codes is None, median, position in self.carried)
 
     def columns_with_missing(self) -> list[int]:
-        """The model's numeric columns that have gaps."""
+        """The model's numeric columns that have missing values."""
         if self.missing is None:
             return []
         return np.intersect1d(np.flatnonzero(self.missing.any(0)), self.used).tolist()
@@ -198,7 +199,7 @@ class TableInputs:
         return tuple(self.keys), levels, kinds, marks, tuple(self.columns_with_missing())
 
     def _missing_mark(self, position: int) -> Any:
-        """How a column with gaps writes one; encoders tell None from NaN."""
+        """The object that marks a missing value in a column; encoders tell None from NaN."""
         column = self.frame.iloc[:, position]
         return column[column.isna()].iloc[0]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from .inputs import TableInputs
 
-MOST_NAMED = 12  # Of one kind in a sentence, or of levels or columns in one rule.
+MOST_NAMED = 12  # A list of rules, levels or columns is cut short after this many.
 LIFTED_BY = {
     "range": "Bounds({column: (low, high)}) replaces a range",
     "whole": "a fraction in that column of data= lifts this",

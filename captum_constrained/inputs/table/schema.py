@@ -18,7 +18,8 @@ from ...errors import suggestion
 from ...problem.labels import as_pandas
 from .cells import as_frame, holds_numbers
 
-BLOCK_CHANCE = 1e-3  # Flags that are more likely than this to miss each other are not a block.
+# 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
+BLOCK_CHANCE = 1e-3
 # Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
 FLAG_PREFIX = re.compile(r"(^|_)(has|had|is|was|can|owns|uses)_$", re.IGNORECASE)
 
@@ -123,7 +124,7 @@ class Schema:
         return replace(self, levels={**self.levels, **dict(named)}, dtype_levels=())
 
     def keyed(self, frame: pd.DataFrame, has_names: bool, argument: str) -> pd.DataFrame:
-        """`frame` with this schema's keys for column labels, once it is seen to have them all."""
+        """`frame` with this schema's keys for column labels. It must have all of the columns."""
         if self.names is None or not has_names:
             if self.width not in (None, frame.shape[1]):
                 raise ValueError(
@@ -169,7 +170,7 @@ def _usual(key: Hashable, values: np.ndarray) -> Usual:
 
 
 def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:
-    """Runs of 0/1 columns named like `job_a`, `job_b` of which no row has two on, not by chance."""
+    """Runs of 0/1 columns, named like `job_a` and `job_b`, too exclusive to be so by chance."""
     by_prefix: dict[str, list[Hashable]] = defaultdict(list)
     for name, column in frame.items():
         if isinstance(name, str) and is_numeric_dtype(column.dtype) and column.isin([0, 1]).all():

@@ -88,7 +88,7 @@ def doubt_about(model: Any) -> str:
 
 
 def _own_method(part: Any) -> str | None:
-    """A method that takes part in predicting, and is not from a library that we know."""
+    """The name of a method that takes part in predicting and is not from a known library."""
     homes = [c for c in type(part).__mro__ if c.__module__.split(".")[0] not in LIBRARIES]
     names = [name for home in (part, *homes) for name in getattr(home, "__dict__", ())]
     matches = filter(PREDICTING.match, names)

@@ -92,7 +92,7 @@ class Prober:
         return found
 
     def when_missing(self, columns: Sequence[int]) -> dict[int, float]:
-        """For each input that reads one of these numeric columns, its value at a gap."""
+        """For each input that reads one of these numeric columns, its value when that is NaN."""
         inputs = np.flatnonzero(np.isin(self.sources, columns))
         values = self.read(inputs, np.full(len(inputs), np.nan))
         return dict(zip(inputs.tolist(), values.tolist(), strict=True))
@@ -158,7 +158,7 @@ class Prober:
                 defined = np.isfinite(found)
                 ends[side, chosen[defined]] = trial[defined]
                 values[side, chosen[defined]] = found[defined]
-                # Strides grow in the open, and shrink to creep up on the edge of a domain.
+                # Steps grow while the function is defined, and shrink near the edge of its domain.
                 in_the_open = np.abs(steps[side, chosen]) >= np.abs(trial) / 2
                 steps[side, chosen] *= np.select([~defined, in_the_open], [1 / 4, 16], 1)
         return ends[0], ends[1]
@@ -173,7 +173,7 @@ class Prober:
             return np.concatenate([self._read_or_nan(*half) for half in halves])
 
     def held(self, cells: np.ndarray) -> np.ndarray:
-        """`cells` as the probes' dtypes hold them."""
+        """`cells` rounded to what the probes' dtypes can hold."""
         cells = cells.copy()
         for position, dtype in enumerate(self.dtypes):
             if dtype.kind != "f":

@@ -17,7 +17,7 @@ MOVING = """alias amax cat chunk clamp clampmax clampmin clone contiguous expand
     splitwithsizes squeeze stack t to tocopy transpose tupleconstruct unbind unsafeview unsqueeze
     view"""
 MOVES = frozenset(MOVING.split())
-# These keep probabilities so only in some uses, such as `1 - p` and `(p + q) / 2`.
+# These preserve probabilities only in some uses, such as `1 - p` and `(p + q) / 2`.
 ARITHMETIC = frozenset(["add", "div", "rsub"])
 COMPILED, SCRIPTED = "compiledfunction", "differentiablegraph"
 _stance_lock = threading.Lock()  # The compiler's stance is global.

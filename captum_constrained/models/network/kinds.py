@@ -1,4 +1,4 @@
-"""Settling what a network returns, from what the user said and what its first pass shows."""
+"""Deciding what a network returns, from what the user said and what its first pass shows."""
 
 from __future__ import annotations
 

@@ -13,12 +13,12 @@ from .recode import zero_as_missing
 
 # In a dense row, LightGBM reads anything of at most this size as zero.
 TINY = float(np.float32(1e-35))
-# A split's `decision_type` says in two bits what it takes for missing.
+# Two bits of a split's `decision_type` say which value it treats as missing.
 MISSING_BITS, MISSING_ZERO, MISSING_NAN = 0b1100, 0b0100, 0b1000
 
 
 def with_zero_routes_for_missing(text: str) -> str:
-    """A saved model whose routes for zero are marked as routes for NaN, which treelite keeps."""
+    """A saved model with its zero-is-missing splits marked NaN-is-missing, which treelite keeps."""
 
     def marked(found: re.Match[str]) -> str:
         kinds = map(int, found[0].split())
@@ -38,7 +38,7 @@ def as_lightgbm_reads(ensemble: Ensemble, given: Any, zero_is_missing: bool) -> 
         cuts = nodes["cut"]
         edges = np.where(cuts < 0, np.nextafter(-TINY, -1.0), TINY)
         nodes["cut"] = np.where(np.abs(cuts) <= TINY, edges, cuts)
-    # It casts an array of integers to float32, but a DataFrame of them to float64.
+    # LightGBM casts an array of integers to float32, but a DataFrame of them to float64.
     if isinstance(given, np.ndarray) and given.dtype.kind in "iu":
         is_large = np.isfinite(nodes["cut"]) & (np.abs(nodes["cut"]) >= 2**24)
         nodes["cut"][is_large] = cut_in_single(nodes["cut"][is_large])

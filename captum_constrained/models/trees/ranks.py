@@ -1,4 +1,4 @@
-"""Numbering a category's levels in the order of what the trees see of them.
+"""Numbering a category's levels in the order of their encoded values.
 
 A split on a target-encoded column sends scattered codes left, but only one run of ranks.
 """
@@ -13,7 +13,7 @@ import numpy as np
 
 from .ensemble import Ensemble
 
-FEW_LEVELS = 32  # Up to here, restating each row would take longer than it saves.
+FEW_LEVELS = 32  # Up to this many, converting rows to ranks takes longer than it saves.
 
 Tables = Mapping[int, tuple[np.ndarray, np.ndarray]]
 
@@ -26,7 +26,7 @@ class Ranks:
 
     @classmethod
     def of(cls, ensemble: Ensemble, sources: np.ndarray, tables: Tables) -> Ranks:
-        """Order each category by the input of it that is split most often."""
+        """Order each category by whichever of its encoded inputs the trees split most often."""
         features = ensemble.nodes["feature"]
         uses = np.bincount(features[features >= 0], minlength=len(sources))
         busiest = {int(sources[at]): at for at in sorted(tables, key=uses.__getitem__)}

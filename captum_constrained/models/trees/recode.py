@@ -1,7 +1,7 @@
 """Rewriting an ensemble's splits so that they test a table's raw columns.
 
 Afterwards every split is a plain cut. A split on a category becomes a small tree of cuts on its
-codes, and a gap is a value below all others; several nodes may then share a child.
+codes, and a missing value lies below all others; several nodes may then share a child.
 """
 
 from __future__ import annotations
@@ -44,6 +44,7 @@ def recode(
     on_category = np.isin(old["feature"][splits], list(tables))
     numeric = splits[~on_category]
     if raw_cuts is not None and len(numeric):
+        # A complex number holds each (feature, cut) pair, so that one sort finds the distinct ones.
         pairs, which = np.unique(
             old["feature"][numeric] + 1j * old["cut"][numeric].clip(MISSING, -MISSING),
             return_inverse=True,
@@ -91,7 +92,7 @@ def _add_missing_tests(
     numeric: np.ndarray,
     when_missing: Mapping[int, float],
 ) -> int:
-    """Put a test for a gap before each split that would send one the wrong way."""
+    """Put a test for a missing value before each split that would send one the wrong way."""
     old, nodes = ensemble.nodes, grown[0]
     chosen = numeric[np.isin(old["feature"][numeric], list(when_missing))]
     values = np.full(ensemble.width, np.nan)
@@ -118,7 +119,7 @@ def zero_as_missing(ensemble: Ensemble) -> Ensemble:
     )
     nodes["cut"][chosen], nodes["left"][chosen] = np.nextafter(0.0, -1.0), split
     nodes["right"][chosen] = _appended(grown, tests)
-    # A real gap goes left, to the original split, which knows its way.
+    # A real missing value goes left, to the original split, which routes it as before.
     missing_left = np.r_[
         ensemble.missing_left, ensemble.missing_left[chosen], np.ones(len(chosen), bool)
     ]
@@ -169,7 +170,7 @@ def _cuts_on_codes(
     if count == 0:
         tree["cut"], tree["left"], tree["right"] = np.inf, ends, ends
         return tree[0], splits[:0]
-    # Numbered in order from 1, a node lies as high in the tree as its number has trailing zeros.
+    # Number the nodes in order from 1: a node's height is then its number's trailing zeros.
     number, root = np.arange(1, count + 1), 1 << count.bit_length() - 1
     down = (number & -number) // 2
     up = np.minimum(down, 2 ** np.frexp(count - number)[1] // 2)

@@ -19,8 +19,9 @@ from .kernel.search import advance, begin, open_bound, resolve
 from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
 from .workspace import Workspace
 
+# Work is counted in roughly the cost of visiting one tree node.
 WORK_PER_STEP = 1000
-SLICE = 100 * WORK_PER_STEP  # Between looks at the clock, and chances for Ctrl-C.
+SLICE = 100 * WORK_PER_STEP  # Work between checks of the clock, when Ctrl-C can also act.
 SOLVE_WORK, REPAIR_WORK = 5 * WORK_PER_STEP, 100 * WORK_PER_STEP
 SOLVE_STEPS = 500
 FIRST_PROBE = 60 * WORK_PER_STEP
@@ -93,7 +94,7 @@ class RowSearch:
                 limit, probe = limit * GROWTH**0.5, probe * 5 // 4
 
     def _limits(self) -> tuple[float, float]:
-        """A distance that few answers are within, and that of passing every threshold."""
+        """The first limit to try, and the distance that would cross every threshold."""
         features, (lowest, highest) = self._row.features, self._space.ensemble.cut_range
         start = features["anchor"]
         down = start - np.maximum(np.minimum(lowest, start), self._low)
@@ -107,7 +108,7 @@ class RowSearch:
         return max(float(steps.min()) / 16, float(steps.sum()) * 1e-15), float(steps.sum())
 
     def _prove(self) -> None:
-        """Search it all; but first under lower limits, if the proved bound is far below."""
+        """Search without a limit, after some lower ones if the proved bound is far below."""
         power = self._row.norm or 1
         while self._row.norm and self._bound > 0 and not self._is_over:
             limit = self._bound * GROWTH**power

@@ -1,8 +1,8 @@
 """The fewest groups to hide: gradients shortlist them, and forward passes decide.
 
 A run hides groups until the goal is met, and then puts back whatever is not needed. Later runs
-look for a cheaper set. All lanes move together, as masks over their groups, and a lane's choices
-depend on nothing but its own.
+look for a cheaper set. All lanes (a lane is one row with one goal) move together, as masks over
+their groups, and no lane's choices depend on another's.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ RUNS = ((0.5, 0.0), (0.2, 0.0), (0.35, 0.5))
 REFINING_SHARE = 0.25
 SHORTLIST = 4
 MEMORY = 0.5  # The weight of earlier estimates of a group's gain, beside a new gradient.
-WORTHY = 0.4  # A block is hidden along with the best one if it gains this share as much.
+WORTHY = 0.4  # A block is hidden along with the best one if it gains at least this share of that.
 PLANNED_ROUNDS = 12
 LEAST_TESTED, MOST_TESTED = 2, 32
 
@@ -55,11 +55,11 @@ def fewest_groups(masks: MaskScorer, refine: bool) -> Attempt:
     costs = masks.costs
     best = _only(masks, masks.forced.clone(), torch.zeros_like(costs))
     for number, (fade, share) in enumerate(RUNS):
-        # Another run costs as much as the last, and seldom shrinks a count that was dear to find.
+        # Another run costs as much as the last, and seldom improves a count that took many steps.
         is_cheap = masks.steps < REFINING_SHARE * (masks.steps + masks.steps_left)
         wanted = (best.margin < 0) | ((is_cheap | (not masks.counts_groups)) & refine)
         sets = _best_share(masks, best, share * wanted[:, None])
-        # Counting comes first whatever the norm, because it is likeliest to stay within a limit.
+        # The first run ignores costs, as the fewest groups are likeliest to stay within a limit.
         _grow(masks, sets, best, wanted, fade, costs if number else torch.ones_like(costs))
         _put_back(masks, sets)
         _keep_better(masks, best, sets, sets.margin >= 0)
@@ -91,13 +91,13 @@ def _best_share(masks: MaskScorer, best: Sets, share: Tensor) -> Sets:
 
 
 def _grow(
-    masks: MaskScorer, sets: Sets, best: Sets, wanted: Tensor, fade: float, prices: Tensor
+    masks: MaskScorer, sets: Sets, best: Sets, wanted: Tensor, fade: float, weights: Tensor
 ) -> None:
     """Hide more groups until the goal is met, or the set can no longer beat the `best`.
 
     Until some set has met the goal, `best` follows the allowed one that comes closest.
     """
-    promise, costs = torch.zeros_like(prices), masks.costs
+    promise, costs = torch.zeros_like(weights), masks.costs
     stalled, record = torch.zeros_like(masks.most), sets.margin.clone()
     # Putting back may bring a set that is somewhat over the limit within it.
     ceiling = masks.most + masks.most // 4 + 1
@@ -113,18 +113,18 @@ def _grow(
         faded = torch.where(unused, fade, sets.hidden.double())[lanes]
         memory = MEMORY if number else 0.0
         promise[lanes] = masks.slopes(lanes, faded).lerp(promise[lanes], memory)
-        _hide_more(masks, sets, lanes, promise, prices, stalled)
+        _hide_more(masks, sets, lanes, promise, weights, stalled)
         stalled = torch.where(sets.margin > record, 0, stalled + 1).clamp(max=24)
         record = record.maximum(sets.margin)
         _keep_better(masks, best, sets, going & (sets.margin < 0))
 
 
 def _hide_more(
-    masks: MaskScorer, sets: Sets, lanes: Tensor, promise: Tensor, prices: Tensor, stalled: Tensor
+    masks: MaskScorer, sets: Sets, lanes: Tensor, promise: Tensor, weights: Tensor, stalled: Tensor
 ) -> None:
     """Try each block of the shortlist alone, then hide the best, or several if they add up."""
-    hidden, margin, prices = sets.hidden[lanes], sets.margin[lanes, None], prices[lanes]
-    blocks = _shortlist(masks, sets, lanes, promise[lanes], prices, stalled[lanes])
+    hidden, margin, weights = sets.hidden[lanes], sets.margin[lanes, None], weights[lanes]
+    blocks = _shortlist(masks, sets, lanes, promise[lanes], weights, stalled[lanes])
     is_block, sizes = blocks.any(2), blocks.sum(2).clamp(min=1)
     alone = _score(masks, lanes, hidden[:, None] | blocks, is_block)
     gains = (alone - margin).nan_to_num(0.0, 1e30, -1e30)
@@ -132,7 +132,7 @@ def _hide_more(
     promise[lanes] = torch.where(blocks.any(1), per_group, promise[lanes])
 
     # A gain counts only as far as the goal, so that the cheapest block to get there wins.
-    rates = gains.minimum(-margin) / (blocks * prices[:, None]).sum(2) * (1 + 1e-9 * gains.tanh())
+    rates = gains.minimum(-margin) / (blocks * weights[:, None]).sum(2) * (1 + 1e-9 * gains.tanh())
     rates, order = rates.masked_fill(~is_block, -math.inf).sort(dim=1, descending=True, stable=True)
     blocks = blocks.take_along_dim(order[..., None], 1)
     gains, alone = gains.gather(1, order), alone.gather(1, order)
@@ -152,18 +152,18 @@ def _hide_more(
 
 
 def _shortlist(
-    masks: MaskScorer, sets: Sets, lanes: Tensor, promise: Tensor, prices: Tensor, stalled: Tensor
+    masks: MaskScorer, sets: Sets, lanes: Tensor, promise: Tensor, weights: Tensor, stalled: Tensor
 ) -> Tensor:
     """(M, SHORTLIST, G) blocks of the most promising groups; single ones unless many are needed."""
     hidden = sets.hidden[lanes]
     unused, count = masks.optional[lanes] & ~hidden, hidden.sum(1)
-    rates = (promise / prices).nan_to_num(0.0).masked_fill(~unused, -math.inf)
+    rates = (promise / weights).nan_to_num(0.0).masked_fill(~unused, -math.inf)
     order = rates.argsort(dim=1, descending=True, stable=True)
     hopes = (promise * unused).gather(1, order)
     needed = ((hopes.cumsum(1) < -sets.margin[lanes, None]) & (hopes > 0)).sum(1) + 1
     room = (masks.most[lanes] - count).clamp(min=1)
     rounds = (masks.steps_left[lanes] + 1).clamp(max=PLANNED_ROUNDS)
-    # Off a plateau, each fruitless round doubles the block.
+    # To get off a plateau, each round without progress doubles the block size.
     size = (needed.minimum(room) // rounds).maximum(count // PLANNED_ROUNDS).clamp(min=1)
     size = (size << stalled).minimum(room)
     block_of = order.argsort(1) // size[:, None]
@@ -180,7 +180,7 @@ def _put_back(masks: MaskScorer, sets: Sets) -> None:
         if len(lanes) == 0:
             return
         hidden, doubtful = sets.hidden[lanes], doubtful[lanes]
-        # In turn, least useful first: a member's test has to be repeated after any other goes.
+        # Least tested first, then least useful: a test must be repeated after any member goes.
         order = (sets.worth / masks.costs)[lanes].nan_to_num(0.0).argsort(dim=1, stable=True)
         turn = tests[lanes].masked_fill(~doubtful, torch.iinfo(torch.long).max).gather(1, order)
         order = order.gather(1, turn.argsort(dim=1, stable=True))

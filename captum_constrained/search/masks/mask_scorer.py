@@ -25,7 +25,7 @@ class MaskScorer:
     """Scores sets of hidden groups for a batch of lanes, and keeps account of the budget.
 
     A set is a mask over the G groups. Methods take the lanes that their sets belong to, which may
-    repeat. Margins are float64, and not negative just where the goal is met.
+    repeat. Margins are float64, and are at least zero exactly where the goal is met.
 
     Attributes:
         forced: (N, G) groups that break a constraint unless they are hidden.

@@ -31,7 +31,7 @@ from .lowering import RowReader
 
 PIECES_PER_WORKER = 8
 PIECE_CELLS = 500_000
-# `attribute` reports no proofs, and those are what a longer search is mostly spent on.
+# `attribute` reports no proofs, and a longer search is mostly spent on proving.
 ATTRIBUTE_STEPS = 3_000
 CLOSER_ROUNDS = 4
 CLOSER_SHARE = 0.05
@@ -51,7 +51,7 @@ class ExactSearch:
     make_solver: MakeSolver
 
     def pieces(self, problem: FlatProblem, request: Request, budget: Budget) -> Sequence[Tensor]:
-        """None, so that the user's model is called once for the batch, and from one thread."""
+        """No pieces, so that the user's model is called once for the batch, from one thread."""
         return ()
 
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
@@ -60,7 +60,7 @@ class ExactSearch:
             budget = replace(budget, max_steps=min(budget.max_steps, ATTRIBUTE_STEPS))
         run = _ExactRun(problem, assignment.scorer, self.make_solver, rows, assignment.goal, budget)
         attempt = run.search()
-        # `attribute` reports no status, so it also makes the most of impossible goals.
+        # `attribute` reports no status, so it also moves as far as it can toward impossible goals.
         short = (attempt.points == problem.allowed.origin[rows]).all(1)
         short &= assignment.attributing | attempt.lower_bound.isfinite()
         is_graded = run.goal.threshold is not None or run.scorer.deployed.link.is_probability
@@ -94,7 +94,7 @@ def _come_closer(run: _ExactRun) -> tuple[Tensor, Tensor]:
 
 @dataclass
 class _ExactRun:
-    """The lanes to search, each given by its row and its goal."""
+    """The searches to run. A lane is one row with one goal."""
 
     problem: FlatProblem
     scorer: ReadableScorer
@@ -111,7 +111,7 @@ class _ExactRun:
         size = max(1, PIECE_CELLS // cells)
         if budget.workers > 1 or budget.show_progress:
             size = min(size, math.ceil(count / (PIECES_PER_WORKER * budget.workers)))
-        # A slice would take all the lanes with it to another process.
+        # Cloned, since pickling a view for another process would send the whole tensor.
         pieces = [piece.clone() for piece in torch.arange(count).split(size)]
         work = partial(self._search_piece, self.scorer.deployed.link.conditions(self.goal))
         try:
@@ -127,7 +127,7 @@ class _ExactRun:
         if allowed.remainder is not None:
             solve = partial(solve_coarsely, solve, problem.distance.take(self.rows))
         attempt, sizes = solve_cases(solve, allowed, piece, problem.distance.norm)
-        # A row that found nothing, and whose input is not allowed, holds the nearest point that is.
+        # A failed row whose input breaks a constraint gets the nearest allowed point.
         failed = where_true(sizes.isinf() & problem.forced[rows])
         if len(failed):
             attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
@@ -140,7 +140,7 @@ class _ExactRun:
         allowed: AllowedSet,
         lanes: Tensor,
     ) -> tuple[Attempt, Tensor]:
-        """Search one plain case of these lanes, and take the work from what they have `left`."""
+        """Search these lanes in a set with no cases, and deduct the work from their budgets."""
         whole, rows = self.problem.allowed, self.rows[lanes]
         has_cases = whole.either or whole.fillable is not None or whole.remainder is not None
         reader, answers = RowReader(allowed, self.problem.distance.take(rows)), []

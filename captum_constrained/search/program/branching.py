@@ -16,7 +16,7 @@ from .levels import Levels
 from .nodes import offer, split_off, visit
 from .relaxation import relax
 
-RELAXATION_STEPS = 4  # A library solve is charged as this many compiled ones.
+RELAXATION_STEPS = 4  # A call of a QP or LP solver counts as this many steps.
 
 Split = tuple[int, int, float]
 NONE: Split = (NO_SPLIT, 0, 0.0)
@@ -32,7 +32,7 @@ def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float
 
 
 def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float) -> Answer:
-    """Find the least limit on groups that has a point; ties go to the shortest change."""
+    """Find the fewest changed groups that allow a point; ties go to the shortest change."""
     row = replace(levels.problem, norm=2)
     most = min(row.most, len(np.unique(row.features["group"])))
     most = min(most, math.ceil(limit) - 1) if limit < math.inf else most
@@ -51,7 +51,7 @@ def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float
 
 
 class _Search:
-    """A node is a box, the groups counted as changed in it, and a bound on its cost."""
+    """Depth-first branch and bound. A node is a box, its changed groups and a bound on its cost."""
 
     def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
         self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
@@ -106,23 +106,23 @@ class _Search:
             sizes = np.abs(point - features["origin"]) * features["weight"] * ~paid[groups]
             if len(set(groups[sizes > 0].tolist())) > room:
                 return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
-        gaps = np.abs(legal - point) * (features["kind"] > SINGLE)
-        obeys, widest = offer(*self._incumbent, legal), gaps.max()
+        shifts = np.abs(legal - point) * (features["kind"] > SINGLE)
+        obeys, widest = offer(*self._incumbent, legal), shifts.max()
         if widest <= INTEGER_SLACK:
-            if not obeys:  # Rounding to float32 may have broken a row: round so as to mend it.
+            if not obeys:  # Rounding to float32 may break an inequality, so round the other way.
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
-                mended = legalise(features, row.choices, np.where(gaps > 0, legal, point), toward)
+                mended = legalise(features, row.choices, np.where(shifts > 0, legal, point), toward)
                 obeys = offer(*self._incumbent, mended)
             if obeys:
                 return math.inf, NONE
             if widest == 0:
                 return bound, _past_rounding(features, point, toward)
-        column = int((gaps * features["weight"]).argmax())
+        column = int((shifts * features["weight"]).argmax())
         return bound, (SPLIT_VALUE, column, float(point[column]))
 
 
 def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
-    """A large value rounds the last of its step away, so split just beyond it."""
+    """Split just beyond a value so large that the rest of its step was rounded away."""
     ends = np.where(toward > 0, features["high"], features["low"])
     for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
         value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)

@@ -23,24 +23,26 @@ Solve = Callable[[AllowedSet, Tensor], tuple[Attempt, Tensor]]
 def solve_cases(
     solve: Solve, allowed: AllowedSet, rows: Tensor, norm: int
 ) -> tuple[Attempt, Tensor]:
-    """Solve with each gap either kept or filled, and with one case of each `Implies` holding."""
+    """Solve with each missing value kept or filled, and with one case of each `Implies` holding."""
     if allowed.missing is None or allowed.fillable is None:
         return _by_implication(solve, allowed, rows)
     undecided = allowed.missing & allowed.fillable
     if not undecided.any():
         return _by_implication(solve, allowed, rows)
     if undecided.sum(1).max() > MOST_FILLED:
-        raise ValueError(f"Fill covers more than {MOST_FILLED} gaps in a row. Name fewer columns.")
-    gaps = undecided & (undecided.cumsum(1) == 1)
-    kept = replace(allowed, fillable=allowed.fillable & ~gaps)
-    kept.keep_missing(gaps)
+        raise ValueError(
+            f"Fill covers more than {MOST_FILLED} missing values in a row. Name fewer columns."
+        )
+    first = undecided & (undecided.cumsum(1) == 1)
+    kept = replace(allowed, fillable=allowed.fillable & ~first)
+    kept.keep_missing(first)
     result = solve_cases(solve, kept, rows, norm)
-    filled = gaps if allowed.filled is None else allowed.filled | gaps
+    filled = first if allowed.filled is None else allowed.filled | first
     # Each fill costs 1, so a row whose answer is already that cheap cannot gain from it.
     least = allowed.groups.any(filled).sum(1) ** (1 / (norm or 1))
-    some = where_true(gaps.any(1) & (result[1] > least))
+    some = where_true(first.any(1) & (result[1] > least))
     if len(some):
-        case = replace(allowed, missing=allowed.missing & ~gaps, filled=filled).take(some)
+        case = replace(allowed, missing=allowed.missing & ~first, filled=filled).take(some)
         _keep_better(result, some, solve_cases(solve, case, rows[some], norm))
     return result
 

@@ -52,7 +52,7 @@ def solve_coarsely(
         if turn == ROUNDS:
             attempt.points[some], sizes[some] = origin[some], math.inf
             break
-        if turn:  # The remainders hold only for cells that stay, so leave room in the broken rules.
+        if turn:  # A changed cell loses its remainder, so tighten the rules that are still broken.
             shift = shift - blur * (rules.excess(points, origin, DOUBLE_EPS, remainder) > 0)
         other, sizes[some] = solve(moved(inner, shift).take(some), rows[some])
         attempt.points[some] = other.points
@@ -63,7 +63,7 @@ def solve_coarsely(
 
 
 def _is_coarse(allowed: AllowedSet, values: Tensor) -> Tensor:
-    """Mask of the `values` next to which their column holds integers that are no floats."""
+    """Mask of the `values` in integer columns that are too large for float64 to hold them all."""
     if allowed.integer is None:
         return torch.zeros_like(values, dtype=torch.bool)
     lower, upper = allowed.box()

@@ -13,9 +13,9 @@ REAL, SINGLE, WHOLE, LISTED = range(4)
 FEATURE = np.dtype(
     [
         ("origin", "f8"),
-        ("typical", "f8"),  # Where a gap that is being filled starts; its origin is NaN.
+        ("typical", "f8"),  # Where a missing value to be filled starts; its origin is NaN.
         ("weight", "f8"),  # 1 / scale
-        ("unit", "f8"),  # If not zero, the scale to solve in, where `weight` is too small to serve.
+        ("unit", "f8"),  # If not zero, the solver's scale, as `weight` is then too small to be one.
         ("low", "f8"),
         ("high", "f8"),
         ("anchor", "f8"),  # The legal value nearest to the origin.

@@ -27,9 +27,9 @@ class RowProblem:
             An equality is two of them.
         centers, radii: (balls, D) centres, and (balls, 2) radius and norm.
         repair: Set if there are constraints that the other fields do not describe. It maps a point
-            to a nearby one that meets them and the given problem's box and rows, or to None.
+            to a nearby one that meets them and the given problem's box and inequalities, or None.
         tables: For some categories, their sorted codes and the (m, codes) amounts that each adds
-            to the rows.
+            to the inequalities.
     """
 
     features: np.ndarray
@@ -57,7 +57,7 @@ class RowProblem:
         return matrix
 
     def effects(self, column: int, codes: np.ndarray) -> np.ndarray:
-        """(m, codes) what a category adds to each row at each of these codes."""
+        """(m, codes) what a category adds to each inequality at each of these codes."""
         effects = np.outer(self.inequalities[:, self.inequality_columns == column].sum(1), codes)
         if column in self.tables:
             known, amounts = self.tables[column]
@@ -65,7 +65,7 @@ class RowProblem:
         return effects
 
     def rules(self) -> Rules:
-        """The rows and balls, as new arrays: a kernel is compiled afresh for a read-only view."""
+        """The inequalities and balls, copied: a read-only view would make numba compile again."""
         return (
             self.dense_inequalities(),
             self.inequality_bounds.copy(),
@@ -74,7 +74,7 @@ class RowProblem:
         )
 
     def obeys(self, point: np.ndarray) -> bool:
-        """Whether `point` meets the rows and the balls, to rounding error."""
+        """Whether `point` meets the inequalities and the balls, to rounding error."""
         return len(self.inequalities) == len(self.radii) == 0 or obeys(
             self.rules(), self.features, point
         )

@@ -1,8 +1,10 @@
-"""The cheapest point of a box under one linear row, by pricing the row.
+"""The cheapest point of a box under one linear inequality, by Lagrangian relaxation.
 
-At a price, each feature decides for itself how far to move, and a limit keeps the groups that
-profit most. Raising the price until the row holds gives Proposition 5.1 for the 2-norm and the
-greedy answer for the 1-norm. With whole numbers or a limit, it gives a point and a lower bound.
+For a given multiplier, each feature separately maximises its profit: how far it lowers the
+inequality's left side (its "drop"), less cost / multiplier. A limit on changes keeps the most
+profitable groups. Raising the multiplier until the inequality holds gives the paper's Proposition
+5.1 for the 2-norm and the greedy answer for the 1-norm. With whole numbers or a limit, it gives a
+point and a lower bound.
 """
 
 from __future__ import annotations
@@ -16,11 +18,11 @@ from ...problem.tolerances import LAGRANGIAN_ERROR, SOLVER_ERROR
 from .features import SINGLE, at_least, at_most, cost_of, nearest_value
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
-SECANT_STEPS, EVEN_STEPS = 6, 30  # Guesses at the price, before plain bisection.
+SECANT_STEPS, EVEN_STEPS = 6, 30  # Informed guesses at the multiplier, before plain bisection.
 
 
 @kernel
-def solve_one_row(
+def solve_one_inequality(
     features: np.ndarray,
     choices: np.ndarray,
     slopes: np.ndarray,
@@ -49,12 +51,13 @@ def solve_one_row(
     short_cost = enough_cost = enough_drop = 0.0
     for attempt in range(200):
         drop, cost = _respond(*given, multiplier, trial)
-        # Far above the answer's price this difference is all rounding error.
+        # Far above the optimal multiplier, rounding error swamps this lower bound.
         if multiplier * excess < 1e6 * cost:
             bound = max(bound, cost + multiplier * (excess - drop))
         if abs(drop - excess) <= LAGRANGIAN_ERROR * excess:
             return trial, max(bound, cost), NO_SPLIT, 0, 0.0
-        if high < math.inf:  # If both ends are as good as any point at this price, it is the one.
+        # The multiplier is optimal if the points at both ends of the bracket are optimal for it.
+        if high < math.inf:
             worse = max(
                 short_cost - multiplier * short_drop, enough_cost - multiplier * enough_drop
             )
@@ -66,8 +69,8 @@ def solve_one_row(
             low, short, trial, short_drop, short_cost = multiplier, trial, short, drop, cost
         if high <= low * (1 + LAGRANGIAN_ERROR):
             break
-        # In the 2-norm the drop is piecewise linear in the price, but for jumps. A jump lies where
-        # the points on either side of it are equally profitable.
+        # In the 2-norm the drop is piecewise linear in the multiplier, apart from jumps. A jump
+        # lies at the multiplier for which the points on either side are equally profitable.
         secant = multiplier + (excess - drop) * (multiplier - last_multiplier) / (drop - last_drop)
         even = (enough_cost - short_cost) / (enough_drop - short_drop)
         last_multiplier, last_drop = multiplier, drop
@@ -85,7 +88,7 @@ def solve_one_row(
 def _unbounded_multiplier(
     features: np.ndarray, slopes: np.ndarray, far: np.ndarray, excess: float
 ) -> float:
-    """The answer's price in the 2-norm, if no feature that can move meets a bound."""
+    """The optimal multiplier in the 2-norm, if no feature that can move meets a bound."""
     rate = 0.0
     for column, feature in enumerate(features):
         if far[column] != feature.point:
@@ -97,7 +100,7 @@ def _unbounded_multiplier(
 def _far_ends(
     features: np.ndarray, choices: np.ndarray, slopes: np.ndarray, excess: float
 ) -> np.ndarray:
-    """How far each feature could usefully go: to its bound, or until it meets the row alone."""
+    """How far each feature could usefully go: to its bound, or until it alone drops `excess`."""
     far = np.empty(len(features))
     for column, feature in enumerate(features):
         far[column] = feature.point
@@ -129,7 +132,7 @@ def _respond(
     multiplier: float,
     point: np.ndarray,
 ) -> tuple[float, float]:
-    """Set `point` to the most profitable one at `price`; return the row's drop and the cost."""
+    """Set `point` to the most profitable one at `multiplier`; return its drop and its cost."""
     for column, feature in enumerate(features):
         point[column] = feature.point
         if far[column] != feature.point and multiplier > 0:
@@ -209,7 +212,7 @@ def _split(
     paid: np.ndarray,
     room: int,
 ) -> tuple[int, int, float]:
-    """Where the answers on either side of the price differ by more than a blend can bridge."""
+    """Where to branch, if no blend of the points on either side of the multiplier is allowed."""
     moving, count, newcomer = paid.copy(), 0, 0
     for column, feature in enumerate(features):
         if not moving[feature.group] and not short[column] == enough[column] == feature.point:
@@ -229,7 +232,7 @@ def _split(
 def _give_back(
     features: np.ndarray, slopes: np.ndarray, short: np.ndarray, point: np.ndarray, excess: float
 ) -> None:
-    """Move continuous features of `point` back toward `short` while the row still holds."""
+    """Move continuous features of `point` back toward `short` while the inequality holds."""
     surplus = -excess
     for column, feature in enumerate(features):
         surplus += slopes[column] * (feature.point - point[column])

@@ -11,7 +11,7 @@ from ...problem.tolerances import SAME_DISTANCE
 from .features import FEATURE, LISTED, WHOLE, open_ranges
 from .instance import Answer, RowProblem, copied
 
-# A filled gap costs the same whatever its value; this slight pull keeps it near a typical one.
+# Filling a missing value costs the same whatever goes in; this slight pull keeps it typical.
 FILL_PULL = {0: 3e-5, 1: 1e-9, 2: 3e-5}
 
 
@@ -29,7 +29,7 @@ class Levels:
         self._row, self.problem, self.constant = row, row, 0.0
         self.paid = np.zeros(len(row.features), bool)
         self.owners, self._codes = np.zeros(0, int), np.zeros(0)
-        if not np.count_nonzero(row.features["is_category"]):  # A gap to fill counts as one.
+        if not np.count_nonzero(row.features["is_category"]):  # Set for values to fill, too.
             return
         features = copied(row.features)
         is_missing = np.isnan(features["origin"])
@@ -40,7 +40,7 @@ class Levels:
         forced = flat & (features["point"] != features["origin"])
         self.constant = float(features["cost"][forced].sum())
         self.paid[features["group"][forced]] = True
-        matrix, bounds = self._switch_rows(features, np.flatnonzero(is_level).tolist())
+        matrix, bounds = self._switch_inequalities(features, np.flatnonzero(is_level).tolist())
         switches = self._switches(features, forced)
         span = np.clip(features["high"] - features["low"], 1, 1e6)[is_missing]
         features["weight"][is_missing], features["unit"][is_missing] = (
@@ -60,10 +60,10 @@ class Levels:
             tables={},
         )
 
-    def _switch_rows(
+    def _switch_inequalities(
         self, features: np.ndarray, columns: list[int]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Make a switch for each level that helps some row, and restate the rows with them."""
+        """Make a switch for each level that helps some inequality, and restate those with them."""
         row = self._row
         matrix, bounds = row.dense_inequalities(), row.inequality_bounds.copy()
         owners, codes, slopes = [], [], []

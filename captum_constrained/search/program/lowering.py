@@ -48,26 +48,26 @@ class RowReader:
         self._set_groups()
         self._choices = self._list_choices()
         self._set_missing()
-        self._rows, self._balls, self._needs_repair = self._statable()
+        self._stated_inequalities, self._balls, self._needs_repair = self._statable()
 
     def _statable(self) -> tuple[Inequalities | None, list[NormBall], np.ndarray]:
-        """The rows and balls that the searches can read, and (N,) where something is left out."""
+        """The inequalities and balls that searches can read, and (N,) where any is left out."""
         allowed = self._allowed
-        rows, balls = allowed.inequalities, allowed.balls
+        linear, balls = allowed.inequalities, allowed.balls
         whole_groups = allowed.replacement is not None and not allowed.groups.are_features
         left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
         # A category's cost is not its distance, and a block's columns have become one number.
         if balls and self._features["is_category"].any():
             self._narrow_to(balls)
             balls, left_out[:] = [], True
-        if rows and rows.matrix[:, :, self._in_blocks].any():
-            rows, left_out[:] = None, True
-        if rows and allowed.layout.missing_codes is not None:
+        if linear and linear.matrix[:, :, self._in_blocks].any():
+            linear, left_out[:] = None, True
+        if linear and allowed.layout.missing_codes is not None:
             # A rule on a missing category holds only once that is filled.
-            gaps = allowed.origin == allowed.layout.missing_codes
-            left_out |= (rows.matrix.any(1) & gaps).any(1).numpy()
-            rows = rows.ignoring(gaps)
-        return rows, balls, left_out
+            missing = allowed.origin == allowed.layout.missing_codes
+            left_out |= (linear.matrix.any(1) & missing).any(1).numpy()
+            linear = linear.ignoring(missing)
+        return linear, balls, left_out
 
     def _narrow_to(self, balls: list[NormBall]) -> None:
         """Keep plain numbers within the box around each ball."""
@@ -80,12 +80,12 @@ class RowReader:
             features["high"] = np.minimum(features["high"], center + reach)
 
     def problems(self) -> Iterator[RowProblem]:
-        """Made one at a time: thousands held at once would set off the garbage collector."""
+        """Each row's problem, made lazily: holding thousands would trigger garbage collection."""
         allowed, (count, width) = self._allowed, self._origin.shape
         most = np.full(count, width)
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
-        weights, limits, columns = _inequalities(self._rows)
+        weights, limits, columns = _inequalities(self._stated_inequalities)
         matrix, bounds = self._each(weights), self._each(limits)
         balls = self._balls
         centers, radii = np.empty((count, len(balls), width)), np.empty((count, len(balls), 2))
@@ -168,9 +168,9 @@ class RowReader:
                 features["kind"][:, column], features["is_category"][:, column] = REAL, False
                 for field in ("origin", "anchor", "low", "high"):
                     features[field][:, column] = 0
-            link = features[:, block.columns[0]]
-            link["origin"] = link["anchor"] = block.level_of(self._origin)
-            link["high"], link["is_category"] = len(block.levels), True
+            first = features[:, block.columns[0]]
+            first["origin"] = first["anchor"] = block.level_of(self._origin)
+            first["high"], first["is_category"] = len(block.levels), True
             listed[block.columns[0]] = block.levels, block.sums(*~fits) == 0
         pieces, start = [np.zeros((len(features), 0))], 0
         for column, (values, is_open) in listed.items():
@@ -184,10 +184,10 @@ class RowReader:
     def _set_missing(self) -> None:
         allowed, features = self._allowed, self._features
         if allowed.missing is not None:
-            gaps = allowed.missing.numpy()
-            features["kind"][gaps], features["is_category"][gaps] = REAL, False
+            missing = allowed.missing.numpy()
+            features["kind"][missing], features["is_category"][missing] = REAL, False
             for field in ("origin", "anchor", "low", "high"):
-                features[field][gaps] = MISSING
+                features[field][missing] = MISSING
         if allowed.filled is not None:
             filled = allowed.filled.numpy()
             features["origin"][filled] = np.nan
@@ -231,9 +231,9 @@ class RowReader:
         )
 
 
-def _inequalities(rows: Inequalities | None) -> tuple[Tensor, Tensor, np.ndarray]:
-    if not rows:
+def _inequalities(linear: Inequalities | None) -> tuple[Tensor, Tensor, np.ndarray]:
+    if not linear:
         nothing = torch.zeros(1, 0, 0, dtype=torch.float64)
         return nothing, nothing.sum(2), np.zeros(0, np.int64)
-    rows, used = rows.one_sided(), rows.matrix.any(0).any(0)
-    return rows.matrix[:, :, used], rows.bound, used.nonzero()[:, 0].numpy()
+    linear, used = linear.one_sided(), linear.matrix.any(0).any(0)
+    return linear.matrix[:, :, used], linear.bound, used.nonzero()[:, 0].numpy()

@@ -1,6 +1,6 @@
-"""The compiled work at one node of `program`'s branch and bound.
+"""The compiled work at one node of the branch and bound in `branching`.
 
-`rules` are a problem's dense rows, their bounds, and its balls' centres and radii.
+`rules` are a problem's dense inequalities, their bounds, and its balls' centres and radii.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import numpy as np
 from ...compiled import brief_kernel, inner, kernel
 from ...problem.tolerances import BALL_SLACK, DOUBLE_EPS, LARGE, PROGRAM_GAP, PROGRAM_SLACK
 from .features import cost_of, legalise, open_ranges
-from .lagrangian import NO_SPLIT, SPLIT_GROUP, solve_one_row
+from .lagrangian import NO_SPLIT, SPLIT_GROUP, solve_one_inequality
 
 Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -30,9 +30,9 @@ def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
 
 @inner
 def leeway(slope: float, value: float, anchor: float, share: float) -> float:
-    """The error allowed in a row's term: a `share` of its size, but no whole units of a large one.
+    """The error allowed in one term of an inequality: a `share` of its size, capped if large.
 
-    A solver's error grows with the step from `anchor`. Whole numbers multiply with none.
+    A solver's error grows with the step from `anchor`. Products of whole numbers are exact.
     """
     size = max(abs(value), abs(anchor))
     if slope == np.floor(slope) and value == np.floor(value):
@@ -45,21 +45,21 @@ def leeway(slope: float, value: float, anchor: float, share: float) -> float:
 def excesses(
     matrix: np.ndarray, bounds: np.ndarray, features: np.ndarray, point: np.ndarray, share: float
 ) -> np.ndarray:
-    """How far `point` is past each row, beyond the leeway of its terms."""
+    """How far `point` is past each inequality, beyond the leeway of its terms."""
     found = np.empty(len(bounds))
-    for row, bound in enumerate(bounds):
+    for at, bound in enumerate(bounds):
         total, slack = -bound, leeway(1.0, bound, bound, share)
-        for column, slope in enumerate(matrix[row]):
+        for column, slope in enumerate(matrix[at]):
             if slope != 0:
                 total += slope * point[column]
                 slack += leeway(slope, point[column], features[column].anchor, share)
-        found[row] = total - slack
+        found[at] = total - slack
     return found
 
 
 @brief_kernel
 def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
-    """Whether `point` meets the rows and the balls, to rounding error."""
+    """Whether `point` meets the inequalities and the balls, to rounding error."""
     for excess in excesses(rules[0], rules[1], features, point, PROGRAM_SLACK):
         if excess > 0:
             return False
@@ -94,7 +94,7 @@ def offer(
     Args:
         root: The whole problem's features.
         best: The incumbent.
-        costs: Its cost, and the cost from which on a node is of no interest.
+        costs: Its cost, and the cost at or above which a node is pruned.
     """
     if not obeys(rules, root, point):
         return False
@@ -119,11 +119,11 @@ def visit(
     features: np.ndarray,
     paid: np.ndarray,
 ) -> tuple[float, int, int, int, float]:
-    """Bound a box by each broken row alone. One whose answer obeys the others gives the split.
+    """Bound a box by each broken inequality alone; split by one whose answer obeys the rest.
 
     Returns:
         The bound, which is inf if the box is done with; how many more groups may change; and the
-        split, as `solve_one_row` gives it.
+        split, as `solve_one_inequality` gives it.
     """
     done = math.inf, 0, NO_SPLIT, 0, 0.0
     if not open_ranges(features, choices, norm):
@@ -144,14 +144,14 @@ def visit(
         if room == 0 and not paid[feature.group]:
             feature.low = feature.high = feature.point
     bound, matrix, bounds = spent, rules[0], rules[1]
-    for row in range(len(bounds)):
-        excess = -bounds[row]
-        for column, slope in enumerate(matrix[row]):
+    for at in range(len(bounds)):
+        excess = -bounds[at]
+        for column, slope in enumerate(matrix[at]):
             excess += slope * cheapest[column]
         if excess <= 0:
             continue
-        slopes = _undominated(matrix[row], features, owners)
-        point, added, kind, column, value = solve_one_row(
+        slopes = _undominated(matrix[at], features, owners)
+        point, added, kind, column, value = solve_one_inequality(
             features, choices, slopes, excess, norm, paid, room
         )
         bound = max(bound, spent + added)
@@ -186,7 +186,7 @@ def _undominated(slopes: np.ndarray, features: np.ndarray, owners: np.ndarray) -
 def split_off(
     features: np.ndarray, paid: np.ndarray, kind: int, column: int, value: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Leave the half of a box that changes less, and return the other half."""
+    """Narrow the box to its half that changes less, and return the other half."""
     moved, moved_paid, feature = features.copy(), paid.copy(), features[column]
     if kind == SPLIT_GROUP:
         moved_paid[feature.group] = True

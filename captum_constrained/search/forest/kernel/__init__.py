@@ -9,6 +9,6 @@ of the budget can buy, and the node is dropped or cut in two at one threshold.
     scoring  the forest's outputs at a point, and the goal
     leaves   gathering the leaves within reach, and filtering them
     bound    the gain-for-cost bound, and the choice of threshold
-    rules    linear rows and balls
+    rules    linear inequalities and balls
     search   the depth-first loop
 """

@@ -1,4 +1,4 @@
-"""An upper bound on the score that the rest of the budget can buy, and where to branch.
+"""An upper bound on the score that the remaining cost can gain, and where to branch.
 
 A slot is one direction of one feature. For each tree we build a rising curve of gain against cost
 for every slot, such that the curves of any live leaf's moves add up to at least that leaf's gain.
@@ -36,7 +36,7 @@ def bound_gain(state: State, unit: float) -> float:
 
 @kernel
 def least_cost(state: State) -> float:
-    """After `bound_gain`: no point of the node that gains a whole unit costs less than this."""
+    """After `bound_gain`: a lower bound on the cost of any point that gains a whole unit."""
     run, reach = state.run[0], state.table[0]
     for part in range(BINS):
         if reach[part] >= 1 - 1e-3:
@@ -65,7 +65,7 @@ def _build_curves(state: State, unit: float) -> int:
         if leaf.tree != tree:
             used = _add_tree(gains, tree_gains, slots, touched, used)
             tree, touched = leaf.tree, 0
-        dearest, slot, part, edge = -1.0, 0, 0, 0.0
+        costliest, slot, part, edge = -1.0, 0, 0, 0.0
         for place in range(leaf.first, leaf.first + leaf.broken):
             condition = conditions[place]
             feature = features[condition.feature]
@@ -76,8 +76,8 @@ def _build_curves(state: State, unit: float) -> int:
                     cost = feature.share
                 own_slot, own_part = 2 * condition.feature + up, min(int(cost * per_cost), BINS - 1)
                 uncovered -= tree_gains[own_slot, own_part]
-                if cost > dearest:
-                    dearest, slot, part = cost, own_slot, own_part
+                if cost > costliest:
+                    costliest, slot, part = cost, own_slot, own_part
                     edge = condition.low if up else condition.high
         run.work += 1
         if uncovered <= 0:

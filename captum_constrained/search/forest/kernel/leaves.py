@@ -36,7 +36,7 @@ def gather(state: State) -> None:
 def _walk(state: State, tree: int, written: int) -> int:
     """Append one tree's live leaves, the cheapest point's own first. Returns the conditions used.
 
-    A split whose far side is out of reach adds no condition, since no point of interest fails it.
+    A split whose far side is out of reach adds no condition, since no affordable point fails it.
     """
     run, nodes, features, choices = state.run[0], state.nodes, state.features, state.choices
     in_group, trail, frames = state.in_group, state.trail, state.frames

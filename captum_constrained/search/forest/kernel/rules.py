@@ -1,4 +1,4 @@
-"""Linear rows and balls: what they rule out of a box, and whether its cheapest point obeys them."""
+"""Inequalities and balls: what they rule out of a box, and whether its cheapest point is in."""
 
 from __future__ import annotations
 
@@ -18,12 +18,12 @@ PASSES = 4
 
 @kernel
 def tighten(state: State) -> bool:
-    """Narrow the box to what the rows and balls allow; False if no point of it can obey them."""
+    """Narrow the box to what the inequalities and balls allow; False if they allow none of it."""
     run = state.run[0]
     for _ in range(PASSES):
         before = run.trail
-        for row in range(len(state.inequalities)):
-            if not _tighten_row(state, state.inequalities[row], state.inequality_bounds[row]):
+        for at in range(len(state.inequalities)):
+            if not _tighten_inequality(state, state.inequalities[at], state.inequality_bounds[at]):
                 return False
         for ball in range(len(state.radii)):
             if not _tighten_ball(state, ball):
@@ -34,7 +34,7 @@ def tighten(state: State) -> bool:
 
 
 @kernel
-def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
+def _tighten_inequality(state: State, slopes: np.ndarray, bound: float) -> bool:
     run, features, columns, choices = (
         state.run[0],
         state.features,
@@ -45,9 +45,9 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
     run.work += len(columns)
     least, size, unbounded = 0.0, abs(bound), 0
     for place in range(len(columns)):
-        if row[place] != 0:
+        if slopes[place] != 0:
             feature = features[columns[place]]
-            term = row[place] * (feature.low if row[place] > 0 else feature.high)
+            term = slopes[place] * (feature.low if slopes[place] > 0 else feature.high)
             if term == -math.inf:
                 unbounded += 1
             else:
@@ -55,11 +55,11 @@ def _tighten_row(state: State, row: np.ndarray, bound: float) -> bool:
     if unbounded == 0 and least > bound + PRUNING_SLACK * size:
         return False
     for place in range(len(columns) if unbounded <= 1 else 0):
-        feature, slope = features[columns[place]], row[place]
+        feature, slope = features[columns[place]], slopes[place]
         term = slope * (feature.low if slope > 0 else feature.high)
         if slope == 0 or (unbounded and term != -math.inf):
             continue
-        # Rounded outward, so that no point that obeys the row is lost.
+        # Rounded outward, so that no point that obeys the inequality is lost.
         edge = (bound - (least if unbounded else least - term) + PRUNING_SLACK * size) / slope
         low = max(feature.low, at_least(feature, edge, choices)) if slope < 0 else feature.low
         high = min(feature.high, at_most(feature, edge, choices)) if slope > 0 else feature.high
@@ -99,9 +99,9 @@ def _tighten_ball(state: State, ball: int) -> bool:
 
 @inner
 def _term(center: float, low: float, high: float, norm: float) -> float:
-    """The least that a value between `low` and `high` takes of a ball's room."""
-    gap = abs(min(max(center, low), high) - center)
-    return gap * gap if norm == 2 else gap
+    """The least that a value between `low` and `high` adds to the distance from a ball's centre."""
+    apart = abs(min(max(center, low), high) - center)
+    return apart * apart if norm == 2 else apart
 
 
 @kernel
@@ -111,11 +111,11 @@ def _room(state: State, ball: int) -> float:
 
 @kernel
 def point_obeys(state: State) -> bool:
-    """Whether the box's cheapest point meets every row and ball."""
-    for row, bound in enumerate(state.inequality_bounds):
+    """Whether the box's cheapest point meets every inequality and ball."""
+    for at, bound in enumerate(state.inequality_bounds):
         total, slack = -bound, leeway(1.0, bound, bound, FOREST_SLACK)
         for place, column in enumerate(state.inequality_columns):
-            slope, value = state.inequalities[row, place], state.features[column].point
+            slope, value = state.inequalities[at, place], state.features[column].point
             total, slack = total + slope * value, slack + leeway(slope, value, value, FOREST_SLACK)
         if total > slack:
             return False

@@ -58,7 +58,7 @@ def score_by(state: State, chosen: int) -> None:
 
 @kernel
 def score_by_tangent(state: State) -> None:
-    """Make the score a mix of the contrasts that no point can fail and still meet the goal.
+    """Make the score a linear mix of the contrasts that is at least zero wherever the goal is met.
 
     For ALL that is the worst contrast. For a rising softmax it is the tangent at the point last
     judged, which lies above the concave log-odds everywhere.

@@ -67,7 +67,7 @@ def advance(state: State, until: int) -> int:
 
 @kernel
 def resolve(state: State, point: np.ndarray, cost: float) -> None:
-    """Take the cheapest point of the current box that obeys the rules, found outside.
+    """Take the current box's cheapest point that obeys the rules, as found outside the kernel.
 
     If it misses the goal, the box is cut between it and the point that ignores the rules.
     """
@@ -130,7 +130,7 @@ def _visit(state: State) -> int:
         score_by_tangent(state)
         set_worths(state, run.start, run.stop)
         score = current_score(state)
-    # A score within rounding of the goal that still misses it needs any gain at all.
+    # A score within rounding of the goal that still misses it needs only some positive gain.
     needed = max(-score - run.slack, 1e-3 * run.slack)
     if bound_gain(state, needed) < 1:
         return DROPPED if run.contrasts == 1 or score < -run.slack else _bound_ties(state)
@@ -140,7 +140,7 @@ def _visit(state: State) -> int:
 
 @kernel
 def _bound_ties(state: State) -> int:
-    """The worst contrast is at zero and cannot rise: go on if one that is tied with it can."""
+    """The worst contrast is at zero and cannot rise, so split only if one tied with it can."""
     run = state.run[0]
     for rival in range(run.contrasts):
         if state.contrasts[rival].value <= run.slack and _rival_gain(state, rival) > 0:

@@ -38,7 +38,7 @@ UNDO = _record(low="f8", high="f8", point="f8", cost="f8", spent="f8", feature="
 # The half of a node that is still to be searched; also a subtree that is still to be walked.
 FRAME = _record(low="f8", high="f8", bound="f8", feature="i4", trail="i4", start="i8", stop="i8")
 RUN = _record(
-    limit="f8",  # Only points that cost less are of interest.
+    limit="f8",  # Only points that cost less are sought.
     best="f8",
     doubt="f8",  # The least cost in any part that was left undecided.
     spent="f8",  # Cost of the current node's cheapest point.
@@ -64,7 +64,7 @@ RUN = _record(
     contrasts="i4",
     tree_depth="i4",
     pending="?",  # Whether the current node has yet to be visited.
-    opaque="?",  # Whether every candidate must be vetted outside the kernel.
+    opaque="?",  # Whether every candidate must be checked and repaired outside the kernel.
 )
 
 FIELDS = (
