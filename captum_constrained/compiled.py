@@ -1,4 +1,4 @@
-"""The decorator for compiled kernels, and a word to the user while they compile."""
+"""The decorator for compiled kernels, and a notice to the user while they compile."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ def category_lists(booster: Any, spelled: Callable[[int, list[Any]], bool]) -> d
     declared = set(map(int, re.findall(r"\d+", setting)))
 
     def evidence(position: int, known: list[Any]) -> float:
-        """An ordered category is not declared, and shows only as a range of codes."""
+        """How well a list fits a column. An ordered category shows only as a range of codes."""
         codes = [] if seen[position] == "none" else seen[position].strip("[]").split(":")
         if not all(float(code).is_integer() and -1 <= float(code) < len(known) for code in codes):
             return -math.inf

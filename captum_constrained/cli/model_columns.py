@@ -61,13 +61,13 @@ def _category(sheet: Sheet, cells: pd.Series, known: Sequence[Any]) -> pd.Series
 
 
 def _refuse_missing(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool) -> None:
-    """A model that takes no gaps says so without saying where they are."""
-    gaps = table.isna()
-    for row in sorted(set(gaps.loc[:, gaps.any()].idxmax())):
+    """Name the cell if the model refuses a missing value, which its own error does not."""
+    missing = table.isna()
+    for row in sorted(set(missing.loc[:, missing.any()].idxmax())):
         try:
             model.predict(table.loc[[row]] if by_name else table.loc[[row]].to_numpy())
         except ValueError as error:
-            columns = ", ".join(map(repr, table.columns[gaps.loc[row]]))
+            columns = ", ".join(map(repr, table.columns[missing.loc[row]]))
             raise ValueError(
                 f"{sheet.path}: row {row} has no value for {columns}, and the model refuses it: "
                 f"{str(error).splitlines()[0]}"

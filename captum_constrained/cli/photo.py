@@ -22,7 +22,7 @@ def read_photo(path: Path | None) -> Image.Image:
     except (Image.DecompressionBombError, OSError) as error:
         raise ValueError(f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
     if photo.mode.startswith(("I", "F")):
-        # Pillow would clip these deep greys at 255, and leave a white page.
+        # Pillow would clip 16- and 32-bit greys at 255, and leave a white picture.
         levels = np.asarray(photo, dtype=float)
         white = 65535 if photo.mode.startswith("I;16") else max(levels.max(), 1)
         photo = Image.fromarray((levels / white * 255).round().clip(0, 255).astype(np.uint8))

@@ -59,7 +59,7 @@ def class_names(model: Any) -> list[str]:
     if not own and subset is not None:
         info = ImageNetInfo(subset)
         return [info.index_to_description(number).partition(",")[0] for number in numbers]
-    # A model whose class numbers have gaps keeps a mapping, and JSON makes its keys text.
+    # A model whose class numbers skip some keeps a mapping, and JSON makes its keys text.
     pairs = own.items() if isinstance(own, dict) else enumerate(own or ())
     described = config.get("label_descriptions") or {}
     names = {int(number): str(described.get(name, name)) for number, name in pairs}

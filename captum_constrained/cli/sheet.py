@@ -51,7 +51,7 @@ class Sheet:
                 )
         table = pd.DataFrame(list(records.values()), list(records), header, dtype=object)
         self._table = table.loc[:, (table.columns != "") | (table != "").any()]
-        # A point is surely the decimal mark once some number has it where no thousands could.
+        # A point is surely the decimal mark if some number has it where no thousands mark could be.
         self._mark_is_sure = decimal is not None or any(
             "." in cell and not THOUSANDS.fullmatch(cell) and np.isfinite(self._number(cell))
             for cell in table.to_numpy().flat
@@ -128,9 +128,9 @@ class Sheet:
         return numbers
 
     def choices(self, cells: pd.Series, known: Iterable[Any]) -> pd.Series:
-        """The cells as the `known` values that they spell. Others stay text, or are gaps."""
+        """The cells as the `known` values that they spell. Others stay text, or are missing."""
         known = list(known)
-        gap = next((value for value in known if pd.isna(value)), np.nan)
+        missing = next((value for value in known if pd.isna(value)), np.nan)
         exact, loose = {str(value): value for value in known}, defaultdict(list)
         for spelling, value in exact.items():
             loose[text_key(spelling)].append(value)
@@ -148,13 +148,13 @@ class Sheet:
             if len(matches) > 1:
                 place = self._at(cells.index[cells == cell][0], cells)
                 raise ValueError(f"{place} has {cell!r}. Spell it as one of {matches}.")
-            return matches[0] if matches else gap if key in MISSING_MARKS else cell
+            return matches[0] if matches else missing if key in MISSING_MARKS else cell
 
         values = {cell: spelled(cell) for cell in cells.unique()}
         return pd.Series([values[cell] for cell in cells], cells.index, object, cells.name)
 
     def first_unknown(self, values: pd.Series, known: Iterable[Any]) -> str | None:
-        """Where `values` first has something other than a gap or one of `known`, in words."""
+        """Where `values` first has something neither missing nor one of `known`, in words."""
         unknown = values[values.notna() & ~values.isin(list(known))]
         if unknown.empty:
             return None

@@ -179,7 +179,7 @@ def _measure(
     chosen = [top_regions(heat, regions, top) for heat in heats]
     # The faster run, because the first may pay for loading code.
     measured = {**asdict(costs[0]), "seconds": min(cost.seconds for cost in costs)}
-    if not costs[0].forward_passes:  # It reached the model by a way that cannot be watched.
+    if not costs[0].forward_passes:  # The method called the model in a way that skips the hooks.
         measured |= {"forward_passes": math.nan, "gradients": math.nan}
     measured["regions"] = len(chosen[0])
     if len(chosen) > 1:

@@ -24,10 +24,10 @@ def alternatives(
     count: int,
     options: dict[str, Any],
 ) -> Explanation:
-    """The cheapest change, then the next whose features neither hold its nor lie within them.
+    """The cheapest changes, such that no change's features include another's.
 
-    Any change on other features leaves one feature of a known change alone, so freezing those in
-    turn, cheapest search first, meets every candidate in order of cost.
+    Any such further change leaves some feature of a known one alone. So freezing those features in
+    turn, and following the cheapest result first, finds the candidates in order of cost.
 
     Args:
         repeated: Gives the row that many times over.

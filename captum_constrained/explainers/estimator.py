@@ -99,7 +99,7 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
         Keyword Args:
             at_least: The confidence, or a regressor's prediction, to rise to. A number, or one
                 per row.
-            at_most: That to fall to. With neither, the goal is a decision; see `target`.
+            at_most: The one to fall to. With neither, the goal is a decision; see `target`.
             constraints: A projector or a list of them.
             norm: 2 or 1 for that norm of change / scale; 0 to count changed columns.
             scale: Each column's unit, as an array or a dict. By default its spread in `data`, or 1.

@@ -12,7 +12,7 @@ Adapter = TypeVar("Adapter", bound=Model)
 
 
 class FollowsModel(ABC, Generic[Adapter]):
-    """An explainer that keeps what it has read of its model, for as long as that is true."""
+    """An explainer that keeps what it has read of its model until the model changes."""
 
     _kept: tuple[tuple[Any, ...], Adapter] | None = None
 

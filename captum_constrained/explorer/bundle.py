@@ -63,9 +63,9 @@ def _pack(content: dict[str, Any]) -> str:
         arrays.extend(array.tobytes() + bytes(-array.nbytes % ALIGNMENT))
         return {"dtype": array.dtype.name, "offset": offset, "length": array.size}
 
-    head = json.dumps(content, default=pointer, separators=(",", ":")).encode()
-    head += b" " * (-len(head) % ALIGNMENT)
-    whole = len(head).to_bytes(ALIGNMENT, "little") + head + arrays
+    header = json.dumps(content, default=pointer, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % ALIGNMENT)
+    whole = len(header).to_bytes(ALIGNMENT, "little") + header + arrays
     return base64.b64encode(gzip.compress(whole, compresslevel=4, mtime=0)).decode()
 
 

@@ -56,7 +56,7 @@ def document_content(
 
 
 def _packed(tokens: Any) -> dict[str, np.ndarray]:
-    """Each token's feature, length and gap from the one before, which compress well."""
+    """Each token's feature, length and distance from the one before, which compress well."""
     flat = ragged(tokens)
     firsts, (starts, ends, features) = flat["starts"] // 3, flat["values"].reshape(-1, 3).T
     previous = np.r_[0, ends]
@@ -98,5 +98,5 @@ def _is_in_word(character: str) -> bool:
 
 
 def _lower(text: str) -> str:
-    """Lower case with every offset kept. The dotted capital I alone would become two characters."""
+    """Lower case with every offset kept. Only the dotted capital I would become two characters."""
     return text.replace("\u0130", "i").lower()

@@ -102,12 +102,12 @@ def _pictures(
 
 
 def _plane(delta: np.ndarray) -> np.ndarray:
-    """A grey change with its sign; of a colour one the size, so that channels do not cancel."""
+    """One value a pixel: the signed change if grey, else its size, so channels do not cancel."""
     return delta[..., 0, :, :] if delta.shape[-3] == 1 else np.abs(delta).mean(-3)
 
 
 def _relative(plane: np.ndarray) -> np.ndarray:
-    """A change between -1 and 1, on a scale that a few extreme pixels do not set."""
+    """The change scaled to between -1 and 1, by a quantile so that outliers do not dominate."""
     sizes = np.abs(plane[plane != 0])
     return (plane / np.quantile(sizes, 0.97)).clip(-1, 1) if sizes.size else plane
 

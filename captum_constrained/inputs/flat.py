@@ -60,8 +60,8 @@ class FlatProblem:
         distance: What to minimise.
         conflicts: For each of the call's rows with no allowed point, a sentence on the cause.
         projectors: The constraints as they were given.
-        doubt: Why no search of this model proves anything, if that is so.
-        grounds: Says, for some infeasible rows, which learned rules each verdict rests on.
+        doubt: Why a search of this model can prove nothing; empty if it can.
+        grounds: Gives, for infeasible rows, the rules learned from `data` that may be the cause.
     """
 
     inputs: FlatInputs

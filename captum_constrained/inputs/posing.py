@@ -75,7 +75,7 @@ def _groups(feature_mask: Any, layout: Layout) -> Groups | None:
 
 
 def _conflicts(projectors: list[Projector], allowed: AllowedSet, forced: Tensor) -> dict[int, str]:
-    """Name each row's contradiction. One that no input could escape is the caller's error."""
+    """Name each row's conflicting constraints. Raise an error if they conflict for any input."""
     if len(forced) == 0:
         return {}
     conflicts = {}
@@ -90,7 +90,7 @@ def _conflicts(projectors: list[Projector], allowed: AllowedSet, forced: Tensor)
 
 
 def _bars_every_row(culprits: list[Projector], allowed: AllowedSet) -> bool:
-    """Whether the conflict owes nothing to a row's values, nor to a limit given for that row."""
+    """Whether the conflict is independent of a row's values and of limits given for that row."""
     if any(getattr(projector, "is_relative", True) for projector in culprits):
         return False
     context = allowed.given_groups, allowed.baselines, allowed.missing

@@ -24,7 +24,7 @@ class Column:
     Attributes:
         codes: For a category, the number that stands for each value; None is the missing value.
         is_single: Whether it holds float32, in a table that is worked on in float64.
-        median: A typical value, to start from when a gap is filled.
+        median: A typical value, to start from when a missing one is filled.
         is_carried: Whether it is only carried along, unread by the model and never changed.
     """
 

@@ -34,14 +34,14 @@ def as_html(explanation: Record) -> str:
             "<tr>" + "".join(f'<{tag} style="text-align:left">{t}</{tag}>' for t in texts) + "</tr>"
         )
 
-    head = line(("row", "change", "confidence", "status", ""), "th")
+    header = line(("row", "change", "confidence", "status", ""), "th")
     body = "".join(
         line(cells, "td") + _document(explanation, row)
         for row, cells in enumerate(_lines(explanation))
     )
     note = "".join(f"<p>{text}</p>" for text in _remainder(explanation))
     caption = f'<caption style="text-align:left">{html.escape(in_words(explanation))}</caption>'
-    return f"<table {NO_MATHS}>{caption}<thead>{head}</thead><tbody>{body}</tbody></table>{note}"
+    return f"<table {NO_MATHS}>{caption}<thead>{header}</thead><tbody>{body}</tbody></table>{note}"
 
 
 def _document(explanation: Record, row: int) -> str:

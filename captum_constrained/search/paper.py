@@ -40,7 +40,9 @@ class PaperSearch:
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
         problem, scorer, budget = assignment.problem, assignment.scorer, assignment.budget
         if problem.allowed.fillable is not None:
-            raise ValueError("The paper's methods cannot fill gaps. Leave out Fill, or method.")
+            raise ValueError(
+                "The paper's methods cannot fill missing values. Leave out Fill, or method."
+            )
         trees = scorer.form.ensemble, scorer.form.leaf_boxes, scorer.deployed.link
 
         def work(some: Tensor) -> Attempt:

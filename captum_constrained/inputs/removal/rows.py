@@ -33,7 +33,7 @@ class NumberRows(Units):
         self.names = None if names is None else tuple(np.asarray(names, object).tolist())
         if self.names is not None and len(self.names) != self.width:
             raise ValueError(f"feature_names has {len(self.names)} names for {self.width} columns.")
-        # A gap is not known to be present, so it stays as it is.
+        # A missing value is not known to be present, so it is never removed.
         self.is_present = (matrix.data != 0) & (matrix.data == matrix.data)
         self.removable = self.is_present
         if protect is not None:

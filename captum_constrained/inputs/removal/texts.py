@@ -37,7 +37,7 @@ class Texts(Units):
     Attributes:
         tokens: (k, 3) start, end and feature of every occurrence, from `token_starts[row]` on.
         is_bag: (N,) whether a row's first units are its entries in the vectorizer's output.
-        stays_bag: Whether it has no others, and removing one is known to leave the rest alone.
+        stays_bag: Whether such a row has no other units, and removing one leaves the rest alone.
     """
 
     def __init__(self, given: Any, finder: WordFinder, unit: Any, mask: Any, protect: Any) -> None:
@@ -91,7 +91,7 @@ class Texts(Units):
     def _spans(
         self, rows: np.ndarray, removals: Sequence[Removed]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(m, 2) the characters that the removals take, in order; and where each one's begin."""
+        """The (m, 2) character spans that the removals take, in order; and each removal's first."""
         owners, positions = flattened(removals)
         units = self.starts[rows[owners]] + positions
         which, members = expanded(self._first_member, units)

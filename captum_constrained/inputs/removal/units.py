@@ -92,7 +92,7 @@ def flattened(removals: Collection[Any]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def expanded(starts: np.ndarray, runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Every place in these runs of a list that `starts` cuts up: which run, and the place."""
+    """For the chosen `runs` of a list cut up at `starts`: each item's run, and its place."""
     counts = starts[runs + 1] - starts[runs]
     which = np.repeat(np.arange(len(runs)), counts)
     return which, np.arange(len(which)) + (starts[runs + 1] - counts.cumsum())[which]

@@ -55,7 +55,7 @@ class WordFinder:
 
     Attributes:
         is_known: Whether the analysis is scikit-learn's own, which reads a word the same whatever
-            is removed around it. No trial of the user's code could show that.
+            is removed around it. Sampling a user's own analyser could not prove that.
     """
 
     def __init__(self, vectorizer: Any = None) -> None:

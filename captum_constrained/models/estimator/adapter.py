@@ -40,7 +40,7 @@ class ReadableModel:
         read_form: Reads the model on a table's columns, and checks that against its predictions.
 
     Attributes:
-        doubt: Why no search of this model proves anything, if that is so.
+        doubt: Why a search of this model can prove nothing; empty if it can.
     """
 
     def __init__(
@@ -48,7 +48,8 @@ class ReadableModel:
     ) -> None:
         self.deployed, self.doubt = deployed, doubt_about(deployed.model)
         self._read_form, self._forms, schema = read_form, dict[Hashable, Form](), deployed.schema
-        # A model that cannot be read is refused now, unless that has to wait for a first row.
+        # Read the model now, so that one we cannot read is refused early. Without `data`, steps
+        # and categories can only be probed once a first row is given.
         if data is not None:
             fullest = int(as_frame("data", data).isna().sum(axis=1).argmin())
             self.form(TableInputs(getattr(data, "iloc", data)[fullest : fullest + 1], schema))
@@ -75,7 +76,10 @@ class ReadableModel:
 
 
 class ReadableScorer:
-    """A `Scorer` that starts from our own copy of the model, which is also what searches read."""
+    """A `Scorer` that estimates `before` from our copy of the model, to save a call of the model.
+
+    The first `score` asks for the inputs too, and checks the copy against that answer.
+    """
 
     def __init__(self, model: ReadableModel, problem: FlatProblem, target: Tensor | None) -> None:
         assert isinstance(problem.inputs, TableInputs)

@@ -36,10 +36,10 @@ class Signal:
 
     Attributes:
         source: Position of the raw column that it is a function of.
-        is_raw: Whether it still holds that column's own values, gaps aside.
+        is_raw: Whether it still holds that column's own values, missing ones aside.
         bent_by: The step that made it a non-affine function of a number, if any.
         levels: If the column has been encoded, the categories that the encoder knows.
-        placeholder: The text that an imputer has put in its gaps, if any.
+        placeholder: The text that an imputer has put in place of its missing values, if any.
     """
 
     source: int
@@ -122,7 +122,7 @@ def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[
     if marks_with_number:
         raise UnreadableError(
             f"Cannot see through SimpleImputer(missing_values={step.missing_values}). "
-            "Mark gaps with NaN."
+            "Mark missing values with NaN."
         )
     kept = ~pd.isna(step.statistics_) | step.keep_empty_features
     flagged = step.indicator_.features_ if step.add_indicator else []

@@ -42,11 +42,11 @@ def coefficients(estimator: Any) -> tuple[np.ndarray, np.ndarray, Link]:
 
 @dataclass(frozen=True)
 class LinearForm:
-    """Outputs are `base`, plus `slopes` times each number, plus amounts for categories and gaps.
+    """Outputs are `base` + `slopes` times each number + amounts for categories and missing values.
 
     Attributes:
         base: (K,).
-        slopes, when_missing: (K, D). A gap adds `when_missing` in place of its slope's term.
+        slopes, when_missing: (K, D). A missing value adds `when_missing`, not its slope's term.
         tables: For each category, its sorted codes and the (K, codes) amounts that they add.
     """
 
@@ -70,6 +70,7 @@ class LinearForm:
                 )
         factor, shift = np.ones(len(sources)), np.zeros(len(sources))
         if deployed.has_steps:
+            # Each step is affine, so two probes give it: zero and a large, exact power of two.
             low, high = prober.usual_range(numeric)
             low, high = (
                 np.zeros(len(low)),
@@ -90,11 +91,11 @@ class LinearForm:
         return form
 
     def outputs(self, points: np.ndarray) -> np.ndarray:
-        """(N, K) outputs at points in which a gap is `MISSING`."""
-        gaps = points == MISSING
-        outputs = self.base + np.where(gaps, 0, points) @ self.slopes.T
-        if gaps.any():
-            outputs += np.where(gaps[:, None], self.when_missing, 0).sum(2)
+        """(N, K) outputs at points in which a missing number is `MISSING`."""
+        missing = points == MISSING
+        outputs = self.base + np.where(missing, 0, points) @ self.slopes.T
+        if missing.any():
+            outputs += np.where(missing[:, None], self.when_missing, 0).sum(2)
         for column, (codes, amounts) in self.tables.items():
             outputs += amounts[:, np.searchsorted(codes, points[:, column])].T
         return outputs

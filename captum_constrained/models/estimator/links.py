@@ -21,7 +21,8 @@ from .wrappers import Calibration, Cutoff, Unwrapped
 
 # How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
 ALL, SOFTMAX_UP, SOFTMAX_DOWN = range(3)
-# outputs[plus] - outputs[minus] - level. One more output, always zero, follows the model's own.
+# A contrast's value is outputs[plus] - outputs[minus] - level. To compare one output with a
+# constant, an extra output that is always zero follows the model's own.
 CONTRAST = np.dtype(
     [("level", "f8"), ("plus", "i4"), ("minus", "i4"), ("strict", "?"), ("value", "f8")], align=True
 )
@@ -33,8 +34,9 @@ PLATEAU = 1e4  # Scores that give one confidence over this many rounding errors 
 class Condition:
     """One way to meet a goal: `CONTRAST` records, and how they combine.
 
-    `noise` is how near zero a margin must be for rounding to decide it. If rounding decides
-    a calibrator's whole plateau, this condition takes it in and `surer` leaves it out.
+    `noise` is how near zero a margin must be for rounding to decide it. A calibrator may give the
+    threshold's confidence, to within rounding, over a whole plateau of scores. This condition then
+    includes the plateau, and `surer` excludes it.
     """
 
     contrasts: np.ndarray
@@ -52,7 +54,7 @@ class Condition:
 
 @dataclass(frozen=True)
 class Link:
-    """The last stage of a model.
+    """The link function: the last stage of a model, from summed outputs to confidences.
 
     Attributes:
         function: "mean" (the outputs are probabilities), "sigmoid", "softmax", "one_vs_rest"
@@ -141,7 +143,7 @@ class Link:
             return [self._always()]
         chance = min(max(threshold, DOUBLE_TINY), 1 - self.eps / 2)
         odds = math.log(chance / (1 - chance))
-        # A probability near 1, or one found as 1 - p, is rounded coarsely for its log-odds.
+        # Probabilities near 1, and those computed as 1 - p, fix their log-odds only coarsely.
         coarse = min(chance, 1 - chance) if self.outputs == 1 and sign < 0 else 1 - chance
         noise = self.noise + min(2 * self.eps / coarse, 1.0 if coarse >= self.eps / 4 else 700.0)
         noise = (noise + 4 * self.eps * abs(odds)) / min(self.slope, 1)
@@ -156,7 +158,7 @@ class Link:
         """Find where a two-class model's score starts or stops meeting the goal, by trying it.
 
         A calibrator is monotone only to within its last bits, and may round unlike our copy. So a
-        threshold is also tried a little looser, and only that one can rule a score out.
+        threshold is also tried a little looser, and only the looser one may rule a score out.
         """
         count, asked = len(goal.target), goal
         if goal.threshold is not None:
@@ -186,10 +188,10 @@ class Link:
         if not exact or not loose:
             return loose or exact
         (near,), (far,) = exact[0].contrasts, loose[0].contrasts
-        gap = abs(near["level"] - far["level"])
+        plateau = abs(near["level"] - far["level"])
         is_alike = (near["plus"], near["minus"]) == (far["plus"], far["minus"])
-        if is_alike and gap <= PLATEAU * self.eps:
-            return [replace(exact[0], noise=exact[0].noise + gap)]
+        if is_alike and plateau <= PLATEAU * self.eps:
+            return [replace(exact[0], noise=exact[0].noise + plateau)]
         return [replace(loose[0], surer=exact[0])]
 
     def _on_output(

@@ -59,7 +59,7 @@ class Traced(Deployed):
                 f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
                 f"columns, but {name} takes {parts.estimator.n_features_in_}."
             )
-        # An imputer's stand-in for a gap is no value to move to, unless `data` has it too.
+        # An imputer's text for missing values is not a level to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
             s.source: [level for level in s.levels if data is not None or level != s.placeholder]
             for s in {s.source: s for s in self.signals if s.levels is not None}.values()
@@ -114,9 +114,9 @@ class Traced(Deployed):
         table: TableInputs,
         points: np.ndarray,
         random: np.random.Generator,
-        gaps: Sequence[int] = (),
+        missing_columns: Sequence[int] = (),
     ) -> tuple[np.ndarray, Scores]:
-        """Give `points` random categories, and some gaps in the columns `gaps`; then ask the model.
+        """Give `points` random categories and, in `missing_columns`, some NaNs; then ask the model.
 
         Returns the points as the model saw them, and its answer.
         """
@@ -128,7 +128,7 @@ class Traced(Deployed):
             if dtype.kind in "iu" and position not in table.codes and not self.by_name:
                 points[:, position] = points[:, position].astype(np.float32)
         points = prober.held(points)
-        for position in gaps:
+        for position in missing_columns:
             points[random.random(len(points)) < 0.2, position] = np.nan
         return points, self.score(table, prober.frame(points), always_predict=True)
 
@@ -146,11 +146,11 @@ class Traced(Deployed):
         band[:, -1:] = max(4 * self.link.noise, NEAR_TIE) + rounding
         sides = [self.link.scores(outputs + sign * band) for sign in (-1, 1)]
         spread = (sides[0].confidence - sides[1].confidence).abs()
-        gaps = (ours.confidence - true.confidence).abs()
-        if not (gaps <= tolerance + spread).all():
+        errors = (ours.confidence - true.confidence).abs()
+        if not (errors <= tolerance + spread).all():
             raise UnreadableError(
                 f"Our reading of this {type(self.model).__name__} differs from its own "
-                f"predictions, by up to {gaps.max():.2g}. A "
+                f"predictions, by up to {errors.max():.2g}. A "
                 f"subclass or a setting of {self.name} may change how it predicts."
             )
         if self.classes is not None:

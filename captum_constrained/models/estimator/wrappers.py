@@ -66,7 +66,7 @@ class Unwrapped:
 
 
 class Fingerprint:
-    """Notices a new fit, which replaces or lengthens what a model holds, and a moved cutoff."""
+    """Detects a refit, which replaces or lengthens fitted attributes, and a moved cutoff."""
 
     def __init__(self, estimators: list[Any]) -> None:
         self._estimators = list({id(x): x for one in estimators for x in layers(one)}.values())
@@ -161,7 +161,7 @@ def _cutoff(model: Any, inner: Any) -> Cutoff:
 
 
 def _tuned_column(model: TunedThresholdClassifierCV, inner: Any) -> int:
-    """The positive class, which only the scorer knows: it is predicted if every score passes."""
+    """The positive class. It is not public, so see what is predicted when every score passes."""
     alone = copy.copy(model)
     alone.estimator_, alone.best_threshold_ = _Given(inner), -np.inf
     (positive,) = TunedThresholdClassifierCV.predict(alone, np.zeros((1, 2)))
@@ -175,7 +175,7 @@ class _Given(ClassifierMixin, BaseEstimator):
         self.like, self.classes_ = like, like.classes_
 
     def fit(self, *_: Any) -> _Given:
-        """Never called, but scikit-learn takes nothing for an estimator without it."""
+        """Never called, but scikit-learn accepts only estimators that have it."""
         return self
 
     @available_if(lambda self: hasattr(self.like, "decision_function"))
@@ -188,7 +188,7 @@ class _Given(ClassifierMixin, BaseEstimator):
 
 
 def _calibration(calibrated: Any) -> Calibration:
-    """What a calibrator is fed differs between scikit-learn's versions, so that is left to it."""
+    """The fitted calibrator on given scores. It picks its own input, which varies by version."""
     alone = copy.copy(calibrated)
     alone.estimator = _Given(calibrated.estimator)
     return alone.predict_proba

@@ -76,7 +76,7 @@ def _reordered(encoder: Any, order: np.ndarray, inputs: Any) -> np.ndarray:
 def _xgboost(model: Any) -> TreeModel:
     if not pd.isna(model.missing):
         raise UnreadableError(
-            f"XGBoost with missing={model.missing} is not supported. Mark gaps with NaN."
+            f"XGBoost with missing={model.missing} is not supported. Mark missing values with NaN."
         )
     if model.booster == "gblinear":
         raise UnreadableError('XGBoost with booster="gblinear" has no trees.')
@@ -223,7 +223,8 @@ def _tree(field: Any, output: int, in_single: bool, columns: np.ndarray | None) 
         if field("category_list_right_child")[node]:
             left[node], right[node] = right[node], left[node]
             missing_left[node] = not missing_left[node]
-        # The cut goes unread. Sending zero where a gap goes keeps `zero_as_missing` off this node.
+        # A split on a category never reads its cut. This value sends zero the same way as a missing
+        # value, so that `zero_as_missing` leaves the node alone.
         cut[node] = 1 if missing_left[node] else -1
     values = field("leaf_value").astype(float)[:, None]
     if len(field("leaf_vector")):

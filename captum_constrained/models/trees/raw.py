@@ -35,7 +35,7 @@ class RawForest:
     """The ensemble recoded for a table, and checked against the model's own predictions.
 
     Args:
-        known_cuts: Raw cuts from earlier tables, which are costly to find; it is added to.
+        known_cuts: A cache of raw cuts, which are costly to find, shared between tables.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class RawForest:
         table: TableInputs,
         known_cuts: dict[object, tuple[np.ndarray, np.ndarray]],
     ) -> None:
-        prober, gaps = deployed.prober(table), table.columns_with_missing()
+        prober, missing_columns = deployed.prober(table), table.columns_with_missing()
         sources = prober.sources
 
         def raw_cuts(inputs: np.ndarray, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +63,7 @@ class RawForest:
             table.layout.width,
             sources,
             self.ranks.tables(sources, tables),
-            prober.when_missing(gaps),
+            prober.when_missing(missing_columns),
             None if is_plain else raw_cuts,
         )
         self.in_single = np.zeros(table.layout.width, bool)

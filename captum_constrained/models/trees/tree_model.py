@@ -24,7 +24,7 @@ class TreeModel:
         dtype_levels: Its categories for each input of dtype "category", in order, if it matches
             them up that way.
         absent_is_missing: Whether it reads a sparse matrix's absent entries as missing.
-        zero_is_missing: Whether it reads every zero so.
+        zero_is_missing: Whether it reads every zero as missing.
         adapt: Fits `ensemble` to an input, if the container or dtype affects how that is read.
     """
 

@@ -17,17 +17,17 @@ from .sieve import sieve
 
 WIDTH = 2
 SHORTLIST = 8
-# The share of the way to the goal that a row must have come, for its path to be followed and for
-# the path's neighbours to be tried.
+# How much of the way to the goal the best set must have come for the greedy path to be followed
+# (FAINT_HOPE), and for that path's neighbours to be tried (HOPE).
 FAINT_HOPE, HOPE = 0.55, 0.75
 MOST_ENUMERATED = 64
 # From this size on, sets grow by several units a step, and their neighbours are not searched.
 LARGE = 8
 
 
-def beam(trials: ScoredSets, start: Removed, occurrences: np.ndarray) -> Proposals:
-    yield from sieve(trials, occurrences)
-    yield from Beam(trials, start).search()
+def beam(scored: ScoredSets, start: Removed, occurrences: np.ndarray) -> Proposals:
+    yield from sieve(scored, occurrences)
+    yield from Beam(scored, start).search()
 
 
 class Beam:
@@ -37,21 +37,21 @@ class Beam:
         start: A set that is thought to meet the goal, or to come close.
     """
 
-    def __init__(self, trials: ScoredSets, start: Removed = NOTHING) -> None:
-        self._trials, self._start = trials, start
-        self._gains = dict.fromkeys(trials.moves, -math.inf)  # The most that each was seen to add.
+    def __init__(self, scored: ScoredSets, start: Removed = NOTHING) -> None:
+        self._trials, self._start = scored, start
+        self._gains = dict.fromkeys(scored.moves, -math.inf)  # The most that each was seen to add.
         self._extended: dict[Removed, int] = {}
         self._best: Removed | None = None
 
     def search(self) -> Proposals:
-        trials = self._trials
-        yield from self._extend([NOTHING], len(trials.moves), [self._start])
+        scored = self._trials
+        yield from self._extend([NOTHING], len(scored.moves), [self._start])
         yield from self._leap()
-        if trials.most > LARGE or self._has_come(FAINT_HOPE, math.inf):
+        if scored.most > LARGE or self._has_come(FAINT_HOPE, math.inf):
             yield from self._descend()
         if self._has_come(HOPE, self._size):
             yield from self._widen()
-        yield from enumerate_smaller(trials, MOST_ENUMERATED)
+        yield from enumerate_smaller(scored, MOST_ENUMERATED)
 
     @property
     def _size(self) -> int:
@@ -71,25 +71,25 @@ class Beam:
         self, bases: Iterable[Removed], count: int, others: Sequence[Removed] = ()
     ) -> Proposals:
         """Score each base with each of the `count` most promising moves, and the `others` too."""
-        trials, gains, ranked, pairs = self._trials, self._gains, self._ranked(), []
+        scored, gains, ranked, pairs = self._trials, self._gains, self._ranked(), []
         for base in bases:
             if self._extended.get(base, 0) < count:
                 self._extended[base] = count
                 moves = [move for move in ranked[: count + len(base)] if not move <= base][:count]
                 pairs += [(base, move, base | move) for move in moves]
         spare = 3 * max((len(base) for base, _, _ in pairs), default=0)  # For putting back.
-        pairs = pairs[: max(0, trials.left - spare)]
-        yield from trials.score([*others, *(larger for _, _, larger in pairs)])
-        margins = trials.margins
+        pairs = pairs[: max(0, scored.left - spare)]
+        yield from scored.score([*others, *(larger for _, _, larger in pairs)])
+        margins = scored.margins
         for base, move, larger in pairs:
             if larger in margins and base in margins:
                 gains[move] = max(gains[move], (margins[larger] - margins[base]) / len(move))
-        hit = trials.best(trials.met)
+        hit = scored.best(scored.met)
         if hit is not None and len(hit) <= (math.inf if self._best is None else self._size):
-            self._best = yield from put_back(trials, hit)
+            self._best = yield from put_back(scored, hit)
 
     def _leap(self) -> Proposals:
-        """Remove the best few at once, and then all that alone did nothing, in case they add up."""
+        """Try the best few moves together, then also all that did nothing alone but may add up."""
         if self._size >= 2:
             helpful = [move for move in self._ranked() if self._gains[move] > 0][: self._size]
             leaps = list(accumulate(helpful[:LARGE], frozenset.union, initial=NOTHING))
@@ -100,10 +100,10 @@ class Beam:
 
     def _descend(self) -> Proposals:
         """The greedy path. On a plateau or past the limit, its strides grow."""
-        trials, removed, stride = self._trials, NOTHING, 1
+        scored, removed, stride = self._trials, NOTHING, 1
         while self._best is None or len(removed) < self._size:
             # Only the moves that have looked best are tried, unless none of those helps.
-            for count in (SHORTLIST * stride, len(trials.moves)):
+            for count in (SHORTLIST * stride, len(scored.moves)):
                 yield from self._extend([removed], count, [removed])
                 gains = self._gains_at(removed)
                 if max(gains.values(), default=0) > 0 or self._best is not None:
@@ -114,11 +114,11 @@ class Beam:
             if gains[useful[0]] == 0 and self._best is None:
                 removed = removed.union(*useful)
                 continue
-            if len(removed) >= min(trials.most, LARGE):
-                if len(removed) >= trials.most and not self._has_come(HOPE, trials.most):
+            if len(removed) >= min(scored.most, LARGE):
+                if len(removed) >= scored.most and not self._has_come(HOPE, scored.most):
                     return
                 stride = 1 + len(removed) // 4
-            if self._best is None and len(removed) >= 2 * trials.most:
+            if self._best is None and len(removed) >= 2 * scored.most:
                 return
             removed = removed.union(*useful[:stride])
 
@@ -133,9 +133,9 @@ class Beam:
 
     def _widen(self) -> Proposals:
         """Extend the best sets of each size, and swap their members, until none is new."""
-        trials, margins, spent = self._trials, self._trials.margins, -1
-        while 2 <= self._size <= LARGE and trials.spent > spent:
-            spent, by_size = trials.spent, defaultdict(list)
+        scored, margins, spent = self._trials, self._trials.margins, -1
+        while 2 <= self._size <= LARGE and scored.spent > spent:
+            spent, by_size = scored.spent, defaultdict(list)
             for each in margins:
                 by_size[len(each)].append(each)
             top = {
@@ -146,14 +146,14 @@ class Beam:
             near = [each for k in range(1, self._size) for each in top.get(k, ())]
             near += [each for each in swaps if len(each) < self._size]
             yield from self._extend(near, SHORTLIST, swaps)
-            if trials.spent == spent:
-                yield from self._extend(top.get(self._size - 1, [])[:1], len(trials.moves))
+            if scored.spent == spent:
+                yield from self._extend(top.get(self._size - 1, [])[:1], len(scored.moves))
 
 
-def enumerate_smaller(trials: ScoredSets, most: int) -> Proposals:
+def enumerate_smaller(scored: ScoredSets, most: int) -> Proposals:
     """Try every set of each size in turn, while there are at most `most` of that size."""
-    for size in range(1, trials.most + 1):
-        count = math.comb(len(trials.units), size)
-        if count > most or any(len(each) <= size for each in trials.met):
+    for size in range(1, scored.most + 1):
+        count = math.comb(len(scored.units), size)
+        if count > most or any(len(each) <= size for each in scored.met):
             return
-        yield from trials.score(map(frozenset, combinations(trials.units, size)))
+        yield from scored.score(map(frozenset, combinations(scored.units, size)))

@@ -23,7 +23,7 @@ FREE, KEPT, REMOVED = range(3)
 def mark(
     chains: Chains, columns: np.ndarray, values: np.ndarray, marks: np.ndarray, unit_of: np.ndarray
 ) -> None:
-    """Mark the leaves, and each node where one of the row's values parts from an absent one."""
+    """Mark the leaves, and each node where the row's value goes another way than an absent one."""
     testers, first, ends = chains.testers, chains.first_tester, chains.ends
     for word in range(len(marks)):
         marks[word] = ends[word]

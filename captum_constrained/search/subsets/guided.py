@@ -18,18 +18,18 @@ OVERSHOOT = 2
 MOST_ENUMERATED = 8
 
 
-def guided(trials: ScoredSets, gains: Callable[[Removed], np.ndarray]) -> Proposals:
+def guided(scored: ScoredSets, gains: Callable[[Removed], np.ndarray]) -> Proposals:
     """`gains` estimates, once some units are gone, what removing each other one adds."""
-    removed, longest = NOTHING, min(OVERSHOOT * trials.most, len(trials.units))
-    while not trials.met and len(removed) < longest and trials.left > 1 + 2 * len(removed):
-        trials.spend(1)
-        ranked = sorted(set(trials.units) - removed, key=(-gains(removed)).__getitem__)
+    removed, longest = NOTHING, min(OVERSHOOT * scored.most, len(scored.units))
+    while not scored.met and len(removed) < longest and scored.left > 1 + 2 * len(removed):
+        scored.spend(1)
+        ranked = sorted(set(scored.units) - removed, key=(-gains(removed)).__getitem__)
         if len(removed) < CAREFUL:
             larger = [removed | {unit} for unit in ranked[:SHORTLIST]]
         else:
             larger = [removed.union(ranked[: len(removed) // 3 + 1])]
-        yield from trials.score(larger)
-        removed = trials.best(filter(trials.margins.__contains__, larger)) or removed
-    if (hit := trials.best(trials.met)) is not None:
-        yield from put_back(trials, hit, at_once=False)
-    yield from enumerate_smaller(trials, MOST_ENUMERATED)
+        yield from scored.score(larger)
+        removed = scored.best(filter(scored.margins.__contains__, larger)) or removed
+    if (hit := scored.best(scored.met)) is not None:
+        yield from put_back(scored, hit, at_once=False)
+    yield from enumerate_smaller(scored, MOST_ENUMERATED)

@@ -45,7 +45,7 @@ def _length(terms: Contributions, mass: float) -> float:
 
 @kernel
 def _gains(terms: Contributions, size: int, slack: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each unit's gain for each contrast, and the gain without which the contrast must fail."""
+    """Each unit's gain for each contrast, and the least total gain that the contrast needs."""
     ordered, mass = np.sort(terms.masses), terms.fixed_mass + terms.masses.sum()
     # A little wider than the true range, which keeps the line's slope finite.
     low = max(mass * (1 - SOLVER_ERROR) - ordered[-size:].sum(), 0.0)
@@ -107,7 +107,7 @@ def search_size(
 ) -> tuple[int, int]:
     """Fill `removed` with that many units that meet the goal. Returns the outcome and work left."""
     size, count = len(removed), len(contrasts)
-    # Every contrast must reach zero; but a softmax falls once one rival supplies its share.
+    # Every contrast must reach zero, except to lower a softmax: one rival's share may then do.
     any_will_do = mode == SOFTMAX_DOWN
     slack = np.full(count, 2 * noise + (math.log(count) if any_will_do else 0.0))
     gains, needed = _gains(terms, size, slack)

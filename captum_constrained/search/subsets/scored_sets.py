@@ -12,7 +12,7 @@ import numpy as np
 
 from ...inputs.removal.units import NOTHING, Removed
 
-# A search yields the sets that it wants scored, and finds their scores in its trials.
+# A search yields the sets that it wants scored, and then reads their scores from its `ScoredSets`.
 Proposals = Generator[list[Removed], None, None]
 # Given searches by position and a set for each: its margin, and whether it meets the goal.
 Judge = Callable[[np.ndarray, list[Removed]], tuple[np.ndarray, np.ndarray]]
@@ -103,18 +103,18 @@ def run_together(
     waiting: list[list[Removed]] = [[] for _ in searches]
     while running:
         asked, start = {}, perf_counter()
-        for row, (trials, search) in list(running.items()):
+        for row, (scored, search) in list(running.items()):
             if time_limit is not None and seconds[row] >= time_limit:
-                trials.spend(-len(waiting[row]))
-                trials.left, waiting[row] = 0, []
+                scored.spend(-len(waiting[row]))
+                scored.left, waiting[row] = 0, []
             sets = waiting[row] or next(search, [])
             if not sets:
                 del running[row]
             elif time_limit is None:
                 asked[row] = sets
-            else:  # One request can take far longer than the limit, so its pace is measured.
+            else:  # One request can far outlast the limit, so it is cut up by the pace so far.
                 to_come = (time_limit / seconds[row] - 1) if seconds[row] else 0
-                count = LEAST_TIMED + int(min(to_come * len(trials.margins), len(sets)))
+                count = LEAST_TIMED + int(min(to_come * len(scored.margins), len(sets)))
                 asked[row], waiting[row] = sets[:count], sets[count:]
         if not asked:
             return
@@ -122,8 +122,8 @@ def run_together(
         margins, met = judge(rows, [each for sets in asked.values() for each in sets])
         each_took, position = (perf_counter() - start) / len(rows), 0
         for row, sets in asked.items():
-            trials, own = running[row][0], slice(position, position + len(sets))
-            trials.margins.update(zip(sets, margins[own].tolist(), strict=True))
-            trials.met.update(sets[place] for place in np.flatnonzero(met[own]).tolist())
+            scored, own = running[row][0], slice(position, position + len(sets))
+            scored.margins.update(zip(sets, margins[own].tolist(), strict=True))
+            scored.met.update(sets[place] for place in np.flatnonzero(met[own]).tolist())
             seconds[row] += each_took * len(sets)
             position = own.stop

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from ...models.classifier.forms import SparseLinear, SparseTrees
 
 LEAST_SCORES, SCORES_PER_UNIT = 5_000, 20
-# A text costs by its length to score. An entry of its vector costs a tenth of a character.
+# Scoring a text costs time by its length. An entry of its vector costs a tenth of a character.
 MOST_CHARACTERS, MOST_ENTRIES, LEAST_LONG_SCORES = 20_000_000, 200_000_000, 60
 PIECE_UNITS, EXACT_PIECE_UNITS = 20_000, 100_000
 PIECES_PER_WORKER = 8
@@ -76,7 +76,7 @@ class SubsetSearch:
 
 
 class _SubsetRun:
-    """The lanes of one assignment. A lane is known by its place among them."""
+    """The lanes of one assignment, each known by its position among them."""
 
     def __init__(
         self, search: SubsetSearch, assignment: Assignment[RemovalProblem, EditScorer]
@@ -122,7 +122,7 @@ class _SubsetRun:
         if form is not None:
             self._exactly(form, box.weighted(batch), lanes)
         if not is_sound:
-            # The vectors only propose. Nothing is smaller than one word, so that needs no search.
+            # The vectors may not match the edited text, so only a one-word answer counts as proved.
             for lane in lanes.tolist():
                 proposal = replace(findings[lane], bound=1)
                 findings[lane] = replace(proposal, is_final=proposal.is_settled)
@@ -145,7 +145,7 @@ class _SubsetRun:
                 entries, link.conditions(self._goal.take(chosen)), strict=True
             )
         ]
-        # A proof stands only where our reading gives the model's own scores.
+        # A proof holds only where our reading gives the model's own scores.
         ours = link.confidence(np.array([outputs for _, outputs in answers]))
         theirs, tolerance = self._before.confidence[chosen].numpy(), max(NEAR_TIE, 300 * link.eps)
         agrees = np.isclose(ours, theirs, tolerance, tolerance).all(1)
@@ -174,8 +174,8 @@ class _SubsetRun:
             for lane, margin, size in zip(lanes.tolist(), margins, sizes, strict=True)
         ]
         run_together(searches, judge, self._budget.time_limit)
-        for lane, (trials, _) in zip(lanes.tolist(), searches, strict=True):
-            new, old = trials.finding(self._search.compact), self._findings[lane]
+        for lane, (scored, _) in zip(lanes.tolist(), searches, strict=True):
+            new, old = scored.finding(self._search.compact), self._findings[lane]
             bound, steps = max(new.bound, old.bound), new.steps + old.steps
             self._findings[lane] = replace(new, bound=bound, steps=steps, is_final=True)
 
@@ -187,11 +187,11 @@ class _SubsetRun:
             steps = LEAST_SCORES + SCORES_PER_UNIT * len(moves)
             if isinstance(units, Texts) and search.method != "greedy":
                 steps = min(steps, max(affordable, LEAST_LONG_SCORES))
-        trials = ScoredSets(moves, self._max_size, margin, steps)
+        scored = ScoredSets(moves, self._max_size, margin, steps)
         if search.method == "greedy":
-            return trials, greedy(trials, search.seed, search.compact)
+            return scored, greedy(scored, search.seed, search.compact)
         if search.method == "beam":
-            return trials, beam(trials, self._findings[lane].removed, units.occurrences(row))
+            return scored, beam(scored, self._findings[lane].removed, units.occurrences(row))
         assert search.model.pipeline and isinstance(units, Texts)
         goal = self._goal.take(torch.tensor([lane]))
-        return trials, guided(trials, search.model.pipeline.guide(units, row, goal))
+        return scored, guided(scored, search.model.pipeline.guide(units, row, goal))

@@ -17,37 +17,37 @@ MOST_GROUPS, MOST_KEPT = 64, 64
 Sifting = Generator[list[Removed], None, list[int]]
 
 
-def sieve(trials: ScoredSets, occurrences: np.ndarray) -> Proposals:
-    """Leave in `trials.moves` only the units that look best, if not all can be tried."""
-    if len(trials.units) <= max(FEWEST_SIEVED, trials.left // 2):
+def sieve(scored: ScoredSets, occurrences: np.ndarray) -> Proposals:
+    """Leave in `scored.moves` only the units that look best, if not all can be tried."""
+    if len(scored.units) <= max(FEWEST_SIEVED, scored.left // 2):
         return
     # Groups take equal shares of the text, so that the most frequent words stand alone.
-    units = np.array(sorted(trials.units, key=lambda unit: -occurrences[unit]))
+    units = np.array(sorted(scored.units, key=lambda unit: -occurrences[unit]))
     shares = occurrences[units].cumsum() / occurrences[units].sum()
-    cuts = np.linspace(0, 1, 1 + min(MOST_GROUPS, trials.left // 5))[1:-1]
+    cuts = np.linspace(0, 1, 1 + min(MOST_GROUPS, scored.left // 5))[1:-1]
     parts = np.split(units, np.searchsorted(shares, cuts) + 1)
     groups = [part.tolist() for part in parts if len(part)]
-    reserve = trials.left // 4
-    yield from trials.score(map(frozenset, groups))
-    if any(_gain(trials, group) > 0 for group in groups):
-        kept = yield from _halve(trials, groups, reserve)
+    reserve = scored.left // 4
+    yield from scored.score(map(frozenset, groups))
+    if any(_gain(scored, group) > 0 for group in groups):
+        kept = yield from _halve(scored, groups, reserve)
     else:
-        kept = yield from _needed_together(trials, units.tolist())
+        kept = yield from _needed_together(scored, units.tolist())
     # A large set that meets the goal would use up the budget on putting its members back.
-    for group in [each for each in trials.margins if len(each) > 1]:
-        del trials.margins[group]
-        trials.met.discard(group)
+    for group in [each for each in scored.margins if len(each) > 1]:
+        del scored.margins[group]
+        scored.met.discard(group)
     singles = [frozenset((unit,)) for unit in kept]
-    words = (move for move in trials.moves if 1 < len(move) <= trials.most)
-    trials.moves = singles + [move for move in words if not move.isdisjoint(kept)]
+    words = (move for move in scored.moves if 1 < len(move) <= scored.most)
+    scored.moves = singles + [move for move in words if not move.isdisjoint(kept)]
 
 
-def _gain(trials: ScoredSets, group: list[int]) -> float:
-    start = trials.margins[NOTHING]
-    return trials.margins.get(frozenset(group), start) - start
+def _gain(scored: ScoredSets, group: list[int]) -> float:
+    start = scored.margins[NOTHING]
+    return scored.margins.get(frozenset(group), start) - start
 
 
-def _halve(trials: ScoredSets, groups: list[list[int]], reserve: int) -> Sifting:
+def _halve(scored: ScoredSets, groups: list[list[int]], reserve: int) -> Sifting:
     """Split the most promising group until single units remain, and return the best of those."""
     waiting: list[tuple[float, float, list[int]]] = []
     gains: dict[int, float] = {}
@@ -55,34 +55,34 @@ def _halve(trials: ScoredSets, groups: list[list[int]], reserve: int) -> Sifting
     def add(group: list[int], gain: float) -> None:
         if len(group) == 1:
             gains[group[0]] = gain
-        elif gain > 0:  # Many slight effects add up to about the root of their number.
+        elif gain > 0:  # Many slight effects add up to about the square root of their number.
             heapq.heappush(waiting, (-gain / math.sqrt(len(group)), gain, group))
 
     for group in groups:
-        add(group, _gain(trials, group))
-    while waiting and trials.left > reserve and not any(len(each) == 1 for each in trials.met):
+        add(group, _gain(scored, group))
+    while waiting and scored.left > reserve and not any(len(each) == 1 for each in scored.met):
         _, gain, group = heapq.heappop(waiting)
         first, second = group[: len(group) // 2], group[len(group) // 2 :]
-        yield from trials.score([frozenset(first)])
-        add(first, _gain(trials, first))
-        add(second, gain - _gain(trials, first))
+        yield from scored.score([frozenset(first)])
+        add(first, _gain(scored, first))
+        add(second, gain - _gain(scored, first))
     helpful = sorted((unit for unit in gains if gains[unit] > 0), key=lambda unit: -gains[unit])
-    return helpful[: min(MOST_KEPT, 1 + trials.left // 3)]
+    return helpful[: min(MOST_KEPT, 1 + scored.left // 3)]
 
 
-def _needed_together(trials: ScoredSets, pool: list[int]) -> Sifting:
-    """On a plateau: the last unit of the shortest run that meets the goal is needed, and so on."""
+def _needed_together(scored: ScoredSets, pool: list[int]) -> Sifting:
+    """On a plateau, bisect for the shortest prefix that meets the goal: its last unit is needed."""
     needed: list[int] = []
-    yield from trials.score([frozenset(pool)])
-    while len(needed) < trials.most and frozenset(needed + pool) in trials.met:
+    yield from scored.score([frozenset(pool)])
+    while len(needed) < scored.most and frozenset(needed + pool) in scored.met:
         short, enough = 0, len(pool)
         while enough - short > 1:
             middle = (short + enough) // 2
             removed = frozenset(needed + pool[:middle])
-            yield from trials.score([removed])
-            short, enough = (short, middle) if removed in trials.met else (middle, enough)
+            yield from scored.score([removed])
+            short, enough = (short, middle) if removed in scored.met else (middle, enough)
         needed, pool = [*needed, pool[enough - 1]], pool[: enough - 1]
-        yield from trials.score([frozenset(needed)])
-        if frozenset(needed) in trials.met or not pool:
+        yield from scored.score([frozenset(needed)])
+        if frozenset(needed) in scored.met or not pool:
             break
     return needed
