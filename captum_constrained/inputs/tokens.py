@@ -121,7 +121,7 @@ class TokenInputs(TensorInputs):
             raise ValueError("Two of Removal and baselines say what to fill with. Keep one.")
         if isinstance(fills[0], str):
             raise ValueError(f"Removal({fills[0]!r}) is not for token ids. Give a token's id.")
-        fill = self.layout.spread("baseline", fills[0])
+        fill = self.layout.spread("baselines", fills[0])
         self._check_ids("The baseline", fill)
         self._fill = fill.expand_as(self.origin).to(self._ids.dtype).reshape(self._ids.shape)
 

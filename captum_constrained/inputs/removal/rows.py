@@ -30,6 +30,8 @@ class NumberRows(Units):
         self.matrix, self.width = matrix, matrix.shape[1]
         self.starts, self.features = matrix.indptr.astype(np.intp), matrix.indices
         self.index = np.arange(len(self)) if index is None else np.asarray(index)
+        if names is not None and np.asarray(names, object).ndim == 0:
+            raise TypeError(f"feature_names must be a list of names, got {names!r}.")
         self.names = None if names is None else tuple(np.asarray(names, object).tolist())
         if self.names is not None and len(self.names) != self.width:
             raise ValueError(f"feature_names has {len(self.names)} names for {self.width} columns.")

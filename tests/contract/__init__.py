@@ -1,0 +1,1 @@
+"""What every explainer promises, for every kind of input. See `cases.py` to add one."""
