@@ -27,7 +27,7 @@ Terms = dict[tuple[str, bool] | None, float]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Relation:
     """`values . x + originals . origin + constant` is at most zero, or is zero."""
 
     values: dict[str, float]
@@ -37,7 +37,7 @@ class Comparison:
 
 
 @lru_cache(maxsize=1024)
-def parse_rule(text: str) -> tuple[Comparison, ...]:
+def parse_rule(text: str) -> tuple[Relation, ...]:
     """Each comparison in `text`, as coefficients."""
     if len(text) > LONGEST_RULE:
         raise ValueError(f"A rule may have {LONGEST_RULE:,} characters. Give a matrix instead.")
@@ -104,7 +104,7 @@ class _Parser:
         self._atoms[name] = token["quoted"] or token["name"] or float(token["number"])
         return name
 
-    def comparisons(self) -> tuple[Comparison, ...]:
+    def comparisons(self) -> tuple[Relation, ...]:
         tree = ast.parse(self._source, mode="eval").body
         if not isinstance(tree, ast.Compare):
             raise _Refusal("has no comparison. Use <=, >= or ==")
@@ -168,7 +168,7 @@ def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:
     )
 
 
-def _comparison(left: Terms, comparison: ast.cmpop, right: Terms) -> Comparison:
+def _comparison(left: Terms, comparison: ast.cmpop, right: Terms) -> Relation:
     if not isinstance(comparison, ast.LtE | ast.GtE | ast.Eq):
         raise _Refusal("must use <=, >= or ==, since <, > and != leave no nearest point")
     terms = _sum(right, left, -1) if isinstance(comparison, ast.GtE) else _sum(left, right, -1)
@@ -180,4 +180,4 @@ def _comparison(left: Terms, comparison: ast.cmpop, right: Terms) -> Comparison:
     )
     if not values:
         raise _Refusal("constrains no column")
-    return Comparison(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))
+    return Relation(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))
