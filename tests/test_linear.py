@@ -11,7 +11,15 @@ from sklearn.preprocessing import scale as standardised
 from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import LinearAttribution
-from captum_constrained.projectors import Bounds, Convex, Integer, MaxChanged, OneHot, Removal
+from captum_constrained.projectors import (
+    Bounds,
+    Convex,
+    Integer,
+    Linear,
+    MaxChanged,
+    OneHot,
+    Removal,
+)
 
 from .hardening.cases import logistic
 
@@ -137,3 +145,15 @@ def test_models_that_are_not_linear_are_refused():
         LinearAttribution(linear_model.SGDClassifier("modified_huber", alpha=1).fit(X, y > 0))
     with pytest.raises(ValueError, match="one row of coef_"):
         LinearAttribution(svm.SVC(kernel="linear").fit(X, y))
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+def test_the_exact_search_uses_the_solver_that_is_named(norm, monkeypatch):
+    X, y = wine()
+    explain = LinearAttribution(linear_model.LogisticRegression().fit(X, y == 0)).explain
+    rule = {"A": [[1, -1, 1, 0, 0], [0, 1, 1, 1, 0]], "b": 0, "equality": True, "change": True}
+    usual = explain(X[::40], constraints=Linear(**rule), norm=norm)
+    monkeypatch.delattr("daqp.solve")
+    named = explain(X[::40], constraints=Linear(**rule, solver="quadprog"), norm=norm)
+    assert set(named.status) == set(usual.status) == {"optimal"}
+    np.testing.assert_allclose(named.distance, usual.distance, rtol=1e-9)

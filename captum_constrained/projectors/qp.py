@@ -32,8 +32,8 @@ class Linear(BuiltIn):
         b: A number, (m,) or (N, m). Or a function from the origin to (N, m).
         equality: Whether they are equalities. One flag for all, or one for each.
         change: Whether they constrain the change, `A @ (x - origin) <= b`.
-        solver: A qpsolvers back end, such as "quadprog" or "daqp", to call for each row. By default
-            the batch is solved at once, and quadprog takes the rows where that does not converge.
+        solver: A qpsolvers back end, such as "daqp" or "quadprog", for each quadratic program. By
+            default a batch is projected at once, and daqp takes whatever else there is to solve.
 
     Example:
         >>> rule = Linear([[1, -1, 0]], [0], change=True)

@@ -255,6 +255,7 @@ class LinearSearch:
             np.concatenate([row.inequality_bounds, weights @ self._base - levels - safety]),
             *(self._columns, row.centers, row.radii, row.repair),
             {at: (codes, padded @ amounts) for at, (codes, amounts) in self._form.tables.items()},
+            row.solver,
         )
 
     def _solve(

@@ -15,7 +15,6 @@ from captum_constrained import ForestAttribution, LinearAttribution
 from captum_constrained import projectors as P
 from captum_constrained.problem import budget
 from captum_constrained.search.forest import anytime
-from captum_constrained.search.program import solvers
 
 from .cases import logistic
 from .solvers import X, Y, every_method, exact_methods, fitted
@@ -208,10 +207,7 @@ def test_a_solver_that_fails_proves_nothing(method, monkeypatch):
     rule = P.Linear([[1, -1, 1, 0], [0, 1, 1, 1], [1, 0, 0, -2]], 0, equality=True, change=True)
     true = explain(LOW, 1, constraints=rule)
 
-    def broken(*_):
-        raise ValueError("constraints are inconsistent, no solution")
-
-    monkeypatch.setattr(solvers, "solve_qp", broken)
+    monkeypatch.setattr("daqp.solve", lambda *_, **__: (None, 0, -1, {}))
     found = explain(LOW, 1, constraints=rule, max_steps=50)
     assert "not_found" in found.status and "infeasible" not in found.status[true.success]
     assert (found.lower_bound <= true.lower_bound + 1e-9).all()

@@ -58,9 +58,9 @@ def test_example_6_1():
     assert torch.allclose(projected, batch([3, 4, 6]), atol=1e-12)
 
 
-@pytest.mark.parametrize("solver", [None, "quadprog"])
+@pytest.mark.parametrize("solver", [None, "daqp", "quadprog"])
 @pytest.mark.parametrize("seed", range(25))
-def test_rows_and_box_match_daqp(seed, solver):
+def test_rows_and_box_match_another_solver(seed, solver):
     random, candidate, origin = random_case(seed)
     count = random.integers(1, 9)
     A, b = random.normal(size=(count, 5)), random.uniform(0, 0.5, count)
@@ -72,7 +72,7 @@ def test_rows_and_box_match_daqp(seed, solver):
         h = b + A @ x
         G, E = ((A[m], h[m]) if m.any() else (None, None) for m in (~equal, equal))
         box = -np.ones(5), np.ones(5)
-        expected = qpsolvers.solve_qp(np.eye(5), -c, *G, *E, *box, solver="daqp", primal_tol=1e-12)
+        expected = qpsolvers.solve_qp(np.eye(5), -c, *G, *E, *box, solver="quadprog")
         np.testing.assert_allclose(point, expected, atol=1e-8)
 
 

@@ -10,12 +10,12 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
-from scipy.sparse import csc_matrix
 from torch import Tensor
 
 from ...problem.batch import dot, take, where_true
 from ...problem.primitives import Inequalities, times
 from ...problem.tolerances import CERTIFICATE_MARGIN, QP_ERROR
+from .dense import nearest_point
 
 NEWTON_STEPS = 80
 STEPS_BETWEEN_PROOFS = 5
@@ -103,9 +103,9 @@ def _solve(problem: _Problem, rows: Inequalities, multipliers: Tensor) -> tuple[
         points = problem.target.clamp(problem.lower, problem.upper)
         remaining = torch.arange(len(points), device=points.device)
     for row in remaining.split(1) if len(remaining) else ():
-        solution = _dense_solve(problem.take(row), rows.equal, rows.solver or "quadprog")
-        if solution is not None:
-            points[row], multipliers[row] = solution
+        point, found = _dense_solve(problem.take(row), rows)
+        if point.isfinite().all():
+            points[row], multipliers[row] = point, found
     return points.clamp(problem.lower, problem.upper), multipliers
 
 
@@ -198,36 +198,18 @@ def _newton_step(curvature: Tensor, residual: Tensor, multipliers: Tensor, equal
     return torch.where(equal, trial, trial.clamp(min=0))
 
 
-def _dense_solve(problem: _Problem, equal: Tensor, solver: str) -> tuple[Tensor, Tensor] | None:
-    """One row through qpsolvers, in scaled steps from the target; None if it finds no point."""
-    import qpsolvers
-
+def _dense_solve(problem: _Problem, rows: Inequalities) -> tuple[Tensor, Tensor]:
+    """One input's projection by a library, which is given it in scaled steps from the target."""
     target, scale, lower, upper, matrix, bound = (
         getattr(problem, part.name)[0].cpu().numpy() for part in fields(problem)
     )
-    is_equal = equal.cpu().numpy()
-    scaled, room = matrix * scale, bound - matrix @ target
-    below, above = (lower - target) / scale, (upper - target) / scale
-    identity = np.eye(len(target))
-    G = np.vstack([scaled[~is_equal], -identity, identity])
-    h = np.concatenate([room[~is_equal], -below, above])
-    finite = np.isfinite(h)
-    # Rows that only just meet can come out a rounding error apart.
-    h = h + QP_ERROR * np.abs(h[finite]).max(initial=1.0)
-    A, b = (scaled[is_equal], room[is_equal]) if is_equal.any() else (None, None)
-    matrices = [identity, G[finite] if finite.any() else None, A]
-    if solver in qpsolvers.sparse_solvers:  # They warn when they have to convert a matrix.
-        matrices = [None if part is None else csc_matrix(part) for part in matrices]
-    limits = h[finite] if finite.any() else None
-    posed = qpsolvers.Problem(
-        matrices[0], np.zeros(len(target)), matrices[1], limits, matrices[2], b
+    steps, multipliers = nearest_point(
+        np.zeros(len(target)),
+        matrix * scale,
+        bound - matrix @ target,
+        (lower - target) / scale,
+        (upper - target) / scale,
+        rows.solver,
+        rows.equal.cpu().numpy(),
     )
-    solution = qpsolvers.solve_problem(posed, solver)
-    if not solution.found or solution.x is None or not np.isfinite(solution.x).all():
-        return None
-    duals, multipliers = np.zeros(len(finite)), np.zeros(len(is_equal))
-    if finite.any():
-        duals[finite] = solution.z
-    multipliers[~is_equal] = duals[: (~is_equal).sum()]
-    as_row = problem.target.new_tensor
-    return as_row(target + scale * solution.x), as_row(multipliers)
+    return problem.target.new_tensor(target + scale * steps), problem.target.new_tensor(multipliers)

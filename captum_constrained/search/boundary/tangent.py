@@ -11,7 +11,7 @@ from ...problem.allowed import AllowedSet
 from ...problem.batch import dot, where_true
 from ...problem.distance import Distance
 from ...problem.tolerances import SINGLE_EPS, SINGLE_TINY
-from ...projectors.projection.roots import find_crossing, find_root
+from ...projectors.projection.roots import find_root
 from ...projectors.projection.separable import on_best_support
 from .walk import Ray, Walk
 
@@ -133,7 +133,7 @@ def _over_jumps(ray: Ray, start: Tensor, steps: int, ceiling: Tensor) -> tuple[T
     mixed = mixed and distance.norm != 0
     hurried = mixed and allowed.is_coupled and not allowed.limits
     enough = walk.within_one_jump if hurried else None
-    walk.to(find_crossing(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling, enough))
+    walk.to(find_root(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling, True, enough))
     points, stride = walk.points, walk.stride
     rows = where_true((walk.surplus > ray.tolerance) & (stride > 0))
     if len(rows) == 0 or not mixed:

@@ -30,6 +30,7 @@ class RowProblem:
             to a nearby one that meets them and the given problem's box and inequalities, or None.
         tables: For some categories, their sorted codes and the (m, codes) amounts that each adds
             to the inequalities.
+        solver: The quadratic solver that the user named.
     """
 
     features: np.ndarray
@@ -43,6 +44,7 @@ class RowProblem:
     radii: np.ndarray
     repair: Callable[[np.ndarray, RowProblem], np.ndarray | None] | None = None
     tables: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    solver: str | None = None
 
     def within(self, low: np.ndarray, high: np.ndarray) -> RowProblem:
         features = copied(self.features)

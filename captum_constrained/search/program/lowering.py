@@ -99,6 +99,7 @@ class RowReader:
                 *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
                 partial(self._repair, row) if self._needs_repair[row] else None,
+                solver=allowed.inequalities.solver if allowed.inequalities else None,
             )
             for row in range(count)
         )

@@ -82,7 +82,7 @@ def _solve(
         return point, False
     low, high = ((side - origin) * (inverse_unit / unit) for side in (lowest, highest))
     problem = Steps(scaled, (scaled @ start - shortfall) / unit, low, high, weights / inverse_unit)
-    steps, is_empty = least_norm(problem, row.norm)
+    steps, is_empty = least_norm(problem, row.norm, row.solver)
     if steps is None:
         return None, is_empty
     steps[np.abs(steps) < SOLVER_ERROR] = 0

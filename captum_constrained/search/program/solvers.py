@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from quadprog import solve_qp
 
 from ...problem.primitives import Inequalities
-from ...problem.tolerances import CERTIFICATE_MARGIN, LP_DROPS, LP_ERROR, QP_ERROR, SOLVER_ERROR
+from ...problem.tolerances import CERTIFICATE_MARGIN, LP_DROPS, LP_ERROR, SOLVER_ERROR
+from ...projectors.projection.dense import ACTIVE_SET_SOLVERS, nearest_point
 from ...projectors.projection.polyhedron import project_polyhedron
 
 DENSE_FEATURES = 100
@@ -28,61 +27,59 @@ class Steps(NamedTuple):
     weights: np.ndarray
 
 
-def least_norm(problem: Steps, norm: int) -> tuple[np.ndarray | None, bool]:
+def least_norm(problem: Steps, norm: int, solver: str | None) -> tuple[np.ndarray | None, bool]:
     """The best steps; or None, and whether it is proved that there are none."""
-    steps = _quadratic(problem) if norm == 2 else _proximal(problem)
+    steps = _quadratic(problem, solver) if norm == 2 else _proximal(problem, solver)
     if steps is not None:
         return steps, False
     steps, is_empty = _simplex(problem)
     return None if norm == 2 else steps, is_empty
 
 
-def _quadratic(problem: Steps) -> np.ndarray | None:
+def _quadratic(problem: Steps, solver: str | None) -> np.ndarray | None:
     """Least 2-norm, or None unless the solver's answer passes the conditions of optimality."""
     matrix, room, low, high, weights = problem
-    if len(low) > DENSE_FEATURES:
-        steps, multipliers = _dual_newton(problem)
+    if solver is None and len(low) > DENSE_FEATURES:
+        steps, multipliers = _dual_newton(problem, np.zeros(len(room)))
     else:
         scaled = matrix / weights
         lengths = np.sqrt(np.square(scaled).sum(1))
-        sides = _half_spaces(
-            scaled / lengths[:, None], room / lengths, low * weights, high * weights
+        box = low * weights, high * weights
+        steps, multipliers = nearest_point(
+            np.zeros(len(low)), scaled / lengths[:, None], room / lengths, *box, solver
         )
-        steps, multipliers = _nearest(np.zeros(len(low)), *sides)
-        steps, multipliers = (
-            np.minimum(np.maximum(steps / weights, low), high),
-            multipliers[: len(room)],
-        )
-    residual, tolerance = (
-        matrix @ steps - room,
-        SOLVER_ERROR * (100 + np.abs(steps).max()) / weights.min(),
-    )
+        steps = np.minimum(np.maximum(steps / weights, low), high)
+        if solver not in ACTIVE_SET_SOLVERS:  # A proof needs more digits than these give.
+            steps, multipliers = _dual_newton(problem, multipliers.clip(0))
+    residual = matrix @ steps - room
+    tolerance = SOLVER_ERROR * (100 + np.abs(steps).max()) / weights.min()
     optimal = np.where(multipliers > CERTIFICATE_MARGIN, np.abs(residual), residual) <= tolerance
     return steps if optimal.all() else None
 
 
-def _dual_newton(problem: Steps) -> tuple[np.ndarray, np.ndarray]:
-    A, b, lower, upper, weights = (torch.from_numpy(part)[None] for part in problem)
-    rows, zeros = (
-        Inequalities(A, b, torch.zeros(b.shape[1], dtype=torch.bool)),
-        torch.zeros_like(lower),
+def _dual_newton(problem: Steps, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    A, b, lower, upper, weights, start = (
+        torch.from_numpy(part)[None] for part in (*problem, multipliers)
     )
-    steps, multipliers = project_polyhedron(zeros, 1 / weights, (lower, upper), rows)
-    return steps[0].numpy(), multipliers[0].numpy()
+    inequalities = Inequalities(A, b, torch.zeros(b.shape[1], dtype=torch.bool))
+    target = torch.zeros_like(lower)
+    steps, found = project_polyhedron(target, 1 / weights, (lower, upper), inequalities, start)
+    return steps[0].numpy(), found[0].numpy()
 
 
-def _proximal(problem: Steps) -> np.ndarray | None:
-    """Least 1-norm by projected strides downhill, which stand still only at the optimum.
+def _proximal(problem: Steps, solver: str | None) -> np.ndarray | None:
+    """Least 1-norm by projected gradient steps, which stand still only at the optimum.
 
     A few small projections take a fraction of the time that it takes to set up the simplex method.
     """
     width = len(problem.low)
-    if width > PROXIMAL_FEATURES:
+    if width > PROXIMAL_FEATURES or solver not in ACTIVE_SET_SOLVERS:
         return None
     matrix, room, low, high, weights = _split(problem)
-    sides, parts = _half_spaces(matrix, room, low, high), low
+    parts = low
     for _ in range(PROXIMAL_ROUNDS):
-        before, parts = parts, _nearest(parts - PROXIMAL_STRIDE * weights, *sides)[0]
+        before, downhill = parts, parts - PROXIMAL_STRIDE * weights
+        parts, _ = nearest_point(downhill, matrix, room, low, high, solver)
         if not np.abs(parts - before).max() > 10 * SOLVER_ERROR * weights.min():
             steps = parts[:width] - parts[width:]
             return steps if (problem.matrix @ steps <= room + SOLVER_ERROR).all() else None
@@ -110,28 +107,3 @@ def _split(problem: Steps) -> Steps:
         np.maximum(np.concatenate([high, -low]), 0),
         np.concatenate([weights, weights]),
     )
-
-
-def _half_spaces(
-    matrix: np.ndarray, room: np.ndarray, low: np.ndarray, high: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows, then the box, as quadprog's `normals.T @ z >= levels`."""
-    identity = np.eye(len(low))
-    normals, levels = (
-        np.concatenate([-matrix, identity, -identity]),
-        np.concatenate([-room, low, -high]),
-    )
-    finite = levels > -math.inf
-    # Inequalities that only just meet can come out a rounding error apart.
-    return normals[finite].T, levels[finite] - QP_ERROR * np.maximum(np.abs(levels[finite]), 1)
-
-
-def _nearest(
-    target: np.ndarray, normals: np.ndarray, levels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The projection of `target` and its multipliers; NaN, which is no proof, if none is found."""
-    try:
-        point, *_, multipliers, _ = solve_qp(np.eye(len(target)), target, normals, levels)
-    except ValueError:
-        return np.full(len(target), math.nan), np.zeros(len(levels))
-    return point, multipliers
