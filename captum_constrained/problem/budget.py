@@ -5,8 +5,12 @@ from __future__ import annotations
 import math
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from contextvars import Context, ContextVar
 from dataclasses import dataclass, replace
 from numbers import Integral
+from threading import Event
 from time import perf_counter
 from typing import Any, TypeVar
 
@@ -18,6 +22,19 @@ LONG_RUN = 3  # Seconds.
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
+
+# On a worker thread: whether the call that it works for has ended.
+_call_ended: ContextVar[Event | None] = ContextVar("call_ended", default=None)
+
+
+def clock() -> float:
+    """The time in seconds, which every search reads between its steps.
+
+    Ctrl-C and errors reach only one thread of a call, so this is also where the others stop.
+    """
+    if (ended := _call_ended.get()) and ended.is_set():
+        raise CancelledError
+    return perf_counter()
 
 
 @dataclass(frozen=True)
@@ -75,41 +92,61 @@ class Budget:
         return replace(self, time_limit=self.time_limit / directions)
 
     def deadline(self) -> float:
-        """The `perf_counter` reading at which a row that starts now has to stop."""
-        return math.inf if self.time_limit is None else perf_counter() + self.time_limit
+        """The `clock` reading at which a row that starts now has to stop."""
+        return clock() + (math.inf if self.time_limit is None else self.time_limit)
 
     def map(
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]
     ) -> list[Result]:
         """`work` on each piece of the batch, in order. `sizes` are their row counts."""
-        results: Any = map(work, pieces)
-        if len(pieces) > 1 and self.workers > 1:
-            results = _in_parallel(work, pieces, self.workers)
-        if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
-            return list(results)
-        from tqdm.auto import tqdm
+        with _shared_out(work, pieces, self.workers if len(pieces) > 1 else 1) as results:
+            if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
+                return list(results)
+            from tqdm.auto import tqdm
 
-        finished, when = [], {} if self.show_progress else {"delay": LONG_RUN}
-        with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
-            for result, size in zip(results, sizes, strict=True):
-                finished.append(result)
-                bar.update(size)
-        return finished
+            finished, when = [], {} if self.show_progress else {"delay": LONG_RUN}
+            with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
+                for result, size in zip(results, sizes, strict=True):
+                    finished.append(result)
+                    bar.update(size)
+            return finished
 
 
-def _in_parallel(
+@contextmanager
+def _shared_out(
     work: Callable[[Piece], Result], pieces: Sequence[Piece], workers: int
-) -> Iterator[Result]:
+) -> Iterator[Iterator[Result]]:
+    """The results as they arrive. However the context is left, no thread goes on working."""
+    if workers == 1:
+        yield map(work, pieces)
+        return
     from joblib import Parallel, delayed, wrap_non_picklable_objects
     from joblib.parallel import get_active_backend
 
     run = Parallel(workers, prefer="threads", return_as="generator")
-    if getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
-        return run(map(delayed(work), pieces))
-    # joblib sends a large array to each worker once, but anything else with every piece.
-    packed = pickle.dumps(wrap_non_picklable_objects(work, keep_wrapper=False))
-    parcel = np.frombuffer(packed, np.uint8)
-    return run(delayed(_unpacked)(parcel, piece) for piece in pieces)
+    if not getattr(get_active_backend(prefer="threads")[0], "supports_sharedmem", False):
+        # joblib sends a large array to each worker once, but anything else with every piece.
+        packed = pickle.dumps(wrap_non_picklable_objects(work, keep_wrapper=False))
+        parcel = np.frombuffer(packed, np.uint8)
+        yield run(delayed(_unpacked)(parcel, piece) for piece in pieces)
+        return
+    call_ended, started = Event(), []
+
+    def on_thread(piece: Piece) -> Result:
+        started.append(finished := Event())
+        _call_ended.set(call_ended)
+        try:
+            clock()
+            return work(piece)
+        finally:
+            finished.set()
+
+    try:
+        yield run(delayed(Context().run)(on_thread, piece) for piece in pieces)
+    finally:
+        call_ended.set()
+        for finished in started:  # A thread puts the user's model back as it stops.
+            finished.wait()
 
 
 def _unpacked(parcel: np.ndarray, piece: Any) -> Any:

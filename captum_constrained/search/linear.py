@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import itemgetter
-from time import perf_counter
 
 import numpy as np
 from scipy.special import expit, log_expit
@@ -16,7 +15,7 @@ from scipy.special import expit, log_expit
 from ..models.estimator.adapter import ReadableScorer
 from ..models.estimator.linear import LinearForm
 from ..models.estimator.links import ALL, CONTRAST, SOFTMAX_UP, Condition, Link
-from ..problem.budget import Budget
+from ..problem.budget import Budget, clock
 from ..problem.primitives import MISSING
 from ..problem.tolerances import DOUBLE_EPS, LARGE, PROGRAM_GAP, SAME_COST, SCORE_SAFETY, SINGLE_EPS
 from .program.batch import Confirm, SolveRow
@@ -262,7 +261,7 @@ class LinearSearch:
         self, cuts: Cuts, safety: np.ndarray | float, limit: float, spare: bool = False
     ) -> Answer:
         """With `spare`, a few steps are allowed even after the budget has been spent."""
-        is_spent = self._steps >= 2 * self._most_steps or perf_counter() > self._deadline
+        is_spent = self._steps >= 2 * self._most_steps or clock() > self._deadline
         if self._steps and is_spent and not spare:
             return Answer(None, math.inf, 0.0)
         share = max(1, self._most_steps - self._steps // 2, spare * self._most_steps // 20)

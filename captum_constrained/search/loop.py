@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from time import perf_counter
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -13,7 +12,7 @@ from torch import Tensor
 from ..problem.allowed import AllowedSet
 from ..problem.attempt import Attempt
 from ..problem.batch import where_true
-from ..problem.budget import Budget
+from ..problem.budget import Budget, clock
 from ..problem.distance import Distance
 from ..problem.goal import Goal
 from ..projectors.projection.nearest import project
@@ -79,12 +78,12 @@ def perturb_and_project(
     ids = torch.arange(len(start), device=start.device)
     steps = attempt.iterations.clone()
     lanes = Lanes(ids, allowed, goal, distance, start, -nothing, start, -nothing, nothing, steps)
-    clock, seconds_each = perf_counter(), 0.0
+    previous, seconds_each = clock(), 0.0
     while len(lanes.ids):
         lanes.margin = stepper.margin(lanes).nan_to_num(-math.inf, math.inf, -math.inf)
         _record_best(lanes)
-        now = perf_counter()
-        clock, seconds_each = now, seconds_each + (now - clock) / len(lanes.ids)
+        now = clock()
+        previous, seconds_each = now, seconds_each + (now - previous) / len(lanes.ids)
         done = stepper.finished(lanes) | (lanes.steps >= budget.max_steps)
         if budget.time_limit is not None and seconds_each >= budget.time_limit:
             done = torch.ones_like(done)

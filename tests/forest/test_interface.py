@@ -17,7 +17,6 @@ from captum_constrained import ForestAttribution, NotMetWarning
 from captum_constrained.models.trees.readers import read_trees
 from captum_constrained.problem import budget
 from captum_constrained.projectors import Ball, Bounds, Categories, Frozen, OneHot, Removal
-from captum_constrained.search.forest import anytime
 
 X, Y = make_classification(400, 6, n_informative=4, n_classes=3, random_state=0)
 
@@ -123,10 +122,9 @@ def test_failures_are_told_apart(forest):
 
 def test_the_time_limit_ends_a_search(forest, monkeypatch):
     ticks = iter(range(10**6))
-    for module in (budget, anytime):
-        monkeypatch.setattr(module, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr(budget, "perf_counter", lambda: next(ticks))
     found = ForestAttribution(forest).explain(X[:1], 1, at_least=0.8, time_limit=2)
-    assert found.status[0] == "not_found" and next(ticks) < 20
+    assert found.status[0] == "not_found" and next(ticks) < 40
 
 
 def test_listed_values_removal_and_one_hot_match_enumeration():

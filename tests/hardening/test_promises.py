@@ -14,7 +14,6 @@ from sklearn.tree import DecisionTreeClassifier
 from captum_constrained import ForestAttribution, LinearAttribution
 from captum_constrained import projectors as P
 from captum_constrained.problem import budget
-from captum_constrained.search.forest import anytime
 
 from .cases import logistic
 from .solvers import X, Y, every_method, exact_methods, fitted
@@ -147,8 +146,7 @@ def test_one_hard_row_ends_on_time_and_leaves_the_rest_alone(monkeypatch):
     levels = model.predict_proba(rows)[:, 1] + 0.01
     easy = explainer.explain(rows, True, at_least=levels)
     levels[3], ticks = 1, count()
-    for module in (budget, anytime):
-        monkeypatch.setattr(module, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr(budget, "perf_counter", lambda: next(ticks))
     found = explainer.explain(rows, True, at_least=levels, time_limit=200, max_steps=10**9)
     assert found.status[3] == "not_found" and next(ticks) < 1000
     assert np.array_equal(np.delete(found.distance, 3), np.delete(easy.distance, 3))

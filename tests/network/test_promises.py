@@ -11,8 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from torch import nn
 
 from captum_constrained import ConstrainedAttribution, NotMetWarning
+from captum_constrained.problem import budget
 from captum_constrained.projectors import Bounds, Frozen, Linear, MaxChanged, Superpixels
-from captum_constrained.search import loop
 
 from .models import cnn, images, linear, mlp, rows
 
@@ -205,7 +205,7 @@ def test_max_steps_counts_gradients():
 
 def test_a_hard_row_does_not_hold_up_the_rest(monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr(loop, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr(budget, "perf_counter", lambda: next(ticks))
     method = ConstrainedAttribution(lambda x: x.sum(1), "score")
     goals = [1e9 if row == 3 else 0.05 for row in range(10)]
     found = method.explain(

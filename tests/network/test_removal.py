@@ -21,7 +21,6 @@ from captum_constrained.projectors import (
     Superpixels,
 )
 from captum_constrained.result.plots.images import IMAGENET_MEAN, IMAGENET_STD
-from captum_constrained.search.masks import mask_scorer as trials
 from tests.shared import boxed_photos
 
 from .models import cnn, images, linear, mlp, rows
@@ -218,7 +217,7 @@ def test_rows_are_independent_and_batches_are_capped():
 
 def test_the_time_limit_ends_the_search(monkeypatch):
     ticks = iter(range(10**6))
-    monkeypatch.setattr(trials, "perf_counter", lambda: next(ticks))
+    monkeypatch.setattr("captum_constrained.problem.budget.perf_counter", lambda: next(ticks))
     method = ConstrainedAttribution(lambda x: x.sum(1), "score")
     found = method.explain(torch.ones(1, 200), at_most=0, constraints=Removal(), time_limit=5)
     assert found.status[0] == "not_found" and found.iterations[0] <= 2 and found.distance[0] > 0

@@ -59,9 +59,7 @@ def test_batches_and_budgets_are_kept():
 @pytest.mark.parametrize("method", ["beam", "greedy"])
 def test_a_time_limit_cuts_into_a_round(method, monkeypatch):
     scored = []  # The clock: each row takes a second.
-    monkeypatch.setattr(
-        "captum_constrained.search.subsets.scored_sets.perf_counter", lambda: sum(scored)
-    )
+    monkeypatch.setattr("captum_constrained.problem.budget.perf_counter", lambda: sum(scored))
 
     def model(rows):
         scored.append(len(rows))

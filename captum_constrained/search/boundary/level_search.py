@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from time import perf_counter
 
 import torch
 from torch import Tensor
@@ -18,7 +17,7 @@ from ...models.network.model import Network
 from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.batch import where_true
-from ...problem.budget import Budget
+from ...problem.budget import Budget, clock
 from ...problem.distance import Distance
 from ...problem.goal import Goal
 from ...projectors.projection.emptiness import proved_single
@@ -168,7 +167,7 @@ class _Beam:
         size = sets.new_full((len(sets),), math.inf, dtype=torch.float64)
         margin, is_met = -size, size < 0
         for places in torch.arange(len(sets), device=sets.device).split(self._batch_size):
-            if len(places) == 0 or perf_counter() > deadline:
+            if len(places) == 0 or clock() > deadline:
                 break
             task, points = self._task.take(0 * places), self._points(sets[places])
             size[places] = task.distance(task.allowed, points)

@@ -6,12 +6,11 @@ import math
 import random
 from collections.abc import Sequence
 from dataclasses import replace
-from time import perf_counter
 
 import numpy as np
 
 from ...models.estimator.links import Condition
-from ...problem.budget import Budget
+from ...problem.budget import Budget, clock
 from ...problem.tolerances import INTEGER_SLACK
 from ..program.branching import solve_program
 from ..program.instance import Answer, RowProblem
@@ -74,7 +73,7 @@ class RowSearch:
 
     @property
     def _is_over(self) -> bool:
-        spent = self._run["work"] >= self._most_work or perf_counter() > self._deadline
+        spent = self._run["work"] >= self._most_work or clock() > self._deadline
         return spent or self._bound >= self._run["best"]
 
     def _find(self) -> None:
@@ -172,11 +171,7 @@ class RowSearch:
                 if status == NEEDS_SOLVING:
                     self._solve_node()
                 out_of_work = status == PAUSED and run["work"] >= until
-                if (
-                    out_of_work
-                    or status not in (PAUSED, NEEDS_SOLVING)
-                    or perf_counter() > self._deadline
-                ):
+                if out_of_work or status not in (PAUSED, NEEDS_SOLVING) or clock() > self._deadline:
                     finished, bound = False, min(bound, open_bound(state))
                     break
         return finished, bound

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from time import perf_counter
 
 import torch
 from torch import Tensor
@@ -14,7 +13,7 @@ from ...models.network.outputs import TF32_NOISE, rounding_noise
 from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.batch import take
-from ...problem.budget import Budget
+from ...problem.budget import Budget, clock
 from ...problem.distance import Distance
 from ...problem.goal import Goal
 
@@ -141,9 +140,9 @@ class MaskScorer:
     def _batches(self, lanes: Tensor, sets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Pieces that fit the model, each lane being charged its share of their time."""
         for start in range(0, len(lanes), self._batch_size):
-            some, started = lanes[start : start + self._batch_size], perf_counter()
+            some, started = lanes[start : start + self._batch_size], clock()
             yield some, sets[start : start + self._batch_size]
-            share = self._seconds.new_full(some.shape, (perf_counter() - started) / len(some))
+            share = self._seconds.new_full(some.shape, (clock() - started) / len(some))
             self._seconds.index_add_(0, some, share)
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
-from time import perf_counter
 
 import numpy as np
 import torch
@@ -19,7 +18,7 @@ from ...models.estimator.links import Condition
 from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.batch import where_true
-from ...problem.budget import Budget
+from ...problem.budget import Budget, clock
 from ...problem.containers import join_rows
 from ...problem.goal import Goal, Request
 from ...projectors.projection.nearest import project
@@ -102,8 +101,6 @@ class _ExactRun:
     rows: Tensor
     goal: Goal
     budget: Budget
-    # After Ctrl-C or an error, this stops the pieces that run on other threads.
-    is_over: bool = field(default=False, init=False)
 
     def search(self) -> Attempt:
         budget, allowed, count = self.budget, self.problem.allowed, len(self.rows)
@@ -114,10 +111,7 @@ class _ExactRun:
         # Cloned, since pickling a view for another process would send the whole tensor.
         pieces = [piece.clone() for piece in torch.arange(count).split(size)]
         work = partial(self._search_piece, self.scorer.deployed.link.conditions(self.goal))
-        try:
-            return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
-        finally:
-            self.is_over = True
+        return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
     def _search_piece(self, conditions: list[list[Condition]], piece: Tensor) -> Attempt:
         problem, rows = self.problem, self.rows[piece]
@@ -153,12 +147,12 @@ class _ExactRun:
         solve_row = self.make_solver(self.scorer, reader, first, confirm)
         posed_by_lane = zip(lanes.tolist(), chain([first], problems), strict=True)
         for place, (lane, posed) in enumerate(posed_by_lane):
-            start, budget, answer = perf_counter(), left[lane], Answer(None, math.inf, 0.0)
-            if _is_left(budget) and not self.is_over:
+            start, budget, answer = clock(), left[lane], Answer(None, math.inf, 0.0)
+            if _is_left(budget):
                 search, ask = partial(solve_row, place, posed), partial(confirm, place)
                 answer = _with_ties(search, ask, conditions[lane], budget)
             if has_cases:
-                left[lane] = _less(budget, answer.steps, perf_counter() - start)
+                left[lane] = _less(budget, answer.steps, clock() - start)
             answers.append(answer)
         return reader.attempt(answers)
 
@@ -170,7 +164,7 @@ def _with_ties(
     budget: Budget,
 ) -> Answer:
     """Search, and where rounding decides whether a point meets the goal, ask the user's model."""
-    start = perf_counter()
+    start = clock()
     first = search(conditions, budget)
     best, surer = first, [each.surer for each in conditions if each.surer]
     if not (first.is_tied or surer):
@@ -179,7 +173,7 @@ def _with_ties(
 
     def again(others: list[Condition]) -> Answer:
         nonlocal steps
-        rest = _less(budget, steps, perf_counter() - start)
+        rest = _less(budget, steps, clock() - start)
         answer = search(others, rest) if _is_left(rest) else Answer(None, math.inf, 0.0)
         steps += answer.steps
         return answer

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from time import perf_counter
 
 import numpy as np
 
+from ...problem.budget import clock
 from ...problem.tolerances import INTEGER_SLACK, LARGE
 from .features import SINGLE, legalise
 from .instance import Answer, RowProblem, copied
@@ -86,7 +86,7 @@ class _Search:
         return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)
 
     def _has_budget(self) -> bool:
-        return self._steps < self._max_steps and perf_counter() < self._deadline
+        return self._steps < self._max_steps and clock() < self._deadline
 
     def _may_solve(self) -> bool:
         allowed = self._has_budget()

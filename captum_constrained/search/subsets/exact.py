@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from time import perf_counter
 from typing import Any, Protocol
 
 import numpy as np
@@ -18,7 +17,7 @@ from ...models.classifier.forms import SparseLinear, SparseTrees
 from ...models.estimator.links import Condition
 from ...models.estimator.traced import as_numbers
 from ...models.trees.traversal import NODE
-from ...problem.budget import Budget
+from ...problem.budget import Budget, clock
 from ...problem.containers import by_row
 from ..forest.anytime import SLICE, WORK_PER_STEP
 from ..forest.kernel.scoring import judge
@@ -115,7 +114,7 @@ class _TreeSolver:
         run["most"] = size
         begin(space.state, 0 * self._ones, self._ones, size + 0.5)
         while (status := advance(space.state, min(work, run["work"] + SLICE))) != FINISHED:
-            if status != PAUSED or run["work"] >= work or perf_counter() > deadline:
+            if status != PAUSED or run["work"] >= work or clock() > deadline:
                 return False
         return True
 
@@ -168,7 +167,7 @@ def _smallest(problems: list[tuple], free: np.ndarray, most: int, budget: Budget
                 found = frozenset(free[removed].tolist())
                 return Finding(found, True, min(bound, size), 1 + (whole - left) // WORK_PER_STEP)
             bound = min(bound, size) if outcome == UNDECIDED else bound
-        if size < most and (left <= 0 or perf_counter() > deadline):
+        if size < most and (left <= 0 or clock() > deadline):
             bound = min(bound, size + 1)
             break
     return Finding(NOTHING, False, bound, 1 + (whole - left) // WORK_PER_STEP)

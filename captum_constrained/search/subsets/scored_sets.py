@@ -6,11 +6,11 @@ import math
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
-from time import perf_counter
 
 import numpy as np
 
 from ...inputs.removal.units import NOTHING, Removed
+from ...problem.budget import clock
 
 # A search yields the sets that it wants scored, and then reads their scores from its `ScoredSets`.
 Proposals = Generator[list[Removed], None, None]
@@ -102,7 +102,7 @@ def run_together(
     running, seconds = dict(enumerate(searches)), [0.0] * len(searches)
     waiting: list[list[Removed]] = [[] for _ in searches]
     while running:
-        asked, start = {}, perf_counter()
+        asked, start = {}, clock()
         for row, (scored, search) in list(running.items()):
             if time_limit is not None and seconds[row] >= time_limit:
                 scored.spend(-len(waiting[row]))
@@ -120,7 +120,7 @@ def run_together(
             return
         rows = np.repeat(list(asked), [len(sets) for sets in asked.values()])
         margins, met = judge(rows, [each for sets in asked.values() for each in sets])
-        each_took, position = (perf_counter() - start) / len(rows), 0
+        each_took, position = (clock() - start) / len(rows), 0
         for row, sets in asked.items():
             scored, own = running[row][0], slice(position, position + len(sets))
             scored.margins.update(zip(sets, margins[own].tolist(), strict=True))
