@@ -11,14 +11,13 @@ from numbers import Integral
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 
 from ..errors import whole_number
 from ..projectors import Frozen, MaxChanged, Removal
 from ..projectors.base import as_projectors
 from ..torch_modules.extras import take_batched
+from ..torch_modules.lookups import FadedTokens, Lookups
 from ..torch_modules.modes import EvaluationMode
 from .flat import FlatProblem
 from .tensors import TensorInputs
@@ -64,16 +63,16 @@ class TokenInputs(TensorInputs):
     def _probe(self, model: Any, extras: tuple[Any, ...]) -> Any:
         """Run one row to find the embedding, and return a Hugging Face model's config."""
         ids, first = self._ids[:1].clone(), self._ids.new_zeros(1, dtype=torch.long)
-        with EvaluationMode(model) as mode, mode.watching(), _Lookups(ids) as lookups:
+        with EvaluationMode(model) as mode, mode.watching(), Lookups() as lookups:
             try:
                 model(ids, *take_batched(extras, first, len(self._ids)))
             except RuntimeError as error:
-                if lookups.vocabulary is None and "dtype" in str(error):
+                if not lookups.embedding_of(ids) and "dtype" in str(error):
                     raise TypeError(NO_EMBEDDING.format(ids.dtype)) from error
                 raise
-        if lookups.vocabulary is None:
+        if not (embedding := lookups.embedding_of(ids)):
             raise TypeError(NO_EMBEDDING.format(ids.dtype))
-        self._vocabulary, self._padding = lookups.vocabulary, lookups.padding
+        self._vocabulary, self._padding = len(embedding.table), embedding.padding
         self._check_ids("inputs", self._ids)
         return next((each.config for each in mode.modules if hasattr(each, "config")), None)
 
@@ -139,7 +138,7 @@ class TokenInputs(TensorInputs):
         ids = torch.where(presence > 0, original, fill)
         if not presence.requires_grad:
             return model(ids, *extras)
-        with _Lookups(ids, (original, fill, presence)):
+        with FadedTokens(ids, presence, original, fill):
             return model(ids, *extras)
 
     def restore(self, points: Tensor) -> Any:
@@ -154,50 +153,6 @@ class TokenInputs(TensorInputs):
     def repeated(self, count: int) -> Any:
         self.require_one_row()
         return self._structured((self._ids.repeat_interleave(count, 0),))
-
-
-class _Lookups(TorchFunctionMode):
-    """Sees this thread's embedding lookups of `ids`, and fades them if it is given a `fade`.
-
-    It needs no hook and no access to the model, so a plain function works as a module does.
-    """
-
-    def __init__(self, ids: Tensor, fade: tuple[Tensor, Tensor, Tensor] | None = None) -> None:
-        super().__init__()
-        self._ids, self._fade = ids, fade
-        self.vocabulary: int | None = None
-        self.padding: int | None = None
-
-    def __torch_function__(
-        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
-    ) -> Any:
-        kwargs = kwargs or {}
-        if func is not F.embedding or not self._holds_ids(args[0]):
-            return func(*args, **kwargs)
-        looked_up, table, *rest = args
-        if self.vocabulary is None:
-            self.vocabulary, self.padding = len(table), kwargs.get("padding_idx")
-        if self._fade is None:  # Only a probe. Ids outside the table are refused after it.
-            return func(looked_up.clamp(0, len(table) - 1), table, *rest, **kwargs)
-        original, fill, presence = (self._arranged(each, looked_up) for each in self._fade)
-        kept, gone = (func(each, table, *rest, **kwargs).detach() for each in (original, fill))
-        return torch.lerp(gone, kept, presence[..., None].to(kept.dtype))
-
-    def _holds_ids(self, looked_up: Tensor) -> bool:
-        """Whether these are the ids, and not the positions or segments that are also looked up."""
-        return self._is_view(looked_up) or (
-            looked_up.shape == self._ids.shape and torch.equal(looked_up.to(self._ids), self._ids)
-        )
-
-    def _is_view(self, looked_up: Tensor) -> bool:
-        return looked_up.untyped_storage().data_ptr() == self._ids.untyped_storage().data_ptr()
-
-    def _arranged(self, values: Tensor, like: Tensor) -> Tensor:
-        """`values`, transposed or sliced as the model did with the ids."""
-        if not self._is_view(like):
-            return values.to(like.device)
-        own = values.clone(memory_format=torch.contiguous_format)
-        return own.as_strided(like.shape, like.stride(), like.storage_offset())
 
 
 def _named_ids(config: Any, kind: str) -> list[int]:

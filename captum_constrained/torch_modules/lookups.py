@@ -1,9 +1,13 @@
-"""Watching a model's embedding lookups, to learn which codes its columns may hold."""
+"""A model's embedding lookups: watching them, and fading tokens to give them gradients.
+
+Both act on this thread's calls of `F.embedding`. They need no hook and no access to the model, so a
+plain function works as a module does.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -13,16 +17,20 @@ from torch.overrides import TorchFunctionMode
 MOST_COLUMNS = 256  # More than this are pixels or the like, not categories.
 
 
-class Lookups(TorchFunctionMode):
-    """Records this thread's lookups in tables, keeps them in range, and puts them in the graph.
+class Lookup(NamedTuple):
+    table: Tensor
+    indices: Tensor  # The very tensor that the model passed.
+    values: Tensor  # What it held at the time, flattened.
+    padding: int | None
+    is_embedding: bool  # Otherwise the table was indexed directly.
 
-    Attributes:
-        seen: The table and the flat indices of each lookup.
-    """
+
+class Lookups(TorchFunctionMode):
+    """Records lookups in `seen`, keeps them in range, and puts their tables in the graph."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.seen: list[tuple[Tensor, Tensor]] = []
+        self.seen: list[Lookup] = []
 
     def __torch_function__(
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
@@ -30,14 +38,64 @@ class Lookups(TorchFunctionMode):
         kwargs = kwargs or {}
         if func is F.embedding:
             indices, table, *rest = args
-            return func(self._noted(table, indices), _tracked(table), *rest, **kwargs)
+            indices = self._noted(table, indices, kwargs.get("padding_idx"), True)
+            return func(indices.clamp(min=0), _tracked(table), *rest, **kwargs)
         if func is Tensor.__getitem__ and getattr(args[1], "dtype", None) == torch.long:
-            return _tracked(args[0])[self._noted(*args)]
+            return _tracked(args[0])[self._noted(args[0], args[1], None, False)]
         return func(*args, **kwargs)
 
-    def _noted(self, table: Tensor, indices: Tensor) -> Tensor:
-        self.seen.append((table, indices.flatten().clone()))
+    def embedding_of(self, ids: Tensor) -> Lookup | None:
+        embeddings = (each for each in self.seen if each.is_embedding)
+        return next((each for each in embeddings if _are_ids(each.indices, ids)), None)
+
+    def _noted(self, table: Tensor, indices: Tensor, padding: Any, is_embedding: bool) -> Tensor:
+        self.seen.append(Lookup(table, indices, indices.flatten().clone(), padding, is_embedding))
         return indices.clamp(max=len(table) - 1)
+
+
+class FadedTokens(TorchFunctionMode):
+    """Where a model looks up `ids`, it gets vectors between those of `fill` and of `original`.
+
+    Args:
+        presence: The share of the original's vector for each token, which can have a gradient.
+        fill: The ids that tokens fade toward, or None for a vector of zeros.
+    """
+
+    def __init__(
+        self, ids: Tensor, presence: Tensor, original: Tensor, fill: Tensor | None
+    ) -> None:
+        super().__init__()
+        self._ids, self._presence, self._original, self._fill = ids, presence, original, fill
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if func is not F.embedding or not _are_ids(args[0], self._ids):
+            return func(*args, **kwargs)
+
+        def vectors(ids: Tensor) -> Tensor:
+            return func(self._arranged(ids, args[0]), *args[1:], **kwargs).detach()
+
+        kept = vectors(self._original)
+        gone = torch.zeros_like(kept) if self._fill is None else vectors(self._fill)
+        return gone.lerp(kept, self._arranged(self._presence, args[0])[..., None].to(kept.dtype))
+
+    def _arranged(self, values: Tensor, like: Tensor) -> Tensor:
+        """`values`, transposed or sliced as the model did with the ids."""
+        if not _is_view(like, self._ids):
+            return values.to(like.device)
+        own = values.clone(memory_format=torch.contiguous_format)
+        return own.as_strided(like.shape, like.stride(), like.storage_offset())
+
+
+def _are_ids(indices: Tensor, ids: Tensor) -> bool:
+    """Whether these are the ids, and not the positions or segments that are also looked up."""
+    return _is_view(indices, ids) or torch.equal(indices.to(ids), ids)
+
+
+def _is_view(indices: Tensor, ids: Tensor) -> bool:
+    return indices.untyped_storage().data_ptr() == ids.untyped_storage().data_ptr()
 
 
 def _tracked(table: Tensor) -> Tensor:
@@ -55,7 +113,7 @@ def code_ranges(
     def lookups(at: Tensor) -> list[tuple[Tensor, Tensor]]:
         with Lookups() as watched:
             run(at)
-        return watched.seen
+        return [(each.table, each.values) for each in watched.seen]
 
     usual, uses = lookups(point), []
     for column in columns if usual else ():

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...inputs.removal.texts import Texts
 from ...inputs.removal.units import Removed
 from ...problem.goal import Goal
+from ..network.outputs import NetworkLink
 from .token_gains import TokenGains
 
 CPU_BATCH, GPU_BATCH = 8, 64
@@ -90,23 +92,26 @@ class TextPipeline:
 
     def guide(self, texts: Texts, row: int, goal: Goal) -> Callable[[Removed], np.ndarray]:
         """Estimates, once some units are gone, what removing each other one gains for one goal."""
-        target, rising = int(goal.target), bool(goal.rising)
         is_contest = self._is_softmax if goal.threshold is not None else self.label_cutoff is None
-        has_rivals = is_contest or len(self._labels) == 1
+        link = NetworkLink("logits", has_labels=not is_contest and len(self._labels) > 1)
         count = len(texts.features[texts.of(row)])
+
+        def margin(logits: Tensor) -> Tensor:
+            if logits.shape[1] == 1:  # The label is the second of two classes.
+                logits = torch.cat([0 * logits, logits], 1)
+            return goal.sign * link.strength(logits.cpu(), goal)
 
         def gains(removed: Removed) -> np.ndarray:
             (text,) = texts.edit(np.array([row]), [removed])
             unit_at = texts.units_by_character(row, removed)
-            ends, by_token = self._token_gains(text, target, has_rivals)
+            ends, by_token = self._token_gains(text, margin)
             owners = unit_at[ends - 1]
-            losses = np.bincount(owners[owners >= 0], by_token[owners >= 0], count)
-            return -losses if rising else losses
+            return -np.bincount(owners[owners >= 0], by_token[owners >= 0], count)
 
         return gains
 
-    def _token_gains(self, text: str, target: int, rivals: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Where each token of the text ends, and what the target would lose without it."""
+    def _token_gains(self, text: str, margin: Callable) -> tuple[np.ndarray, np.ndarray]:
+        """Where each token of the text ends, and what the margin would lose without it."""
         pipeline = self._pipeline
         with _lock, torch.enable_grad():
             options = {**self._tokenizing, "padding": False, "return_offsets_mapping": True}
@@ -114,7 +119,7 @@ class TextPipeline:
             starts, ends = encoded.pop("offset_mapping")[0].numpy().T
             if len(ends) == 0:
                 return ends, ends
-            gains = self._gains(encoded.to(pipeline.device), target, rivals)
+            gains = self._gains(encoded.to(pipeline.device), margin)
         return ends[ends > starts], gains.nan_to_num(0, 0, 0).numpy()[ends > starts]
 
 

@@ -1,8 +1,8 @@
-"""What a transformer's lead for a class would lose without each token, from one gradient."""
+"""What a number made from a transformer's logits would lose without each token, by one gradient."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ...problem.tolerances import SINGLE_NOISE
+from ...torch_modules.lookups import FadedTokens
 
 # At full strength a confident model is saturated, and its gradients say little.
 FADED = 0.3
@@ -21,29 +22,27 @@ class TokenGains:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
 
-    def __call__(self, encoded: Mapping[str, Tensor], target: int, has_rivals: bool) -> Tensor:
-        """(tokens,) for a batch of one text. Without rivals, the lead is the class's own logit."""
+    def __call__(self, encoded: Mapping[str, Tensor], score: Callable[[Tensor], Tensor]) -> Tensor:
+        """(tokens,) for a batch of one text. `score` turns the model's logits into one number."""
         gated = self._gating_attention if self._takes_attention_bias else self._gating_embeddings
         logits, gates = gated(encoded)
-        logits = logits[0].float() if logits.shape[1] > 1 else torch.cat([0 * logits[0], logits[0]])
-        others = logits[torch.arange(len(logits), device=logits.device) != target]
-        lead = logits[target] - others.logsumexp(0) if has_rivals else logits[target]
-        return torch.autograd.grad(lead, gates)[0].float().cpu()
+        return torch.autograd.grad(score(logits), gates, materialize_grads=True)[0][0].float().cpu()
 
     def _gating_attention(self, encoded: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        """Attending less to a token is the nearest thing to deleting it."""
+        """Attending less to a token is nearer to deleting it than fading is, and guides better."""
         gates = self._gates(encoded, 0.0)
-        bias = gates.expand(1, 1, len(gates), -1)
+        bias = gates.expand(1, 1, gates.shape[1], -1)
         return self._model(**{**encoded, "attention_mask": bias}).logits, gates
 
     def _gating_embeddings(self, encoded: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
-        gates, table = self._gates(encoded, FADED), self._model.get_input_embeddings()
-        with table.register_forward_hook(lambda _, __, vectors: vectors * gates[:, None]):
+        gates, ids = self._gates(encoded, FADED), encoded["input_ids"]
+        with FadedTokens(ids, gates, ids, None):
             return self._model(**encoded).logits, gates
 
     def _gates(self, encoded: Mapping[str, Tensor], value: float) -> Tensor:
-        ids = encoded["input_ids"][0]
-        return torch.full_like(ids, value, dtype=self._model.dtype).requires_grad_()
+        return torch.full_like(
+            encoded["input_ids"], value, dtype=self._model.dtype
+        ).requires_grad_()
 
     @cached_property
     def _takes_attention_bias(self) -> bool:
