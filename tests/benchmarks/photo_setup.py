@@ -13,6 +13,7 @@ from tests import shared
 
 # LIME's fastest batch on two cores, and one that keeps a GPU busy.
 LIME_BATCHES = {"cpu": 8, "cuda": 100}
+VIT_CONFIG = {"mean": 0.5, "std": 0.5, "input_size": (3, 224, 224)}
 
 
 def add_arguments(parser, photos):
@@ -25,16 +26,32 @@ def add_arguments(parser, photos):
     parser.add_argument("--lime-samples", type=int, default=1000)
 
 
+class Transformer(torch.nn.Module):
+    """A Hugging Face classifier that returns plain logits, which the peers need."""
+
+    def __init__(self, name):
+        from transformers import AutoModelForImageClassification
+
+        super().__init__()
+        self.network = AutoModelForImageClassification.from_pretrained(name)
+
+    def forward(self, images):
+        return self.network(images).logits
+
+
 class Bench:
     """The network that the arguments name, taking pixels between 0 and 1."""
 
     def __init__(self, arguments):
         self.arguments, self.device = arguments, arguments.device
         self.dtype = getattr(torch, arguments.dtype)
-        network = load_network(arguments.model, arguments.weights)
-        config = resolve_model_data_config(network)
+        if arguments.model.startswith("google/vit"):
+            network, config = Transformer(arguments.model), VIT_CONFIG
+        else:
+            network = load_network(arguments.model, arguments.weights)
+            config = resolve_model_data_config(network)
         self.model = torch.nn.Sequential(Normalize(config["mean"], config["std"]), network)
-        self.model.to(self.device, self.dtype).eval()
+        self.model.to(self.device, self.dtype, memory_format=torch.channels_last).eval()
         self.size = arguments.size or config["input_size"][-1]
         self.lime_samples, self.lime_batch = arguments.lime_samples, LIME_BATCHES[self.device.type]
 
@@ -71,12 +88,14 @@ class Metered(torch.nn.Module):
 
     def __init__(self, model):
         super().__init__()
-        self.model, self.seconds, self.forwards, self.gradients = model, 0.0, 0, 0
+        self.model, self.seconds = model, 0.0
+        self.calls = self.forwards = self.gradients = 0
 
     def forward(self, images):
         self.start(images)
         logits = self.model(images)
         self.seconds += idle_clock(images.device) - self.started
+        self.calls += 1
         self.forwards += len(images)
         if images.requires_grad:
             logits.register_hook(self.start)
