@@ -90,13 +90,13 @@ def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
     with call.model.opened(call.problem, call.request) as scorer:
         estimate = scorer.before
         goals = call.request.goals(estimate, scorer.target)
-        due = _due(call.problem, goals, estimate)
+        due = _due(call, goals, estimate)
         outcomes = _search_and_verify(call, scorer, goals, due, attempt)
         if scorer.before is estimate:
             return outcomes
         # On a knife's edge, the model's own verdict on an input can differ from the estimate.
         true_goals = call.request.goals(scorer.before, scorer.target)
-        truly_due = _due(call.problem, true_goals, scorer.before)
+        truly_due = _due(call, true_goals, scorer.before)
         guess, truth = join_rows(goals), join_rows(true_goals)
         differs = (guess.target != truth.target) | (guess.rising != truth.rising)
         if not (differs := differs | (due != truly_due)).any():
@@ -107,9 +107,10 @@ def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
         return _search_and_verify(call, scorer, true_goals, differs & truly_due, attempt)
 
 
-def _due(problem: Problem, goals: list[Goal], before: Scores) -> Tensor:
+def _due(call: Call, goals: list[Goal], before: Scores) -> Tensor:
     """Which lanes need a search."""
-    unmet = torch.stack([~goal.met(before) for goal in goals])
+    problem = call.problem
+    unmet = torch.stack([~goal.met(before) for goal in goals]) | call.request.keeps
     return (~problem.empty & (problem.forced | (unmet & ~problem.single))).flatten()
 
 

@@ -22,7 +22,8 @@ from ..problem.budget import Budget
 from ..problem.containers import image_part
 from ..problem.goal import Request
 from ..projectors import Superpixels
-from ..projectors.base import Constraints
+from ..projectors.base import Constraints, as_projectors
+from ..projectors.hiding import Keep, hiding_in
 from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
 from ..search.network import NetworkSearch, default_batch_size
@@ -121,15 +122,19 @@ class ConstrainedAttribution(Attribution):
         given = self._given(inputs, additional_forward_args)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
+        hiding = hiding_in(as_projectors(constraints))
+        keeps = isinstance(hiding, Keep)
         if norm is None:
-            norm = 0 if isinstance(given, TokenInputs) else 2
+            norm = 0 if hiding or isinstance(given, TokenInputs) else 2
         batch_size = default_batch_size(layout)
         if internal_batch_size is not None:
             batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
         search = NetworkSearch(method, step_size, refine, norm, batch_size)
         # A threshold's range is checked once the model has shown what it returns.
         request = Request.parse(at_least, at_most, layout, probability=False)
-        request = replace(request, attributes_both_ways=True)
+        if keeps and at_most is not None:
+            raise ValueError("Keep() finds what is enough for a class. Give at_least, not at_most.")
+        request = replace(request, attributes_both_ways=not hiding, keeps=keeps)
         indices = parse_target(target, layout)
         problem = given.pose(
             constraints=_usual_constraints(given) if constraints is None else constraints,
@@ -170,7 +175,7 @@ class ConstrainedAttribution(Attribution):
             constraints: A projector or a list of them. None means `Superpixels(10)` for images
                 and nothing otherwise.
             norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed groups,
-                as is always done for token ids.
+                as is always done with `Hide`, `Keep` and token ids.
             scale: The unit of each feature, broadcast to the inputs.
             feature_mask: Group ids, as in Captum.
             baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
@@ -222,7 +227,10 @@ class ConstrainedAttribution(Attribution):
         """
         given = self._given(row, options.get("additional_forward_args"))
         constraints = _usual_constraints(given) if constraints is None else constraints
-        options.setdefault("norm", 0 if isinstance(given, TokenInputs) else 1)
+        hiding = hiding_in(as_projectors(constraints))
+        if isinstance(hiding, Keep):
+            raise ValueError("alternatives lists changes, so it cannot take Keep(). Use Hide().")
+        options.setdefault("norm", 0 if hiding or isinstance(given, TokenInputs) else 1)
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
         return alternatives(self.explain, given.repeated, n, options)
 

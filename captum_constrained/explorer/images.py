@@ -24,6 +24,7 @@ LARGEST_LOSSLESS = 64
 NEARLY_ALL, LIT_SHARE = 0.9, 0.15
 DIMMED = 0.42  # Lighter than in the plots, so that a thumbnail can still be recognised.
 OUTLINE = to_rgb("#F0E442")
+NO_FILE = np.zeros(0, "u1")
 ADDED, REMOVED = np.array(to_rgb(UP)), np.array(to_rgb(DOWN))
 
 
@@ -36,7 +37,12 @@ def image_content(
     deltas = np.nan_to_num(deltas) * outcomes.explained[:, None, None, None]
     images = np.nan_to_num(images)
     span = (float(images.min()), float(images.max())) if len(images) else (0.0, 1.0)
-    pictures = [_pictures(image, delta, span) for image, delta in zip(images, deltas, strict=True)]
+    marks = deltas
+    if explanation.kept_ids is None:
+        pictures = [_pictures(*row, span) for row in zip(images, deltas, strict=True)]
+    else:
+        marks = _batch(explanation.attribution, shape) * outcomes.explained[:, None, None, None]
+        pictures = [_kept_pictures(*row, span) for row in zip(images, deltas, marks, strict=True)]
     features, terms = _class_terms(outcomes)
     members: dict[tuple[int, ...], list[int]] = {}
     for row in np.flatnonzero(outcomes.explained).tolist():
@@ -44,7 +50,7 @@ def image_content(
     mean_of_row = np.zeros(len(images), int)
     for number, rows in enumerate(members.values()):
         mean_of_row[rows] = number
-    means = [_heat(_plane(deltas[rows]).mean(0), images.shape[1]) for rows in members.values()]
+    means = [_heat(_plane(marks[rows]).mean(0), images.shape[1]) for rows in members.values()]
     return {
         "kind": "images",
         "features": features,
@@ -57,7 +63,7 @@ def image_content(
         },
         "means": ragged([_encoded(mean) for mean in means]),
         "meanOfRow": mean_of_row,
-        "changedPixels": deltas.any(1).sum((1, 2)),
+        "changedPixels": marks.any(1).sum((1, 2)),
     }
 
 
@@ -88,17 +94,31 @@ def _pictures(
 ) -> dict[str, np.ndarray]:
     """One row's files. `span` is the range of the batch, which sets black and white for grey."""
     plane = _plane(delta)
-    if len(image) == 1:
-        pair = np.concatenate([image[0], image[0] + plane])
-        pair = ((pair - span[0]) / (span[1] - span[0] or 1)).clip(0, 1)
-        original, changed = np.split(np.repeat(pair[..., None], 3, axis=2), 2)
-        lit = _tinted(original, plane)
-    else:
-        original, changed = displayable(image), displayable(image + delta, like=image)
-        lit = _spotlit(original, plane)
+    original, changed = _before_and_after(image, delta, span)
+    lit = (_tinted if len(image) == 1 else _spotlit)(original, plane)
     shown = {"lit": lit, "change": _heat(plane, len(image)), "changed": changed}
-    files = {name: _encoded(p) if plane.any() else np.zeros(0, "u1") for name, p in shown.items()}
+    files = {name: _encoded(p) if plane.any() else NO_FILE for name, p in shown.items()}
     return {"original": _encoded(original), **files}
+
+
+def _kept_pictures(
+    image: np.ndarray, delta: np.ndarray, kept: np.ndarray, span: tuple[float, float]
+) -> dict[str, np.ndarray]:
+    """The files of a `Keep` row, in which the kept regions are lit and no change is drawn."""
+    files, original = _pictures(image, delta, span), _before_and_after(image, delta, span)[0]
+    is_explained = kept.any() or delta.any()
+    lit = _encoded(_lit(original, kept[0] > 0)) if is_explained else NO_FILE
+    return {**files, "lit": lit, "change": NO_FILE}
+
+
+def _before_and_after(
+    image: np.ndarray, delta: np.ndarray, span: tuple[float, float]
+) -> list[np.ndarray]:
+    if len(image) > 1:
+        return [displayable(image), displayable(image + delta, like=image)]
+    pair = np.concatenate([image[0], image[0] + delta[0]])
+    pair = ((pair - span[0]) / (span[1] - span[0] or 1)).clip(0, 1)
+    return np.split(np.repeat(pair[..., None], 3, axis=2), 2)
 
 
 def _plane(delta: np.ndarray) -> np.ndarray:
@@ -130,9 +150,13 @@ def _spotlit(picture: np.ndarray, plane: np.ndarray) -> np.ndarray:
     if lit.mean() > NEARLY_ALL:
         smooth = ndimage.gaussian_filter(plane, max(plane.shape) / 50)
         lit = smooth >= np.quantile(smooth, 1 - LIT_SHARE)
+    return _lit(picture, lit)
+
+
+def _lit(picture: np.ndarray, lit: np.ndarray) -> np.ndarray:
     shaded = np.where(lit[..., None], picture, DIMMED * picture + 0.05)
-    if max(plane.shape) > LARGEST_LOSSLESS:
-        grown = ndimage.binary_dilation(lit, iterations=math.ceil(max(plane.shape) / 150))
+    if max(lit.shape) > LARGEST_LOSSLESS:
+        grown = ndimage.binary_dilation(lit, iterations=math.ceil(max(lit.shape) / 150))
         shaded[grown & ~lit] = OUTLINE
     return shaded
 

@@ -73,6 +73,7 @@ class Outcomes:
             "predicted": self.predicted,
             "predictedAfter": None if explanation.task == "regression" else self.predicted_after,
             "question": explanation.question,
+            "keeps": explanation.kept_ids is not None,
             "target": self.target,
             "truth": self.truth,
             "explained": self.explained,

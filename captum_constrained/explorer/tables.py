@@ -24,8 +24,8 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
     changes: list[list[tuple[int, int, str, str]]] = [[] for _ in range(len(frame))]
     explained = np.flatnonzero(outcomes.explained)
     for position, row in zip(explained, _as_arrays(explanation[explained]), strict=True):
-        for column, _, old, new in feature_changes(row):
-            feature = column, _direction(row.delta[0, column], new, old)
+        for column, direction, old, new in _terms(row):
+            feature = column, direction
             changes[position].append(
                 (features.setdefault(feature, len(features)), int(column), old, new)
             )
@@ -40,6 +40,17 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
             for name, (_, column) in zip(columns, frame.items(), strict=True)
         ],
     }
+
+
+def _terms(row: Explanation) -> list[tuple[int, str, str, str]]:
+    """Column, direction, old and new value of each part of a row's explanation."""
+    if row.kept_ids is not None:
+        kept = np.flatnonzero(row.attribution[0]).tolist()
+        return [(column, "kept", str(row.inputs[0, column]), "kept") for column in kept]
+    return [
+        (column, _direction(row.delta[0, column], new, old), old, new)
+        for column, _, old, new in feature_changes(row)
+    ]
 
 
 def _direction(delta: float, new: str, old: str) -> str:

@@ -24,13 +24,14 @@ from ..problem.protocol import GAVE_UP
 from ..projectors.base import Projector, allowed_set
 from ..projectors.box import Bounds
 from ..projectors.projection.emptiness import proved_single
-from ..projectors.words import rule_in_words
+from ..projectors.words import hiding_in_words, rule_in_words
 
 UNREACHABLE = "No allowed change reaches the goal."
 NOTHING_MAY_CHANGE = "The constraints leave no other point to move to."
 NO_ALLOWED_POINT = "No point that meets all constraints was found."
 FORCED = "The input itself breaks a constraint, so part of the change is forced."
 PART_IS_FORCED = "Part of the change is forced."
+NOTHING_NEEDED = "The fill meets the goal by itself, so nothing has to be kept."
 
 
 class FlatInputs(Protocol):
@@ -94,6 +95,8 @@ class FlatProblem:
         legal = allowed.contains(points)
         # Selecting the origin also restores the sign of an untouched zero.
         points = torch.where(legal[:, None] & (points != allowed.origin), points, allowed.origin)
+        if allowed.keeps:  # Keeping everything is an answer like any other.
+            return replace(attempt, points=points), legal, torch.zeros_like(legal)
         unchanged = (points == allowed.origin).all(1)
         return replace(attempt, points=points), legal | ~self.forced, unchanged
 
@@ -105,6 +108,8 @@ class FlatProblem:
         return self.distance(self.allowed, points)
 
     def in_words(self) -> str:
+        if self.allowed.counted:
+            return hiding_in_words(self.projectors, self.allowed)
         unit = "features" if self.allowed.groups.are_features else "groups"
         sizes = f"the number of changed {unit}", "the sum of the changes", "the Euclidean length"
         is_scaled = self.distance.norm and self.distance.scale is not None
@@ -131,6 +136,8 @@ class FlatProblem:
     def reasons(self, outcome: Outcome) -> np.ndarray:
         success, infeasible = outcome.success, outcome.infeasible
         reasons = np.full(len(success), "", dtype=object)
+        if self.allowed.keeps:
+            reasons[as_numpy(self.sizes(outcome.attempt.points) == 0)] = NOTHING_NEEDED
         if success.all() and not self.forced.any() and not self.doubt:
             return reasons
         for rows, reason in (
@@ -153,7 +160,7 @@ class FlatProblem:
 
     def fields(self, outcome: Outcome, signed: bool) -> dict[str, Any]:
         inputs, allowed, points = self.inputs, self.allowed, outcome.attempt.points
-        feature_mask, changed_ids = self._changed_groups(points)
+        feature_mask = self._feature_mask()
         delta = points - allowed.origin
         if self.distance.flat is not None:
             is_label = allowed.layout.is_text
@@ -166,7 +173,8 @@ class FlatProblem:
             "attribution": inputs.like(self._shares(outcome, signed)),
             "index": inputs.index,
             "feature_mask": None if feature_mask is None else inputs.like(feature_mask),
-            "changed_ids": changed_ids,
+            "changed_ids": self._ids_of(points != allowed.origin),
+            "kept_ids": self._ids_of(allowed.marked(points)) if allowed.keeps else None,
             "feature_names": allowed.layout.names,
             "one_hot": tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
             "is_removal": allowed.replacement is not None,
@@ -177,11 +185,17 @@ class FlatProblem:
         return self.inputs.as_tensors(by_direction.mean(0))
 
     def _shares(self, outcome: Outcome, signed: bool) -> Tensor:
-        """(N, D) the scaled change; with groups, its length over the group's size."""
-        steps, groups = (
-            self.distance.steps(self.allowed, outcome.attempt.points),
-            self.allowed.groups,
-        )
+        """(N, D) the scaled change; with groups, its length over the group's size.
+
+        With `Hide` or `Keep` it is 1 on the regions found, and -1 where they count against the
+        target and the sign is wanted.
+        """
+        allowed, points, groups = self.allowed, outcome.attempt.points, self.allowed.groups
+        if allowed.counted:
+            found = groups.spread(groups.any(allowed.marked(points)).to(points.dtype))
+            is_against = outcome.goal.rising[:, None] & (signed and not allowed.keeps)
+            return torch.where(is_against, -found, found)
+        steps = self.distance.steps(allowed, points)
         if signed:
             steps = steps * outcome.goal.sign[:, None].to(steps.dtype)
         if groups.are_features:
@@ -191,14 +205,18 @@ class FlatProblem:
             shares = torch.where(groups.sum(steps) < 0, -shares, shares)
         return groups.spread(shares)
 
-    def _changed_groups(self, points: Tensor) -> tuple[Tensor | None, np.ndarray]:
-        """Each feature's group id, if there are groups, and each row's changed ids."""
+    def _feature_mask(self) -> Tensor | None:
+        """Each feature's group id, if there are groups."""
+        groups, origin = self.allowed.given_groups or self.allowed.regions, self.allowed.origin
+        if not groups:
+            return None
+        ids = groups.of_features(origin.device).expand_as(origin)
+        return ids if groups.labels is None else groups.labels[ids]
+
+    def _ids_of(self, flags: Tensor) -> np.ndarray:
+        """For each row, the ids of the groups, or else of the features, that hold a true flag."""
         groups = self.allowed.given_groups or self.allowed.regions
-        moved = points != self.allowed.origin
-        rows, ids = np.nonzero(as_numpy(groups.any(moved) if groups else moved))
-        feature_mask = None
-        if groups:
-            feature_mask = groups.of_features(moved.device).expand_as(moved)
-            if groups.labels is not None:
-                feature_mask, ids = groups.labels[feature_mask], as_numpy(groups.labels)[ids]
-        return feature_mask, by_row(ids, np.searchsorted(rows, np.arange(len(moved) + 1)))
+        rows, ids = np.nonzero(as_numpy(groups.any(flags) if groups else flags))
+        if groups and groups.labels is not None:
+            ids = as_numpy(groups.labels)[ids]
+        return by_row(ids, np.searchsorted(rows, np.arange(len(flags) + 1)))

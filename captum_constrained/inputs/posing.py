@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -20,6 +21,7 @@ from ..projectors.base import (
     find_conflict,
 )
 from ..projectors.box import TowardBaselines
+from ..projectors.hiding import hiding_in
 from ..projectors.mask import Removal
 from ..projectors.projection.emptiness import proved_empty
 from .flat import FlatInputs, FlatProblem
@@ -50,8 +52,13 @@ def pose(
             projectors.append(TowardBaselines())
     groups = _groups(feature_mask, layout)
     allowed = allowed_set(projectors, layout, origin, groups, baselines, missing)
+    if allowed.counted and (norm != 0 or scale is not None):
+        raise ValueError(
+            f"{hiding_in(projectors)!r} counts regions, so {f'norm={norm}' if norm else 'scale'} "
+            "does not apply. Leave it out, or use Removal."
+        )
     distance = distance.with_block_scales(allowed, named=isinstance(scale, dict))
-    forced = ~allowed.contains(origin)
+    forced = ~replace(allowed, kept_limits=[]).contains(origin)
     conflicts = _conflicts(projectors, allowed, where_true(forced))
     rows, empty = torch.arange(len(origin), device=origin.device), torch.zeros_like(forced)
     if conflicts:

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from ..errors import whole_number
-from ..projectors import Frozen, MaxChanged, Removal
+from ..projectors import Frozen, Hide, Keep, MaxChanged, Removal
 from ..projectors.base import as_projectors
 from ..torch_modules.extras import take_batched
 from ..torch_modules.lookups import FadedTokens, Lookups
@@ -95,10 +95,10 @@ class TokenInputs(TensorInputs):
         constraints, norm, scale = (arguments[name] for name in ("constraints", "norm", "scale"))
         projectors = as_projectors(constraints)
         for projector in projectors:
-            if type(projector) not in (Frozen, MaxChanged, Removal):
+            if type(projector) not in (Frozen, MaxChanged, Removal, Hide, Keep):
                 raise ValueError(
                     f"{projector!r} needs continuous inputs, but these are token ids, which are "
-                    "kept or removed whole. Use Removal, Frozen or MaxChanged."
+                    "kept or removed whole. Use Hide, Keep, Removal, Frozen or MaxChanged."
                 )
         if norm != 0 or scale is not None:
             option = "scale" if norm == 0 else f"norm={norm!r}"
@@ -106,13 +106,14 @@ class TokenInputs(TensorInputs):
                 f"Removed tokens are counted, so {option} does not apply. Leave it out."
             )
         removals = [projector for projector in projectors if isinstance(projector, Removal)]
+        if len(removals) > 1:
+            raise ValueError("constraints holds two Removal, Hide or Keep projectors. Give one.")
         self._choose_fill([removal.baseline for removal in removals] + [arguments["baselines"]])
         others = [projector for projector in projectors if not isinstance(projector, Removal)]
         # Filling a protected token with itself lets the rest of its group go.
         kept = (self._protected | (self._ids == self._fill)).float()
-        return super().pose(
-            **{**arguments, "constraints": [*others, Removal(kept)], "baselines": None}
-        )
+        removal = (type(removals[0]) if removals else Removal)(kept)
+        return super().pose(**{**arguments, "constraints": [*others, removal], "baselines": None})
 
     def _choose_fill(self, offered: list[Any]) -> None:
         fills = [fill for fill in offered if fill is not None] or [self._padding or 0]

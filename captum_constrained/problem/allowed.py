@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -15,6 +16,8 @@ from .groups import Groups
 from .layout import Layout
 from .primitives import Choices, ConvexRegion, Inequalities, Limit, NormBall, OpaqueRegion
 from .tolerances import LARGE, SINGLE_EPS
+
+Counted = Literal["hidden", "kept"]
 
 
 @dataclass(eq=False)
@@ -37,6 +40,8 @@ class AllowedSet:
         limits: Limits on the number of changed groups.
         replacement: If set, each group either stays or takes these values whole.
         make_replacement: Works `replacement` out, once `settle` knows the groups.
+        counted: With `Hide` or `Keep`, which groups make up the answer.
+        kept_limits: With `Keep`, the limits. They are on the number of groups that stay.
         inequalities: Linear inequalities and equalities.
         balls: 1- and 2-norm balls.
         convex: Convex sets given by functions.
@@ -63,6 +68,8 @@ class AllowedSet:
     limits: list[Limit] = field(default_factory=list)
     replacement: Tensor | None = None
     make_replacement: Callable[[AllowedSet], Tensor] | None = None
+    counted: Counted | None = None
+    kept_limits: list[Limit] = field(default_factory=list)
     inequalities: Inequalities | None = None
     balls: list[NormBall] = field(default_factory=list)
     convex: list[ConvexRegion] = field(default_factory=list)
@@ -89,6 +96,16 @@ class AllowedSet:
         for block, _ in self.one_hot:
             labels[block] = block.min()
         return Groups.from_labels(labels[None])
+
+    @property
+    def keeps(self) -> bool:
+        return self.counted == "kept"
+
+    def marked(self, points: Tensor) -> Tensor:
+        """(N, D) mask of the features that count: those changed, or with `Keep`, those shown."""
+        if self.keeps and self.replacement is not None:
+            return points != self.replacement
+        return points != self.origin
 
     @property
     def is_coupled(self) -> bool:
@@ -119,6 +136,7 @@ class AllowedSet:
             filled=None if self.filled is None else self.filled[rows],
             remainder=take(self.remainder, rows),
             limits=[limit.take(rows) for limit in self.limits],
+            kept_limits=[limit.take(rows) for limit in self.kept_limits],
             replacement=take(self.replacement, rows),
             inequalities=self.inequalities and self.inequalities.take(rows),
             balls=[ball.take(rows) for ball in self.balls],
@@ -141,8 +159,11 @@ class AllowedSet:
             self.replacement = self.layout.rounded(self.make_replacement(self))
             self.make_replacement = None
         if self.most_changed is not None:
-            self.limits.append(Limit(self.given_groups or self.columns(), self.most_changed))
+            groups = self.groups if self.counted else self.given_groups or self.columns()
+            self.limits.append(Limit(groups, self.most_changed))
             self.most_changed = None
+        if self.keeps:
+            self.kept_limits, self.limits = self.kept_limits + self.limits, []
 
     def _settle_missing(self) -> None:
         """Keep missing values missing, whatever other constraints say, unless they are fillable."""
@@ -268,6 +289,8 @@ class AllowedSet:
         for columns, may_be_zero in self.one_hot:
             lit = points[:, columns].sum(1)
             inside &= (lit == 1) | ((lit == 0) & may_be_zero)
+        for limit in self.kept_limits:
+            inside &= limit.holds(self.marked(points))
         if self.limits or self.replacement is not None:
             changed = points != self.origin
             for limit in self.limits:

@@ -96,7 +96,7 @@ class Distance:
     def __call__(self, allowed: AllowedSet, points: Tensor) -> Tensor:
         """(N,) float64 distances from the origin."""
         if self.norm == 0:
-            return allowed.groups.any(points != allowed.origin).sum(1).double()
+            return allowed.groups.any(allowed.marked(points)).sum(1).double()
         powers = self.steps(allowed, points).abs_()
         if self.norm == 1:
             return powers.sum(1).double()

@@ -95,6 +95,8 @@ class Request:
         attributes_both_ways: Whether `attribute`, with no threshold, moves confidence both up and
             down, to the paper's two thresholds.
         attributing: Whether the call is `attribute`.
+        keeps: Whether the search is for what has to stay. The target is then always wanted, and
+            an input that meets the goal still needs a search.
     """
 
     threshold: Tensor | None
@@ -103,6 +105,7 @@ class Request:
     wants_target: bool = False
     attributes_both_ways: bool = False
     attributing: bool = False
+    keeps: bool = False
 
     @classmethod
     def parse(cls, at_least: Any, at_most: Any, layout: Layout, *, probability: bool) -> Request:
@@ -138,7 +141,7 @@ class Request:
             return [Goal(target, up if self.rising else ~up, self.threshold)]
         column = Goal(target, up, None).of_target
         if not self.both_ways:
-            is_wanted = self.wants_target and not self.attributing
+            is_wanted = self.keeps or (self.wants_target and not self.attributing)
             return [Goal(target, up if is_wanted else ~column(scores.decided), None)]
         confidence = column(scores.confidence)
         return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]

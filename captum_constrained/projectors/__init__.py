@@ -5,6 +5,7 @@ from .base import Intersection, Projector
 from .box import Bounds, DecreaseOnly, IncreaseOnly
 from .check import check_projector
 from .domain import Categories, Fill, Integer, OneHot
+from .hiding import Hide, Keep
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
 from .qp import Convex, Linear
@@ -18,10 +19,12 @@ __all__ = [
     "DecreaseOnly",
     "Fill",
     "Frozen",
+    "Hide",
     "Implies",
     "IncreaseOnly",
     "Integer",
     "Intersection",
+    "Keep",
     "Linear",
     "MaxChanged",
     "OneHot",

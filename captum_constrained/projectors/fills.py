@@ -8,22 +8,41 @@ from torch import Tensor
 from ..problem.allowed import AllowedSet
 
 BLUR_SHARE = 1 / 20  # The blur's standard deviation, over the image's shorter side.
+LEAST_REGION_PIXELS = 64  # A mosaic of smaller regions still shows the picture.
+PLAIN_SHARE = 0.6  # In a drawing, at least this share of the pixels is background.
+PLAIN_TOLERANCE = 0.02  # How near to the background they are, as a share of the range.
 
 
 def group_means(allowed: AllowedSet) -> Tensor:
     """(N, D) the mean of each feature's group, taken in each channel of an image separately."""
     groups, layout, origin = allowed.groups, allowed.layout, allowed.origin
     ids = groups.of_features(origin.device).expand_as(origin)
-    means = []
-    for part, part_ids in zip(layout.pieces(origin), layout.pieces(ids), strict=True):
-        values, places = (
-            each.flatten(2) if part.dim() == 4 else each[:, None, ..., None].flatten(2)
-            for each in (part.double(), part_ids)
-        )
-        totals = values.new_zeros(*values.shape[:2], groups.count)
-        totals.scatter_reduce_(2, places, values, "mean", include_self=False)
-        means.append(_within_range(totals.gather(2, places), values))
-    return layout.flatten(means)
+    return layout.flatten(list(map(_means, layout.pieces(origin), layout.pieces(ids))))
+
+
+def _means(part: Tensor, ids: Tensor) -> Tensor:
+    values, places = (
+        each.flatten(2) if part.dim() == 4 else each[:, None, ..., None].flatten(2)
+        for each in (part.double(), ids)
+    )
+    totals = values.new_zeros(*values.shape[:2], int(ids.max()) + 1 if ids.numel() else 0)
+    totals.scatter_reduce_(2, places, values, "mean", include_self=False)
+    return _within_range(totals.gather(2, places), values).view(part.shape)
+
+
+def image_fill(images: Tensor, ids: Tensor) -> Tensor:
+    """Each region's mean colour; or the background, where a mosaic would leave shapes to be seen.
+
+    The background is the median colour of the border.
+    """
+    edges = images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]
+    background = torch.cat(edges, 2).sort(2).values[:, :, sum(images.shape[2:]), None, None]
+    span = images.amax((2, 3), keepdim=True) - images.amin((2, 3), keepdim=True)
+    is_background = ((images - background).abs() <= PLAIN_TOLERANCE * span).all(1)
+    is_drawing = is_background.float().mean((1, 2)) >= PLAIN_SHARE
+    regions = ids.new_tensor([len(row[0].unique()) for row in ids])
+    is_fine = regions * LEAST_REGION_PIXELS > images.shape[2] * images.shape[3]
+    return torch.where((is_drawing | is_fine)[:, None, None, None], background, _means(images, ids))
 
 
 def blurred(allowed: AllowedSet) -> Tensor:

@@ -151,7 +151,7 @@ class Removal(BuiltIn):
 
     def restrict(self, allowed: AllowedSet) -> None:
         if allowed.make_replacement is not None:
-            raise ValueError("constraints holds two Removal projectors. Keep one.")
+            raise ValueError("constraints holds two Removal, Hide or Keep projectors. Give one.")
         if self.baseline is not None and allowed.baselines is not None:
             raise ValueError(f"Both {self!r} and baselines say what to fill with. Keep one.")
         allowed.layout.require_order("Removal")

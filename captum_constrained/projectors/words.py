@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ..problem.allowed import AllowedSet
 from .ball import Ball
 from .base import OnFeatures, brief
 from .box import Bounds, DecreaseOnly, IncreaseOnly, TowardBaselines
 from .domain import Categories, Fill, Integer, OneHot
+from .hiding import Hiding
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
 from .qp import Linear
@@ -32,8 +34,7 @@ def rule_in_words(rule: Any) -> str:
     if kind in ON_FEATURES and isinstance(rule, OnFeatures):
         return ON_FEATURES[kind].format(_listed(map(_feature, rule.features)) or "every feature")
     if kind in COUNTED:
-        count = f"{100 * rule.k:g}% of the" if isinstance(rule.k, float) else brief(rule.k)
-        return f"at most {count} {COUNTED[kind]} may change"
+        return f"{_at_most(rule.k)} {COUNTED[kind]} may change"
     if kind is Bounds and isinstance(rule.lower, Mapping):
         return "; ".join(_range(_feature(name), *pair) for name, pair in rule.lower.items())
     if kind is Bounds:
@@ -53,6 +54,30 @@ def rule_in_words(rule: Any) -> str:
         return "values may only move toward the baselines"
     is_nameless = kind.__repr__ is object.__repr__ and kind.__str__ is object.__str__
     return kind.__name__ if is_nameless else str(rule)
+
+
+def hiding_in_words(rules: list[Any], allowed: AllowedSet) -> str:
+    """The measure of size and the rules of a call with `Hide` or `Keep`."""
+    unit = "features" if allowed.groups.are_features else "regions"
+
+    def in_words(rule: Any) -> str:
+        if type(rule) in COUNTED:
+            limited = unit if type(rule) is MaxChanged else COUNTED[type(rule)]
+            return f"{_at_most(rule.k)} {limited} may be {allowed.counted}"
+        if not isinstance(rule, Hiding):
+            return rule_in_words(rule)
+        baseline = allowed.baselines if rule.baseline is None else rule.baseline
+        is_short = isinstance(baseline, str | int | float)
+        fill = "the usual fill" if baseline is None else f"the fill {baseline!r}"
+        fill = fill if is_short or baseline is None else "their baselines"
+        return f"{'all other ' * allowed.keeps}{unit} are hidden whole, by {fill}"
+
+    clauses = "; ".join(filter(None, map(in_words, rules)))
+    return f"Size is the number of {allowed.counted} {unit}. Rules: {clauses}."
+
+
+def _at_most(k: Any) -> str:
+    return f"at most {100 * k:g}% of the" if isinstance(k, float) else f"at most {brief(k)}"
 
 
 def _feature(feature: Any) -> str:

@@ -40,7 +40,12 @@ class Explanation(Record):
         import pandas as pd
 
         columns = "target status success confidence_before confidence distance lower_bound"
-        names = [*columns.split(), "iterations", "changed", "reason"]
+        names = [
+            *columns.split(),
+            "iterations",
+            "changed" if self.kept_ids is None else "kept",
+            "reason",
+        ]
         names += [] if self.task == "regression" else ["predicted", "predicted_after"]
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
 

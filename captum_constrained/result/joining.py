@@ -22,6 +22,8 @@ def joined(parts: Sequence[Result]) -> Result:
         words = dict.fromkeys(word for part in parts for word in part.feature_names or ())
         ids = {word: number for number, word in enumerate(words)}
         parts = [_renumbered(part, ids) for part in parts]
+    if len({part.kept_ids is None for part in parts}) > 1:
+        raise ValueError("Only some of these explanations used Keep(), so they cannot be joined.")
     for name in SHARED:
         if any(getattr(part, name) != getattr(parts[0], name) for part in parts):
             raise ValueError(f"These explanations differ in {name}, so they cannot be joined.")

@@ -11,7 +11,8 @@ def in_words(explanation: Record) -> str:
     """The goal, and then the terms under which it was sought."""
     if len(explanation) == 0:
         return "No rows were explained."
-    goal = f"What is the smallest change that {_goal(explanation)}?"
+    answer = "change that" if explanation.kept_ids is None else "part of the input that, by itself,"
+    goal = f"What is the smallest {answer} {_goal(explanation)}?"
     terms = list(dict.fromkeys(explanation.terms.tolist()))
     if len(terms) == 1:
         return f"{goal} {terms[0]}"
@@ -28,11 +29,15 @@ def _goal(found: Record) -> str:
         if is_decision.all():
             return f"reverses the model's decision on {name}"
         return "meets each row's own goal"
+    if is_decision.all() and is_prediction and not is_one_class and found.kept_ids is not None:
+        return "gives the same prediction"
     if is_decision.all():
         return f"makes the model {'predict' if found.rising[0] else 'stop predicting'} {name}"
     is_one_level = (found.threshold == found.threshold[0]).all()
     level = f"{found.threshold[0]:.15g}" if is_one_level else "each row's threshold"
     score = "the prediction" if found.task == "regression" else f"the confidence in {name}"
+    if found.kept_ids is not None:
+        return f"puts {score} at {level} or more"
     if found.rising[0]:
         return f"raises {score} to at least {level}"
     return f"lowers {score} to at most {level}"

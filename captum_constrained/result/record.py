@@ -25,7 +25,8 @@ class Record:
         counterfactual: The changed inputs, of the same type. A row that did not succeed holds the
             best allowed attempt.
         delta: `counterfactual - inputs`; NaN for a changed category or a filled missing value.
-        attribution: The size of the change at each feature, shaped like the inputs.
+        attribution: The size of the change at each feature, shaped like the inputs. With `Hide` or
+            `Keep`, it is 1 on the regions found.
         target: The class whose confidence was moved.
         predicted: The class that the model gave the input. For a multilabel model, or a network
             with one logit, whether it gave the input the target label.
@@ -46,6 +47,7 @@ class Record:
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
+        kept_ids: With `Keep`, each row's kept features or groups, as an array of ids.
         raw_output: For a network with one logit, its (N, 2) output before and after.
         present: For removals from rows or text, a sparse (N, features) mask of what each row holds.
         tokens: For text, each row's (k, 3) start, end and feature id of every occurrence.
@@ -94,6 +96,7 @@ class Record:
     one_hot: tuple[tuple[int, ...], ...] = ()
     task: Task = "classification"
     is_removal: bool = False
+    kept_ids: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -105,6 +108,11 @@ class Record:
         if self.feature_names is None or self.feature_mask is not None:
             return [ids.tolist() for ids in self.changed_ids]
         return [[self.feature_names[column] for column in ids] for ids in self.changed_ids]
+
+    @property
+    def kept(self) -> list[list[Any]] | None:
+        """With `Keep`, for each row the ids of the features or groups that are enough."""
+        return None if self.kept_ids is None else [ids.tolist() for ids in self.kept_ids]
 
     def __len__(self) -> int:
         return len(self.status)

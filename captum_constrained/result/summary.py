@@ -38,6 +38,8 @@ class Summary:
             a filled-in missing value counts as changed only. Empty for images.
         mean_change: The mean of `delta`, shaped like one row.
         is_image: Whether `mean_change` is a (C, H, W) image.
+        keeps: Whether the call used `Keep`. `features` then says in how many rows each was `kept`,
+            and `mean_change` is the share of rows that kept each value.
     """
 
     question: str
@@ -47,6 +49,7 @@ class Summary:
     features: pd.DataFrame
     mean_change: np.ndarray
     is_image: bool
+    keeps: bool = False
 
     def plot(
         self, *, top: int = 15, shape: tuple[int, ...] | None = None, **unknown: Any
@@ -66,9 +69,9 @@ class Summary:
         if self.counts["optimal"] + self.counts["found"] == 0:
             return plot_notice(f"No row was changed with success.\n\n{self}")
         if shape is not None:
-            return plot_mean_change(change.reshape(image_shape(shape, change.size)))
-        if self.is_image:
-            return plot_mean_change(change)
+            change = change.reshape(image_shape(shape, change.size))
+        if shape is not None or self.is_image:
+            return plot_mean_change(change, "Share kept" if self.keeps else "Mean change")
         return plot_trends(self.features.head(whole_number("top", top, minimum=1)))
 
     def _headline(self) -> str:
@@ -94,7 +97,8 @@ def summarise(explanation: Record) -> Summary:
     reasons = pd.Series(explanation.reason[~explanation.success]).value_counts()
     moved = np.flatnonzero(np.isin(explanation.status, ("optimal", "found")))
     image = image_part(explanation.inputs)
-    delta = explanation.delta
+    keeps = explanation.kept_ids is not None
+    delta = explanation.attribution if keeps else explanation.delta
     if isinstance(delta, tuple):
         delta = as_matrix(delta) if image is None else delta[image]
     if is_sparse(delta):
@@ -113,7 +117,11 @@ def summarise(explanation: Record) -> Summary:
     )
     features.index = [feature_name(explanation, column) for column in features.index]
     features = features.sort_values("changed", ascending=False, kind="stable")
+    if keeps:
+        features = features[["changed"]].rename(columns={"changed": "kept"})
     ends = pd.Series(explanation.predicted_after[moved]).value_counts()
     ends = ends[:0] if explanation.task == "regression" else ends.rename(explanation.decision_name)
     mean_change, is_image = total / max(len(moved), 1), image is not None
-    return Summary(in_words(explanation), counts, ends, reasons, features, mean_change, is_image)
+    return Summary(
+        in_words(explanation), counts, ends, reasons, features, mean_change, is_image, keeps
+    )

@@ -109,18 +109,33 @@ def stated_confidence(value: float, threshold: float, rising: bool) -> str:
 def describe_change(row: Record) -> str:
     """For example "Amount 1500 -> 1100"."""
     count = len(row.changed_ids[0])
+    if row.kept_ids is not None:
+        return _describe_kept(row, row.kept_ids[0].tolist())
     if count == 0:
         return "no change"
     if row.present is not None:
         names = removed_names(row) if row.spans is None else [*map(_quoted, removed_names(row))]
         return f"remove {_listed(names)}"
     if row.shortened is None:
-        region = "region" if image_part(row.inputs) is not None else "group"
-        unit = "value" if row.feature_mask is None else region
-        return f"{count:,} {unit}{'s' * (count != 1)} changed, distance {row.distance[0]:.3g}"
+        if row.is_removal and row.distance[0] == count:
+            return f"hide {_counted(row, count)}"
+        return f"{_counted(row, count)} changed, distance {row.distance[0]:.3g}"
     return _listed(
         [f"{name} {before} -> {after}" for _, name, before, after in feature_changes(row)]
     )
+
+
+def _describe_kept(row: Record, kept: list[int]) -> str:
+    if not kept:
+        return "keep nothing"
+    if row.shortened is not None and row.feature_mask is None:
+        return f"keep only {_listed([feature_name(row, feature) for feature in kept])}"
+    return f"keep {len(kept):,} of {_counted(row, len(kept) + len(row.changed_ids[0]))}"
+
+
+def _counted(row: Record, count: int) -> str:
+    region = "region" if image_part(row.inputs) is not None else "group"
+    return f"{count:,} {'value' if row.feature_mask is None else region}{'s' * (count != 1)}"
 
 
 def removed_names(row: Record) -> list[str]:

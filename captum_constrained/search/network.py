@@ -67,7 +67,8 @@ class NetworkSearch:
         first, scorer.first = scorer.first, None
         assert first
         outputs, refine, opening = first.outputs.detach(), self._refines(assignment), None
-        if allowed.replacement is None or allowed.is_coupled or self.method != "boundary":
+        is_coupled = allowed.is_coupled and not allowed.keeps
+        if allowed.replacement is None or is_coupled or self.method != "boundary":
             # Both directions follow the same gradient, so the first one's goal serves for both.
             goal = assignment.goals.take(torch.arange(len(allowed), device=outputs.device))
             opening = open_search(network.link, first, goal, allowed, distance, budget.max_steps)

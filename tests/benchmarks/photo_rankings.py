@@ -62,9 +62,13 @@ def confidence_of(bench):
 
 def integrated_gradients(bench, photo, target):
     fill = mean_fill(photo, segments_of(photo))
-    return IntegratedGradients(confidence_of(bench)).attribute(
-        photo[None].float(), fill[None].float(), target, internal_batch_size=bench.lime_batch
-    )[0].sum(0)
+    return (
+        IntegratedGradients(confidence_of(bench))
+        .attribute(
+            photo[None].float(), fill[None].float(), target, internal_batch_size=bench.lime_batch
+        )[0]
+        .sum(0)
+    )
 
 
 def occlusion(bench, photo, target):

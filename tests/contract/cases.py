@@ -121,6 +121,11 @@ CASES = {
     "network_tokens": Case(Net, Network(BagOfTokens), TOKENS, defaults={"norm": 0}),
     "network_image": Case(Net, CNN, images(side=12).double(), defaults=PHOTO),
     "network_removal": Case(Net, MLP, 3 * TENSOR, constraints=P.Removal()),
+    "network_hide": Case(Net, CNN, images(side=12).double(), constraints=P.Hide()),
+    "network_keep": Case(Net, CNN, images(side=12).double(), constraints=P.Keep(), at_least=0.8),
+    "network_keep_tokens": Case(
+        Net, Network(BagOfTokens), TOKENS, constraints=P.Keep(), at_least=0.8
+    ),
     "forest": Case(Forest, FOREST, X[:4], defaults=TREES),
     "forest_rules": Case(Forest, FOREST, X[:4], **RULES, target=1, at_least=0.7),
     "forest_frame": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], target="good"),

@@ -19,7 +19,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import captum_constrained as cc
 from captum_constrained import Explorer
-from captum_constrained.projectors import MaxChanged, Removal
+from captum_constrained.projectors import Keep, MaxChanged, Removal
 
 from . import samples
 from .counts import check_explanations, check_features, instances
@@ -168,3 +168,26 @@ def test_unknown_labels_are_neither_right_nor_wrong(explore):
     analyst = explore(Explorer(found, [*labels[:100], *[None] * 25, *[np.nan] * 25]))
     right = (found.predicted == labels)[:100].sum()
     assert analyst.texts("#outcomes .count")[:3] == ["150", f"{right}", f"{100 - right}"]
+
+
+def test_a_page_of_kept_regions_lights_what_is_kept(explore):
+    photos = torch.zeros(1, 1, 8, 8)
+    photos[..., 1:3, 1:3], photos[..., 5:7, 5:7] = 1, 1
+    method = cc.ConstrainedAttribution(lambda x: x[:, 0, 1:3, 1:3].sum((1, 2)) - 3.5)
+    analyst = explore(Explorer(method.explain(photos, constraints=Keep())))
+    analyst.show(0)
+    lit = picture(analyst.page.locator("#detail img[alt=Explanation]"))
+    assert lit[1, 1, 0] == 255 and lit[5, 5, 0] < 150
+    assert "What is kept is enough" in analyst.page.locator("#detail").inner_text()
+
+    method = cc.ConstrainedAttribution(lambda x: x.sum(1) - 2.5)
+    analyst = explore(Explorer(method.explain(torch.tensor([[1.0, 3.0]]), constraints=Keep())))
+    analyst.show(0)
+    assert analyst.texts(".row tbody :is(th, td)") == [
+        "x[1]",
+        "3.0",
+        "kept",
+        "x[0]",
+        "1",
+        "not needed",
+    ]

@@ -14,6 +14,7 @@ const PNG_FIRST_BYTE = 0x89;
 
 export function imagesKind(model) {
   const [, height, width] = model.imageShape;
+  const verb = model.keeps ? "kept" : "changed";
   const isTiny = Math.max(height, width) <= 64;
 
   function picture(bytes, alt) {
@@ -33,7 +34,7 @@ export function imagesKind(model) {
   function extent(row) {
     const pixels = model.changedPixels[row];
     const text = `${percent(pixels, height * width)} of pixels`;
-    return pixels ? el("span", { title: `${counted(pixels, "pixel")} changed` }, text) : null;
+    return pixels ? el("span", { title: `${counted(pixels, "pixel")} ${verb}` }, text) : null;
   }
 
   return {
@@ -42,17 +43,26 @@ export function imagesKind(model) {
     featuresTitle: "Classes",
     featureCount: model.imageShape.reduce((a, b) => a * b),
     cellSize: 54,
-    legend: model.grey
-      ? [
-          [swatch("#0094e7"), "made lighter"],
-          [swatch("#ff7a00"), "made darker"],
-        ]
-      : [[swatch("#f0e442"), "lit regions changed most"]],
+    legend:
+      model.grey && !model.keeps
+        ? [
+            [swatch("#0094e7"), "made lighter"],
+            [swatch("#ff7a00"), "made darker"],
+          ]
+        : [[swatch("#f0e442"), model.keeps ? "lit regions are kept" : "lit regions changed most"]],
     thumbnail(row) {
       const [original, lit] = filesOf(row);
       return picture((lit ?? original)[0], "");
     },
-    emblem: (row) => el("figure.emblem", {}, picture(meanOf(row), "The group's mean change")),
+    emblem: (row) =>
+      el(
+        "figure.emblem",
+        {},
+        picture(
+          meanOf(row),
+          model.keeps ? "Where the group's kept regions lie" : "The group's mean change",
+        ),
+      ),
     glance: (row) =>
       el(
         "div.glance.film",
@@ -72,7 +82,7 @@ export function imagesKind(model) {
       ];
     },
     exported: [
-      ["changed_pixels", (row) => model.changedPixels[row]],
+      [`${verb}_pixels`, (row) => model.changedPixels[row]],
       ...(model.texts ? [["caption", (row) => model.textOf(row)]] : []),
     ],
   };

@@ -8,6 +8,7 @@ const STATUS_MEANINGS = {
   optimal: "Proved to be the smallest change.",
   found: "This change works. A smaller one may exist.",
 };
+const KEPT_MEANINGS = { found: "What is kept is enough by itself. Less may be enough too." };
 
 export function rawPanel(page) {
   const { model, palette, kind } = page;
@@ -70,7 +71,10 @@ export function rawPanel(page) {
     }
     // Not reused, or text that the reader selected would stay selected in the next document.
     root.querySelector(".body")?.remove();
-    const remarks = [STATUS_MEANINGS[levelOf(model.status, row)], levelOf(model.reason, row)];
+    const remarks = [
+      (model.keeps ? KEPT_MEANINGS : STATUS_MEANINGS)[levelOf(model.status, row)],
+      levelOf(model.reason, row),
+    ];
     refill(root, [
       el(
         "div.summary",

@@ -40,7 +40,8 @@ export function tableKind(model) {
 
   function line(name, old, now) {
     const cells = [el("th", { scope: "row" }, name), el("td", {}, old)];
-    if (now === undefined) return el("tr", {}, cells, el("td.same", {}, old));
+    const otherwise = model.keeps ? "not needed" : old;
+    if (now === undefined) return el("tr", {}, cells, el("td.same", {}, otherwise));
     return el("tr.changed", {}, cells, el("td", {}, el("strong", {}, now)));
   }
 
@@ -51,7 +52,7 @@ export function tableKind(model) {
     featureCount: columns.length,
     cellSize: 12,
     legend: [
-      [el("strong", {}, "value"), "changed"],
+      [el("strong", {}, "value"), model.keeps ? "kept" : "changed"],
       [el("b", {}, "↑ ↓ →"), "raised, lowered, switched"],
     ],
     strip(row, width, height) {

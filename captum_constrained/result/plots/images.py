@@ -37,7 +37,8 @@ def plot_images(
     figure = new_figure(9.6, 3.95 * len(rows))
     for row, panels in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
         image, changed = (_image_of(row, part, shape) for part in (row.inputs, row.counterfactual))
-        delta = changed - image
+        keeps = row.kept_ids is not None
+        delta = _image_of(row, row.attribution, shape) if keeps else changed - image
         picture = displayable(image, mean, std)
         name = textwrap.shorten(row.class_name(row.target[0]), 36, placeholder="...")
         show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
@@ -48,15 +49,19 @@ def plot_images(
         regions = _regions(row, image, delta, shape, most)
         chosen, moved = _most_changed(regions, delta, most)
         if is_removal:
-            show(panels[1], displayable(changed, mean, std, like=image), f"Hidden {result}")
+            after = displayable(changed, mean, std, like=image)
+            show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}")
             _outline(panels[1], np.isin(regions, moved))
         else:
             _show_change(panels[1], delta, f"Change {result}")
         unit = "pixel" if regions.max() + 1 == regions.size else "region"
-        which = "changed most" if len(chosen) < len(moved) else "changed"
+        which = "that changed most" if len(chosen) < len(moved) else "that changed"
+        if keeps:
+            which = "kept" if len(chosen) == len(moved) else f"shown, of {len(moved):,} kept"
         heading = "Explanation" if row.success[0] else "Goal not met; the best attempt"
-        title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} that {which}"
-        show_lit(panels[2], picture, np.isin(regions, chosen), title if len(moved) else "No change")
+        title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} {which}"
+        title = title if len(moved) else "Nothing kept" if keeps else "No change"
+        show_lit(panels[2], picture, np.isin(regions, chosen), title)
     if len(explanation) > len(rows):
         figure.suptitle(f"The first {len(rows)} of {len(explanation):,} rows")
     return figure
@@ -75,12 +80,12 @@ def image_shape(shape: Any, size: int) -> tuple[int, ...]:
     return sides
 
 
-def plot_mean_change(change: np.ndarray) -> Figure:
+def plot_mean_change(change: np.ndarray, title: str) -> Figure:
     """The mean change over many (C, H, W) images, averaged over channels."""
     figure = new_figure(4.8, 4)
     axes = figure.subplots()
     drawn = axes.imshow(change.mean(0), cmap=SIGNED, norm=CenteredNorm())
-    axes.set(title="Mean change", xticks=[], yticks=[])
+    axes.set(title=title, xticks=[], yticks=[])
     figure.colorbar(drawn, shrink=0.8)
     return figure
 

@@ -58,18 +58,20 @@ def plot_removal(row: Record, top: int) -> Figure:
     """One row: confidence as it is, and without the removed features."""
     unit = "feature" if row.feature_mask is None else "group"
     is_named = row.feature_names is not None and row.feature_mask is None
-    names = row.changed[0] if is_named else [f"{unit} {n}" for n in row.changed[0]]
+    keeps, found = row.kept is not None, (row.kept or row.changed)[0]
+    names = found if is_named else [f"{unit} {n}" for n in found]
+    bar_count = 1 + bool(names or keeps)
     listed = ", ".join(textwrap.shorten(str(name), 40, placeholder="...") for name in names[:top])
     listed += f" and {len(names) - top:,} more" * (len(names) > top)
-    figure, axes = _bar_axes(["as it is", "without them"][: 1 + bool(names)])
-    scores = [row.confidence_before[0], row.confidence[0]][: 1 + bool(names)]
+    figure, axes = _bar_axes(["as it is", "only those" if keeps else "without them"][:bar_count])
+    scores = [row.confidence_before[0], row.confidence[0]][:bar_count]
     bars = axes.barh(range(len(scores)), scores, color=[OTHER, UP if row.rising[0] else DOWN])
     axes.bar_label(bars, fmt="%.3g", padding=3, fontsize=9)
     axes.margins(x=0.1)
     if not np.isnan(row.threshold[0]):
         axes.axvline(row.threshold[0], color="0.3", linestyle="--", linewidth=1)
     axes.set_xlabel(literal(f"confidence in {row.class_name(row.target[0])}"))
-    removed = textwrap.wrap(f"Removed: {listed or 'nothing'}", 70)
+    removed = textwrap.wrap(f"{'Kept' if keeps else 'Removed'}: {listed or 'nothing'}", 70)
     axes.set_title(literal("\n".join(removed)), fontsize=10)
     figure.set_figheight(figure.get_figheight() + 0.2 * len(removed))
     figure.suptitle(_headline(row), fontsize=11)
@@ -86,11 +88,14 @@ def plot_trends(table: pd.DataFrame) -> Figure:
     """The `features` of a summary: how often each went up and how often down."""
     figure, axes = _bar_axes(list(table.index))
     places = range(len(table))
-    axes.barh(places, -table["decreased"], color=DOWN, label="decreased")
-    axes.barh(places, table["increased"], color=UP, label="increased")
-    others = table["changed"] - table["increased"] - table["decreased"]
-    if others.any():
-        axes.barh(places, others, left=table["increased"], color=OTHER, label="another value")
+    if "kept" in table:
+        axes.barh(places, table["kept"], color=UP, label="kept")
+    else:
+        axes.barh(places, -table["decreased"], color=DOWN, label="decreased")
+        axes.barh(places, table["increased"], color=UP, label="increased")
+        others = table["changed"] - table["increased"] - table["decreased"]
+        if others.any():
+            axes.barh(places, others, left=table["increased"], color=OTHER, label="another value")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
     axes.set_xlabel("rows")

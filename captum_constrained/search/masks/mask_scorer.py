@@ -1,4 +1,4 @@
-"""The network's side of a removal search: what hiding a set of groups does."""
+"""The network's side of a removal search: what hiding or keeping a set of groups does."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from ...models.network.model import Network
 from ...models.network.outputs import TF32_NOISE, rounding_noise
 from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
-from ...problem.batch import take
 from ...problem.budget import Budget, clock
 from ...problem.distance import Distance
 from ...problem.goal import Goal
@@ -21,19 +20,21 @@ BARELY = torch.finfo(torch.float64).tiny
 
 
 class MaskScorer:
-    """Scores sets of hidden groups for a batch of lanes, and keeps account of the budget.
+    """Scores sets of chosen groups for a batch of lanes, and keeps account of the budget.
+
+    Chosen groups are hidden, and the rest stay; with `Keep` it is the other way round.
 
     A set is a mask over the G groups. Methods take the lanes that their sets belong to, which may
     repeat. Margins are float64, and are at least zero exactly where the goal is met.
 
     Attributes:
-        forced: (N, G) groups that break a constraint unless they are hidden.
-        optional: (N, G) groups that may be either hidden or kept.
-        is_coupled: Whether putting a group back can break a constraint.
+        forced: (N, G) groups that break a constraint unless they are chosen.
+        optional: (N, G) groups that may be chosen or not.
+        is_coupled: Whether dropping a group from a set can break a constraint.
         costs: (N, G) each group's term of the distance.
         counts_groups: Whether those are all 1.
-        most: (N,) the limit on hidden groups.
-        unchanged_margin: (N,) the margin with nothing hidden.
+        most: (N,) the limit on chosen groups.
+        empty_margin: (N,) the margin with nothing chosen.
         steps: (N,) gradients taken so far.
     """
 
@@ -49,27 +50,32 @@ class MaskScorer:
     ) -> None:
         assert allowed.replacement is not None
         self._network, self._goal, self._batch_size = network, goal, batch_size
-        self._allowed, self._fill, self._budget = allowed, allowed.replacement, budget
+        self._allowed, self._budget = allowed, budget
         self._level = network.link.level(outputs, goal)
         self.is_coupled = allowed.is_coupled
         groups, origin = allowed.groups, allowed.origin
         self.lanes = torch.arange(len(origin), device=origin.device)
-        fill = self._fill.expand_as(origin)
-        may_go = groups.any(fill != origin) & ~groups.any(_illegal(allowed, fill))
-        self.forced = may_go & groups.any(_illegal(allowed, origin))
+        fill = allowed.replacement.expand_as(origin)
+        # The points with no group chosen, and with all of them.
+        self._start, self._end = (fill, origin) if allowed.keeps else (origin, fill)
+        may_go = groups.any(fill != origin) & ~groups.any(_illegal(allowed, self._end))
+        self.forced = may_go & groups.any(_illegal(allowed, self._start))
         self.optional = may_go & ~self.forced
         self.costs = torch.ones_like(may_go, dtype=torch.float64)
         self.counts_groups = distance.norm == 0
         if not self.counts_groups:
             self.costs = groups.sum(distance.steps(allowed, fill).abs() ** distance.norm).double()
         self.most = may_go.sum(1)
-        for limit in allowed.limits:
+        for limit in allowed.limits + allowed.kept_limits:
             # Other limits are met only through `is_allowed`.
             if limit.exempt is None and limit.groups.count == groups.count:
                 self.most = self.most.minimum(limit.most)
-        self.unchanged_margin = self._margins(self.lanes, outputs)
         self.steps = torch.zeros_like(self.lanes)
-        self._seconds = torch.zeros_like(self.unchanged_margin)
+        self._seconds = torch.zeros_like(self.lanes, dtype=torch.float64)
+        if allowed.keeps:
+            self.empty_margin = self.margins(self.lanes, torch.zeros_like(may_go))
+        else:
+            self.empty_margin = self._margins(self.lanes, outputs)
 
     @property
     def steps_left(self) -> Tensor:
@@ -80,15 +86,20 @@ class MaskScorer:
         limit = self._budget.time_limit
         return self._seconds < (math.inf if limit is None else limit)
 
-    def cost_of(self, hidden: Tensor) -> Tensor:
-        return (self.costs * hidden).sum(1)
+    def cost_of(self, chosen: Tensor) -> Tensor:
+        return (self.costs * chosen).sum(1)
 
-    def margins(self, lanes: Tensor, hidden: Tensor) -> Tensor:
+    def margins(self, lanes: Tensor, chosen: Tensor) -> Tensor:
         """(M,) margins, by forward passes."""
         margins = [self._level[:0]]
-        for some, sets in self._batches(lanes, hidden):
-            outputs = self._network.take(some).outputs(self._points(some, sets))
-            margins.append(self._margins(some, outputs))
+        for some, sets in self._batches(lanes, chosen):
+            points = self._points(some, sets)
+            margin = self._margins(some, self._network.take(some).outputs(points))
+            if self._allowed.keeps and self.is_coupled:
+                # A ball around the input asks for more to be kept, as an unmet goal does.
+                fits = self._allowed.take(some).meets_couplings(points)
+                margin = torch.where(fits, margin, margin.clamp(max=-BARELY))
+            margins.append(margin)
         return torch.cat(margins)
 
     def slopes(self, lanes: Tensor, faded: Tensor) -> Tensor:
@@ -96,36 +107,36 @@ class MaskScorer:
         slopes = []
         for some, shares in self._batches(lanes, faded):
             groups, goal = self._allowed.groups.take(some), self._goal.take(some)
-            origin, fill = self._allowed.origin[some], take(self._fill, some)
-            points = origin.lerp(fill, groups.spread(shares).to(origin.dtype))
+            start, end = self._start[some], self._end[some]
+            points = start.lerp(end, groups.spread(shares).to(start.dtype))
             forward = self._network.take(some).forward(points)
             with torch.enable_grad():
                 margin = goal.sign * self._network.link.strength(forward.outputs, goal)
-            slopes.append(groups.sum(forward.gradient(margin) * (fill - origin)))
+            slopes.append(groups.sum(forward.gradient(margin) * (end - start)))
         self.steps[lanes] += 1
         return torch.cat(slopes).double().nan_to_num(0.0, 0.0, 0.0)
 
-    def is_allowed(self, lanes: Tensor, hidden: Tensor) -> Tensor:
+    def is_allowed(self, lanes: Tensor, chosen: Tensor) -> Tensor:
         """(M,) whether each set meets every constraint."""
-        if not (self._allowed.limits or self.is_coupled):
+        if not (self._allowed.limits or self._allowed.kept_limits or self.is_coupled):
             return torch.ones_like(lanes, dtype=torch.bool)
         verdicts = [
             self._allowed.take(some).contains(self._points(some, sets))
-            for some, sets in self._batches(lanes, hidden)
+            for some, sets in self._batches(lanes, chosen)
         ]
         return torch.cat([lanes[:0] > 0, *verdicts])
 
-    def hidden_in(self, points: Tensor) -> Tensor:
-        return self._allowed.groups.any(points != self._allowed.origin)
+    def chosen_in(self, points: Tensor) -> Tensor:
+        return self._allowed.groups.any(points != self._start)
 
-    def attempt(self, hidden: Tensor) -> Attempt:
-        attempt = Attempt.unchanged(self._points(self.lanes, hidden))
+    def attempt(self, chosen: Tensor) -> Attempt:
+        attempt = Attempt.unchanged(self._points(self.lanes, chosen))
         attempt.iterations.copy_(self.steps)
         return attempt
 
-    def _points(self, lanes: Tensor, hidden: Tensor) -> Tensor:
-        gone = self._allowed.groups.take(lanes).spread(hidden)
-        return torch.where(gone, take(self._fill, lanes), self._allowed.origin[lanes])
+    def _points(self, lanes: Tensor, chosen: Tensor) -> Tensor:
+        features = self._allowed.groups.take(lanes).spread(chosen)
+        return torch.where(features, self._end[lanes], self._start[lanes])
 
     def _margins(self, lanes: Tensor, outputs: Tensor) -> Tensor:
         link, goal = self._network.link, self._goal.take(lanes)
