@@ -127,9 +127,12 @@ class TreeVotes:
             values = ensemble.values[rows]
             if values.shape[-1] > 1:
                 return (values.argmax(-1) == target) == rising
-            if ensemble.divisor == len(ensemble.roots) and self._link.function == "value":
-                assert goal.threshold is not None
-                return (values[..., 0] - float(goal.threshold)) * float(goal.sign) >= 0
+            is_mean = ensemble.divisor == len(ensemble.roots) and self._link.function == "value"
+            if is_mean or self._link.function == "margin":  # Each tree is a model by itself.
+                share = len(ensemble.roots) / ensemble.divisor
+                scores = self._link.scores(values.reshape(-1, 1) * share + ensemble.bases)
+                met = goal.take(torch.zeros(values.size, dtype=torch.long)).met(scores)
+                return met.numpy().reshape(values.shape[:-1])
             # A boosted tree has no label of its own: it votes by the sign of what it adds.
             own = ensemble.outputs_of[trees] == target if self._link.outputs > 1 else target == 1
             return (values[..., 0] > 0) == ((own | (self._link.function == "value")) == rising)

@@ -123,14 +123,20 @@ def steps(grid, row, table, fill=False):
 
 def assert_optimal(explainer, table, rows=12, norm=2, allowed=None, fill=False, **options):
     """Explain the first rows, and compare with the best of every row that could exist."""
-    model, grid, inputs = explainer.model, every_row(table), table.iloc[:rows]
+    model = options.pop("judge", explainer.model)
+    grid, inputs = every_row(table), table.iloc[:rows]
     found = explainer.explain(inputs, norm=norm, **options)
-    predicted, confidence = model.predict(grid), model.predict_proba(grid)
+    predicted = confidence = np.ravel(model.predict(grid))
+    if "at_least" in options and "target" in options:
+        is_probability = hasattr(model, "predict_proba")
+        confidence = model.predict_proba(grid) if is_probability else model.decision_function(grid)
+        if is_probability:
+            confidence = confidence[:, list(model.classes_).index(options["target"])]
     for position, (_, row) in enumerate(inputs.iterrows()):
         if "at_least" in options:
-            enough = (
-                confidence[:, list(model.classes_).index(options["target"])] >= options["at_least"]
-            )
+            enough = confidence.astype(float) >= options["at_least"]
+        elif "at_most" in options:
+            enough = confidence.astype(float) <= options["at_most"]
         else:
             enough = predicted != model.predict(inputs.iloc[[position]])[0]
         change = steps(grid, row, table, fill)

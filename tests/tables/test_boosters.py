@@ -150,7 +150,7 @@ def test_integer_coded_categories_are_not_ordered():
         (xgb(missing=0), "missing=0"),
         (lgbm(linear_tree=True), "linear_tree"),
         (xgb(objective="binary:hinge"), "objective"),
-        (HistGradientBoostingRegressor(loss="poisson", max_iter=2), "objective"),
+        (xgb(booster="gblinear", max_depth=None), "gblinear"),
     ],
 )
 def test_unsupported_settings_are_refused(model, message):

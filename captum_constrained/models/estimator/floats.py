@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+FARTHEST = 1e30  # No bisection starts further out.
 _SIGN = np.int64(-(2**63))
 
 

@@ -82,7 +82,10 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
     if (
         kind in MONOTONE + RESCALING
         or is_binning
-        or (kind is preprocessing.FunctionTransformer and (is_known(step) or _seems_monotone(step)))
+        or (
+            kind is preprocessing.FunctionTransformer
+            and (is_known(step.func, step.kw_args) or seems_monotone(step))
+        )
     ):
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
     if hasattr(step, "build_analyzer"):
@@ -162,7 +165,7 @@ def _encoded_width(step: Any, position: int) -> int:
     return len(step.categories_[position]) - merged - dropped
 
 
-def _seems_monotone(step: preprocessing.FunctionTransformer) -> bool:
+def seems_monotone(step: preprocessing.FunctionTransformer) -> bool:
     """Whether a function treats each column by itself and keeps or reverses order, on a grid."""
     sizes = np.geomspace(1e-6, 1e9, 601)
     grid = np.r_[-sizes[::-1], 0, sizes]

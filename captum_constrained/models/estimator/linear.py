@@ -15,6 +15,7 @@ from ...problem.primitives import MISSING
 from ...problem.tolerances import SINGLE_TINY
 from .adapter import ReadableModel
 from .links import Link, linear_link
+from .natives import with_methods
 from .traced import Traced, as_numbers
 from .wrappers import unwrap
 
@@ -22,7 +23,7 @@ PROBES = 50
 
 
 def read_linear(model: Any, data: Any) -> ReadableModel:
-    parts = unwrap(model)
+    parts = unwrap(with_methods(model))
     if not hasattr(parts.estimator, "coef_"):
         raise UnreadableError(
             f"LinearAttribution cannot read a {type(parts.estimator).__name__}, which has no "
@@ -36,7 +37,9 @@ def read_linear(model: Any, data: Any) -> ReadableModel:
 def coefficients(estimator: Any) -> tuple[np.ndarray, np.ndarray, Link]:
     """The (outputs, inputs) weights, the intercept of each output, and the last stage."""
     weights = np.atleast_2d(as_numbers(estimator.coef_)).copy()
-    intercept = np.broadcast_to(np.array(estimator.intercept_, float), len(weights))
+    # An outlier detector may have only the offset that it subtracts.
+    shift = estimator.intercept_ if hasattr(estimator, "intercept_") else -estimator.offset_
+    intercept = np.broadcast_to(np.array(shift, float), len(weights))
     return weights, intercept, linear_link(estimator, len(weights))
 
 

@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import expit, softmax
-from sklearn.base import is_classifier
-from sklearn.linear_model import SGDClassifier
+from sklearn.base import OutlierMixin, is_classifier
+from sklearn.linear_model import GammaRegressor, PoissonRegressor, SGDClassifier, TweedieRegressor
 
 from ...errors import UnreadableError
 from ...problem.containers import join_rows
 from ...problem.goal import Goal, Scores
 from ...problem.tolerances import DOUBLE_TINY, PROBABILITY_NOISE
-from .floats import last_where
+from .floats import FARTHEST, last_where
+from .target_steps import InverseStep
 from .wrappers import Calibration, Cutoff, Unwrapped
 
 # How a goal's contrasts combine: all must reach zero; or a softmax must rise, or fall.
@@ -64,6 +66,8 @@ class Link:
         eps: Relative rounding error of the model's own arithmetic.
         noise: How far its outputs may be from ours; zero if we repeat its arithmetic exactly.
         calibrate, cutoff: From the wrappers around a two-class model.
+        inverse_links: Monotone functions, such as the exponential, that a single output passes in
+            turn before it is the value or the margin.
     """
 
     function: str
@@ -73,17 +77,26 @@ class Link:
     noise: float = 0.0
     calibrate: Calibration | None = None
     cutoff: Cutoff | None = None
+    inverse_links: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
 
     @property
     def is_probability(self) -> bool:
         return self.function not in ("margin", "value") or self.calibrate is not None
 
     def inside(self, parts: Unwrapped) -> Link:
-        """The same link, with the calibrator and the cutoff that are around its estimator."""
-        return replace(self, calibrate=parts.calibrate, cutoff=parts.cutoff)
+        """The same link, with what the wrappers around its estimator add."""
+        return replace(
+            self,
+            calibrate=parts.calibrate,
+            cutoff=parts.cutoff or (None if parts.calibrate else self.cutoff),
+            inverse_links=(*self.inverse_links, *map(InverseStep, parts.target_steps)),
+        )
 
     def confidence(self, outputs: np.ndarray) -> np.ndarray:
         """(N, classes) from (N, outputs)."""
+        for inverse_link in self.inverse_links if len(outputs) else ():
+            with np.errstate(over="ignore"):
+                outputs = inverse_link(outputs[:, 0])[:, None]
         confidence, score = outputs, outputs[:, -1]
         if self.function == "sigmoid":
             confidence = _pair(expit(self.slope * score))
@@ -109,7 +122,7 @@ class Link:
 
     def conditions(self, goal: Goal) -> list[list[Condition]]:
         """For each row, conditions of which any one meets the goal."""
-        if self.calibrate or (self.cutoff and goal.threshold is None):
+        if self.calibrate or self.inverse_links or (self.cutoff and goal.threshold is None):
             return self._by_bisection(goal)
         thresholds = (
             [None] * len(goal.target) if goal.threshold is None else goal.threshold.tolist()
@@ -155,14 +168,16 @@ class Link:
         return [_condition([(-odds, r, target, False) for r in rivals], SOFTMAX_DOWN, noise)]
 
     def _by_bisection(self, goal: Goal) -> list[list[Condition]]:
-        """Find where a two-class model's score starts or stops meeting the goal, by trying it.
+        """Find where a model's single score starts or stops meeting the goal, by trying it.
 
-        A calibrator is monotone only to within its last bits, and may round unlike our copy. So a
-        threshold is also tried a little looser, and only the looser one may rule a score out.
+        A calibrator or an inverse link is monotone only to within its last bits, and may round
+        unlike our copy. So a threshold is also tried a little looser, and only the looser one may
+        rule a score out.
         """
         count, asked = len(goal.target), goal
         if goal.threshold is not None:
-            looser = goal.threshold - 4 * self.eps * goal.sign.double()
+            size = goal.threshold.abs() if self.function == "value" else 1.0
+            looser = goal.threshold - 4 * self.eps * size * goal.sign.double()
             goal = join_rows([asked, replace(asked, threshold=looser)])
 
         def meets(scores: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -170,7 +185,8 @@ class Link:
             return goal.take(torch.from_numpy(rows)).met(self.scores(outputs)).numpy()
 
         rows = np.arange(len(goal.target))
-        ends = (0.0, 1.0) if self.function == "mean" else (-LARGEST_SCORE, LARGEST_SCORE)
+        largest = FARTHEST if self.function == "value" else LARGEST_SCORE
+        ends = (0.0, 1.0) if self.function == "mean" else (-largest, largest)
         low, high = (np.full(len(rows), end) for end in ends)
         at_low, at_high = meets(low, rows), meets(high, rows)
         edges = last_where(lambda scores, some: meets(scores, some) == at_low[some], low, high)
@@ -190,7 +206,7 @@ class Link:
         (near,), (far,) = exact[0].contrasts, loose[0].contrasts
         plateau = abs(near["level"] - far["level"])
         is_alike = (near["plus"], near["minus"]) == (far["plus"], far["minus"])
-        if is_alike and plateau <= PLATEAU * self.eps:
+        if is_alike and plateau <= PLATEAU * self.eps * max(1, abs(near["level"])):
             return [replace(exact[0], noise=exact[0].noise + plateau)]
         return [replace(loose[0], surer=exact[0])]
 
@@ -211,8 +227,10 @@ def linear_link(estimator: Any, outputs: int) -> Link:
         raise UnreadableError(
             f"This {name} does not have one row of coef_ for each class or target."
         )
+    if isinstance(estimator, OutlierMixin):
+        return Link("margin", 1)
     if not is_classifier(estimator):
-        return Link("value", 1)
+        return Link("value", 1, inverse_links=(np.exp,) * _has_log_link(estimator))
     if not hasattr(estimator, "predict_proba"):
         return Link("margin", outputs)
     if outputs == 1:
@@ -221,6 +239,12 @@ def linear_link(estimator: Any, outputs: int) -> Link:
         isinstance(estimator, SGDClassifier) or getattr(estimator, "solver", "") == "liblinear"
     )
     return Link("one_vs_rest" if by_class else "softmax", outputs)
+
+
+def _has_log_link(estimator: Any) -> bool:
+    if isinstance(estimator, TweedieRegressor):
+        return estimator.link == "log" or (estimator.link == "auto" and bool(estimator.power > 0))
+    return isinstance(estimator, PoissonRegressor | GammaRegressor)
 
 
 def _condition(contrasts: list[tuple[float, int, int, bool]], mode: int, noise: float) -> Condition:

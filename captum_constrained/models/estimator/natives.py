@@ -1,14 +1,15 @@
-"""The Boosters of `xgboost.train` and `lightgbm.train`, behind scikit-learn's methods."""
+"""Boosters that do not keep to scikit-learn's conventions: native ones, and CatBoost's."""
 
 from __future__ import annotations
 
 import json
 import re
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
 
 TWO_CLASSES = ("binary:logistic", "binary", "cross_entropy")
 MANY_CLASSES = ("multi:softprob", "multi:softmax", "multiclass", "multiclassova")
@@ -22,6 +23,36 @@ def with_methods(model: Any) -> Any:
     regressor = NativeBooster(model)
     is_classifier = regressor.objective in TWO_CLASSES + MANY_CLASSES
     return NativeClassifier(model) if is_classifier else regressor
+
+
+def library_of(model: Any) -> str | None:
+    """The booster library that a model comes from, if any."""
+    kind = type(model.booster if isinstance(model, NativeBooster) else model)
+    homes = (parent.__module__.partition(".")[0] for parent in kind.__mro__)
+    return next((home for home in homes if home in ("xgboost", "lightgbm", "catboost")), None)
+
+
+def input_columns(model: Any) -> tuple[int, list[str] | None]:
+    """How many columns a step or estimator takes, and their names unless it made them up."""
+    if library_of(model) == "catboost":  # Once loaded from a file, it has only the names.
+        width, names, prefix = len(model.feature_names_), list(model.feature_names_), ""
+    else:
+        width, names = model.n_features_in_, list(getattr(model, "feature_names_in_", ()))
+        prefix = "Column_"
+    return width, names if names and names != [f"{prefix}{n}" for n in range(width)] else None
+
+
+def revision(model: Any) -> Hashable:
+    """What changes when a booster is trained in place, which none of its attributes shows."""
+    if isinstance(model, NativeBooster):
+        booster = model.booster
+        if model.is_xgboost:
+            return booster.num_boosted_rounds()
+        return booster.num_trees(), booster.best_iteration
+    if library_of(model) == "catboost" and model.is_fitted():
+        marks = map(model.get_metadata().get, ("model_guid", "binclass_probability_threshold"))
+        return model.tree_count_, str(model.get_scale_and_bias()), *marks
+    return None
 
 
 class NativeBooster(BaseEstimator):
@@ -57,7 +88,7 @@ class NativeBooster(BaseEstimator):
         return self.booster.predict(DMatrix(rows, enable_categorical=True), **options)
 
 
-class NativeClassifier(NativeBooster):
+class NativeClassifier(ClassifierMixin, NativeBooster):
     """A Booster that predicts probabilities of the classes 0, 1 and so on."""
 
     @property

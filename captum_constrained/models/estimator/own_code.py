@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import special
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import FunctionTransformer
 
-from .wrappers import layers
+from .wrappers import layers, target_transformer
 
-LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm")
+LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "captum_constrained")
 PREDICTING = re.compile(r"_*(raw_|validate_X_)?(predict|decision_function|transform$|apply$)")
 KNOWN_MONOTONE = (
     *(np.log, np.log2, np.log10, np.log1p, np.exp, np.exp2, np.expm1, np.sqrt, np.cbrt),
@@ -42,7 +43,7 @@ def monotone(func: Any) -> Any:
 
     Args:
         func: The function. Or a FunctionTransformer or a whole model, fitted or not, all of whose
-            FunctionTransformers are then marked in place.
+            functions are then marked in place, those of a TransformedTargetRegressor too.
 
     Returns:
         A function that does the same, and can be pickled if `func` can; or the model itself.
@@ -56,18 +57,26 @@ def monotone(func: Any) -> Any:
         if not callable(func):
             raise TypeError(f"monotone takes a function or a scikit-learn model, got {func!r}.")
         return Monotone(func)
-    for step in layers(func):
-        if isinstance(step, FunctionTransformer) and not is_trusted(step):
-            step.func = Monotone(step.func)
+    for part in layers(func):
+        for holder, name in _unvouched(part):
+            setattr(holder, name, Monotone(getattr(holder, name)))
     return func
 
 
-def is_known(step: FunctionTransformer) -> bool:
-    return step.func is None or (not step.kw_args and any(step.func is f for f in KNOWN_MONOTONE))
+def is_known(func: Any, keywords: Any) -> bool:
+    return func is None or (not keywords and any(func is known for known in KNOWN_MONOTONE))
 
 
-def is_trusted(step: FunctionTransformer) -> bool:
-    return is_known(step) or isinstance(step.func, Monotone)
+def _unvouched(part: Any) -> Iterator[tuple[Any, str]]:
+    """The holder and attribute of each function of the user's own that this part calls."""
+    held = [(part, "func", "kw_args")] if isinstance(part, FunctionTransformer) else []
+    if isinstance(part, TransformedTargetRegressor):
+        holders = layers(target_transformer(part) or part)
+        held = [(h, "inverse_func", "inv_kw_args") for h in holders if hasattr(h, "inverse_func")]
+    for holder, name, keywords in held:
+        func = getattr(holder, name)
+        if not (is_known(func, getattr(holder, keywords, None)) or isinstance(func, Monotone)):
+            yield holder, name
 
 
 def doubt_about(model: Any) -> str:
@@ -78,8 +87,9 @@ def doubt_about(model: Any) -> str:
                 f"Nothing is proved, since {type(part).__name__} has its own {method}, which could "
                 "only be sampled."
             )
-        if isinstance(part, FunctionTransformer) and not is_trusted(part):
-            name = getattr(part.func, "__name__", type(part.func).__name__)
+        for holder, attribute in _unvouched(part):
+            func = getattr(holder, attribute)
+            name = getattr(func, "__name__", type(func).__name__)
             return (
                 f"Nothing is proved, since the function {name} in a FunctionTransformer could only "
                 "be sampled. If it is monotone, say so with captum_constrained.monotone(model)."

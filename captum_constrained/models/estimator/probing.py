@@ -15,10 +15,9 @@ from scipy import sparse
 from ...inputs.table.cells import is_plain
 from ...inputs.table.inputs import TableInputs
 from .by_level import ByLevel
-from .floats import last_where
+from .floats import FARTHEST, last_where
 from .lineage import Signal
 
-FARTHEST = 1e30
 WIDENINGS = 80
 PROBE_CELLS = 4_000_000
 

@@ -17,6 +17,7 @@ from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
 from .deployed import Deployed
 from .lineage import Signal, trace
 from .links import Link
+from .natives import input_columns
 from .probing import Prober
 from .wrappers import Fingerprint, Unwrapped
 
@@ -54,10 +55,10 @@ class Traced(Deployed):
         self.link, (width, names) = link.inside(parts), parts.columns()
         name = type(parts.estimator).__name__
         self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
-        if len(self.signals) != parts.estimator.n_features_in_:
+        if len(self.signals) != (taken := input_columns(parts.estimator)[0]):
             raise UnreadableError(
                 f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
-                f"columns, but {name} takes {parts.estimator.n_features_in_}."
+                f"columns, but {name} takes {taken}."
             )
         # An imputer's text for missing values is not a level to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
@@ -75,7 +76,7 @@ class Traced(Deployed):
             name=name,
             classes=None if link.function == "value" else parts.classes,
             response="predict_proba" if self.link.is_probability else "decision_function",
-            cutoff=parts.cutoff,
+            cutoff=self.link.cutoff,
             schema=Schema.learn(data, names, width, levels, read, dtype_levels, raw),
             by_name=names is not None,
             fingerprint=Fingerprint([model, *parts.steps, parts.estimator]),
@@ -136,6 +137,10 @@ class Traced(Deployed):
         self, outputs: np.ndarray, true: Scores, rounding: np.ndarray | float = 0.0
     ) -> None:
         """Refuse the model unless our outputs give its own confidences and decisions."""
+        if self.link.inverse_links:  # Outside their domain the model gives no number to compare.
+            defined = true.confidence.isfinite().all(1)
+            rounding = np.broadcast_to(rounding, (len(outputs), 1))[defined.numpy()]
+            outputs, true = outputs[defined.numpy()], true.take(defined)
         ours = self.link.scores(outputs)
         if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
             return

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, OutlierMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectorMixin
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -19,13 +20,14 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ...errors import UnreadableError
+from .natives import input_columns, revision
 
-ALSO_WATCHED = ("_Booster", "_predictors", "func")
+ALSO_WATCHED = ("_Booster", "_predictors", "func", "inverse_func")
 CUTOFF_SETTINGS = frozenset({"threshold", "best_threshold_", "pos_label", "response_method"})
 # Fitted copies come before the templates that they were made from.
 NESTED_IN = (
     *("steps", "transformers_", "transformer_list", "calibrated_classifiers_"),
-    *("best_estimator_", "estimator_", "transformers", "estimator"),
+    *("best_estimator_", "estimator_", "regressor_", "transformers", "estimator", "regressor"),
 )
 
 Calibration = Callable[[np.ndarray], np.ndarray]
@@ -49,6 +51,7 @@ class Unwrapped:
         calibrate: Maps rows of the second class's raw score and probability to final confidences.
         cutoff: The decision rule, if it is not "the most probable class".
         classes: A classifier's labels. A calibrator may have given its estimator only their codes.
+        target_steps: The transformers whose inverses a regressor's output passes, in order.
     """
 
     estimator: Any
@@ -56,13 +59,12 @@ class Unwrapped:
     calibrate: Calibration | None = None
     cutoff: Cutoff | None = None
     classes: Any = None
+    target_steps: list[Any] = field(default_factory=list)
 
     def columns(self) -> tuple[int, list[str] | None]:
         """How many columns the model reads, and their names if it was fitted with names."""
         first = next((s for s in self.steps if hasattr(s, "n_features_in_")), self.estimator)
-        width, names = first.n_features_in_, list(getattr(first, "feature_names_in_", ()))
-        is_lightgbm_default = names == [f"Column_{n}" for n in range(width)]
-        return width, names if names and not is_lightgbm_default else None
+        return input_columns(first)
 
 
 class Fingerprint:
@@ -81,6 +83,7 @@ class Fingerprint:
         values, marks = [], []
         for estimator in self._estimators:
             held = getattr(estimator, "__dict__", {})
+            marks.append(revision(estimator))
             for name, value in held.items():
                 if name in CUTOFF_SETTINGS:
                     marks.append(str(value))
@@ -102,6 +105,12 @@ def layers(model: Any) -> Iterator[Any]:
         inner = [calibrated.estimator for calibrated in inner]
     for entry in inner if isinstance(inner, list | tuple) else [inner]:
         yield from layers(entry[1] if isinstance(entry, tuple | list) else entry)
+    if isinstance(model, TransformedTargetRegressor):
+        yield from layers(target_transformer(model))
+
+
+def target_transformer(model: TransformedTargetRegressor) -> Any:
+    return getattr(model, "transformer_", model.transformer)
 
 
 def unwrap(model: Any) -> Unwrapped:
@@ -109,7 +118,9 @@ def unwrap(model: Any) -> Unwrapped:
     while _peel(found):
         pass
     _require_fitted(found.estimator)
-    if found.classes is None:
+    if isinstance(found.estimator, OutlierMixin):
+        found.classes = np.array([-1, 1])
+    elif found.classes is None:
         found.classes = getattr(found.estimator, "classes_", None)
     return found
 
@@ -139,6 +150,10 @@ def _peel(found: Unwrapped) -> bool:
         (calibrated,) = model.calibrated_classifiers_
         found.estimator, found.calibrate = calibrated.estimator, _calibration(calibrated)
         found.classes = model.classes_
+    elif isinstance(model, TransformedTargetRegressor):
+        _require_fitted(model)
+        steps = [s for s in layers(model.transformer_) if not isinstance(s, Pipeline | str | None)]
+        found.estimator, found.target_steps = model.regressor_, steps[::-1] + found.target_steps
     elif hasattr(model, "refit") and hasattr(model, "estimator"):
         if not hasattr(model, "best_estimator_"):
             raise ValueError(
@@ -198,8 +213,7 @@ def _require_fitted(model: Any) -> None:
     if not hasattr(model, "predict") or not hasattr(model, "fit"):
         raise TypeError(
             f"model must be a fitted scikit-learn estimator, got {type(model).__name__}. For "
-            "XGBoost or LightGBM pass the scikit-learn class, such as XGBClassifier; for a PyTorch "
-            "model use ConstrainedAttribution."
+            "a PyTorch model use ConstrainedAttribution."
         )
     try:
         check_is_fitted(model)

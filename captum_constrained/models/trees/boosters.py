@@ -12,35 +12,50 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from ...errors import UnreadableError
 from ...problem.tolerances import SUM_NOISE
 from ..estimator.links import Link
+from ..estimator.natives import NativeBooster, library_of
 from ..estimator.traced import as_numbers
+from .catboost import read_catboost
 from .ensemble import Ensemble, Tree, cut_in_single
 from .lightgbm_input import as_lightgbm_reads, with_zero_routes_for_missing
 from .recode import zero_as_missing
 from .tree_model import TreeModel
 
 LEAF, CATEGORICAL, LESS_THAN = 0, 2, 2  # treelite's node types and comparison
-LINKS = {"sigmoid": "sigmoid", "softmax": "softmax", "identity": "value"}
+
+
+def _signed_square(values: np.ndarray) -> np.ndarray:
+    return values * np.abs(values)
+
+
+# By treelite's names for a regressor's last stage.
+INVERSE_LINKS = {
+    "identity": (),
+    "exponential": (np.exp,),
+    "sigmoid": (expit,),
+    "logarithm_one_plus_exp": (partial(np.logaddexp, 0),),
+    "signed_square": (_signed_square,),
+}
 
 
 def read_booster(model: Any) -> TreeModel:
-    families = {parent.__module__.partition(".")[0] for parent in type(model).__mro__}
     if isinstance(model, HistGradientBoostingClassifier | HistGradientBoostingRegressor):
         return _hist_gradient_boosting(model)
-    if "xgboost" in families:
-        return _xgboost(model)
-    if "lightgbm" in families:
-        return _lightgbm(model)
+    if library := library_of(model):
+        return {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": read_catboost}[library](
+            model
+        )
     hint = " Use LinearAttribution." if hasattr(model, "coef_") else ""
     raise UnreadableError(
         f"ForestAttribution cannot read a {type(model).__name__}. It reads DecisionTree, "
-        "RandomForest, ExtraTrees, GradientBoosting, HistGradientBoosting, XGBoost and LightGBM "
-        f"models.{hint}"
+        "RandomForest, ExtraTrees, Bagging, AdaBoostClassifier, IsolationForest, GradientBoosting, "
+        f"HistGradientBoosting, XGBoost, LightGBM and CatBoost models.{hint}"
     )
 
 
@@ -73,18 +88,23 @@ def _reordered(encoder: Any, order: np.ndarray, inputs: Any) -> np.ndarray:
     return encoder.transform(inputs)[:, order]
 
 
-def _xgboost(model: Any) -> TreeModel:
+def _xgboost_booster(model: Any) -> Any:
+    """The rounds that the model predicts with. A native Booster uses all of them."""
+    if isinstance(model, NativeBooster):
+        return model.booster
     if not pd.isna(model.missing):
         raise UnreadableError(
             f"XGBoost with missing={model.missing} is not supported. Mark missing values with NaN."
         )
-    if model.booster == "gblinear":
-        raise UnreadableError('XGBoost with booster="gblinear" has no trees.')
-    booster = model.get_booster()
-    if hasattr(model, "best_iteration"):
-        booster = booster[: model.best_iteration + 1]
-    saved = json.loads(booster.save_raw("json"))
+    is_cut_short = hasattr(model, "best_iteration") and model.booster != "gblinear"
+    return model.get_booster()[: model.best_iteration + 1] if is_cut_short else model.get_booster()
+
+
+def _xgboost(model: Any) -> TreeModel:
+    saved = json.loads(_xgboost_booster(model).save_raw("json"))
     learner = saved["learner"]
+    if learner["gradient_booster"]["name"] == "gblinear":
+        raise UnreadableError('XGBoost with booster="gblinear" has no trees.')
     trees = learner["gradient_booster"].get("gbtree", learner["gradient_booster"])["model"]
     # treelite refuses a model that names its categories, so the names are read here.
     named = dict(enumerate(trees.pop("cats", {}).get("enc", ())))
@@ -137,7 +157,7 @@ def _xgboost_numbers(names: Mapping[int, Sequence[Any] | None], inputs: Any) -> 
 
 
 def _lightgbm(model: Any) -> TreeModel:
-    booster = model.booster_
+    booster = model.booster if isinstance(model, NativeBooster) else model.booster_
     text = booster.model_to_string()
     if "[linear_tree: 1]" in text:
         raise UnreadableError("LightGBM with linear_tree=True is not supported. Fit it without.")
@@ -189,15 +209,14 @@ def _convert(
     """Copy treelite's arrays, which are views of memory that it frees."""
     header = source.get_header_accessor().get_field
     stage, outputs = header("postprocessor"), int(header("num_class")[0])
-    function = LINKS.get(stage)
-    if (
-        function is None
-        or is_classifier(model) == (function == "value")
-        or header("num_target")[0] > 1
-    ):
+    if is_classifier(model):
+        function, is_known = stage, stage in ("sigmoid", "softmax")
+    else:
+        function, is_known = "value", stage in INVERSE_LINKS and outputs == 1
+    if not is_known or header("num_target")[0] > 1:
         raise UnreadableError(
-            f"The objective of this {type(model).__name__} ({stage!r}) is not supported. "
-            "Use a logistic, softmax or plain regression objective with one target."
+            f"The objective of this {type(model).__name__} ({stage!r}) is not read. For proofs, "
+            "use a logistic, softmax or regression objective with one target."
         )
     trees = [
         _tree(source.get_tree_accessor(number).get_field, max(int(output), 0), in_single, columns)
@@ -207,9 +226,10 @@ def _convert(
     divisor = per_output if header("average_tree_output")[0] else 1
     forest = Ensemble.of(trees, header("base_scores"), divisor, model.n_features_in_)
     slope = float(header("sigmoid_alpha")[0])
-    return TreeModel(
-        forest, Link(function, outputs, slope, noise=SUM_NOISE * forest.magnitude), in_single
-    )
+    link = Link(function, outputs, slope, noise=SUM_NOISE * forest.magnitude)
+    if function == "value":
+        link = replace(link, inverse_links=INVERSE_LINKS[stage])
+    return TreeModel(forest, link, in_single)
 
 
 def _tree(field: Any, output: int, in_single: bool, columns: np.ndarray | None) -> Tree:

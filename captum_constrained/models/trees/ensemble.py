@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,23 @@ class Tree:
     values: np.ndarray
     output: int = 0
     left_sets: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, fitted: Any, rate: float = 1.0, output: int = 0) -> Tree:
+        """From the `tree_` of one of scikit-learn's trees."""
+        return cls(
+            fitted.feature,
+            cut_in_single(fitted.threshold),
+            fitted.children_left,
+            fitted.children_right,
+            fitted.missing_go_to_left,
+            rate * fitted.value[:, 0],
+            output,
+        )
+
+    def on(self, columns: np.ndarray) -> Tree:
+        """The same tree in a wider table, of which it was fitted on these columns."""
+        return replace(self, feature=np.where(self.feature < 0, -1, columns[self.feature.clip(0)]))
 
 
 @dataclass(frozen=True, eq=False)

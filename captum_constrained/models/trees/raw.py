@@ -11,6 +11,7 @@ from ...inputs.table.inputs import TableInputs
 from ...problem.blocks import Block
 from ...problem.primitives import MISSING
 from ..estimator.adapter import ReadableModel
+from ..estimator.natives import with_methods
 from ..estimator.traced import Traced
 from ..estimator.wrappers import unwrap
 from .ensemble import Ensemble
@@ -24,8 +25,13 @@ PROBES = 200
 
 
 def read_forest(model: Any, data: Any) -> ReadableModel:
-    parts = unwrap(model)
+    parts = unwrap(model := with_methods(model))
     trees = read_trees(parts.estimator)
+    if trees.needs_data and data is None:
+        raise ValueError(
+            f"A {type(parts.estimator).__name__} does not record its categories. Give data=, with "
+            "rows that have them all."
+        )
     categories = trees.levels, trees.codes, trees.dtype_levels
     deployed = Traced(model, parts, data, trees.link, trees.encode, *categories)
     return ReadableModel(deployed, partial(RawForest, trees, deployed, known_cuts={}), data)

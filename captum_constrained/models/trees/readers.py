@@ -14,7 +14,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from ...errors import UnreadableError
 from ...problem.tolerances import SUM_NOISE
 from ..estimator.links import Link
-from .ensemble import Ensemble, Tree, cut_in_single
+from .ensemble import Ensemble, Tree
+from .isolation import read_isolation_forest
 from .tree_model import TreeModel
 
 SINGLE_TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
@@ -32,27 +33,57 @@ def read_trees(model: Any) -> TreeModel:
     if getattr(model, "n_outputs_", 1) > 1:
         raise ValueError(f"This {name} has several outputs. Fit one model for each.")
     if isinstance(model, SINGLE_TREES + AVERAGED):
-        trees = [_tree(each.tree_) for each in getattr(model, "estimators_", [model])]
+        trees = [Tree.of(each.tree_) for each in getattr(model, "estimators_", [model])]
         outputs = trees[0].values.shape[1]
         forest = Ensemble.of(trees, np.zeros(outputs), len(trees), model.n_features_in_)
         return TreeModel(forest, Link("mean" if is_classifier(model) else "value", outputs), True)
     if isinstance(model, BOOSTED):
         return _gradient_boosting(model)
+    if isinstance(model, ensemble.BaggingClassifier | ensemble.BaggingRegressor):
+        return _bagging(model)
+    if isinstance(model, ensemble.AdaBoostClassifier):
+        return _adaboost(model)
+    if isinstance(model, ensemble.IsolationForest):
+        return read_isolation_forest(model)
     from .boosters import read_booster
 
     return read_booster(model)
 
 
-def _tree(fitted: Any, rate: float = 1.0, output: int = 0) -> Tree:
-    return Tree(
-        fitted.feature,
-        cut_in_single(fitted.threshold),
-        fitted.children_left,
-        fitted.children_right,
-        fitted.missing_go_to_left,
-        rate * fitted.value[:, 0],
-        output,
-    )
+def _members(model: Any) -> list[Any]:
+    for member in model.estimators_:
+        if not isinstance(member, SINGLE_TREES):
+            raise UnreadableError(
+                f"This {type(model).__name__} is made of {type(member).__name__}, not of trees."
+            )
+    return model.estimators_
+
+
+def _bagging(model: Any) -> TreeModel:
+    trees, outputs = [], model.n_classes_ if is_classifier(model) else 1
+    for member, columns in zip(_members(model), model.estimators_features_, strict=True):
+        # A member knows only the classes of its own sample, by their positions.
+        read, known = Tree.of(member.tree_).on(columns), getattr(member, "classes_", [0])
+        trees.append(replace(read, values=read.values @ np.eye(outputs)[known]))
+    forest = Ensemble.of(trees, np.zeros(outputs), len(trees), model.n_features_in_)
+    # With several jobs, it adds up each job's trees first.
+    noise = 0.0 if model.n_jobs in (None, 1) else SUM_NOISE * forest.magnitude
+    link = Link("mean" if is_classifier(model) else "value", outputs, noise=noise)
+    return TreeModel(forest, link, True)
+
+
+def _adaboost(model: Any) -> TreeModel:
+    """SAMME: a tree adds its weight to the class it predicts, and takes as much from the rest."""
+    trees, rivals = [], max(model.n_classes_ - 1, 1)
+    for member, weight in zip(_members(model), model.estimator_weights_, strict=False):
+        read = Tree.of(member.tree_)
+        chosen = member.classes_[read.values.argmax(1), None] == model.classes_
+        votes = np.where(chosen, weight, -weight / rivals)
+        trees.append(replace(read, values=2 * votes[:, -1:] if rivals == 1 else votes))
+    outputs, divisor = trees[0].values.shape[1], rivals * model.estimator_weights_.sum()
+    forest = Ensemble.of(trees, np.zeros(outputs), divisor, model.n_features_in_)
+    function = "sigmoid" if outputs == 1 else "softmax"
+    return TreeModel(forest, Link(function, outputs, noise=SUM_NOISE * forest.magnitude), True)
 
 
 def _gradient_boosting(model: Any) -> TreeModel:
@@ -63,7 +94,7 @@ def _gradient_boosting(model: Any) -> TreeModel:
         )
     outputs = model.estimators_.shape[1]
     trees = [
-        _tree(each.tree_, model.learning_rate, output)
+        Tree.of(each.tree_, model.learning_rate, output)
         for stage in model.estimators_
         for output, each in enumerate(stage)
     ]

@@ -26,6 +26,7 @@ class TreeModel:
         absent_is_missing: Whether it reads a sparse matrix's absent entries as missing.
         zero_is_missing: Whether it reads every zero as missing.
         adapt: Fits `ensemble` to an input, if the container or dtype affects how that is read.
+        needs_data: Whether only `data` can show which categories it takes.
     """
 
     ensemble: Ensemble
@@ -38,3 +39,4 @@ class TreeModel:
     absent_is_missing: bool = False
     zero_is_missing: bool = False
     adapt: Callable[[Ensemble, Any], Ensemble] | None = None
+    needs_data: bool = False
