@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .explainers.linear import LinearAttribution
     from .explainers.network import ConstrainedAttribution
     from .explainers.removal import RemovalAttribution
+    from .explainers.table import TableAttribution
     from .explainers.threshold import best_threshold
     from .explorer import Explorer
     from .models.estimator.own_code import monotone
@@ -26,6 +27,7 @@ __all__ = [
     "LinearAttribution",
     "NotMetWarning",
     "RemovalAttribution",
+    "TableAttribution",
     "best_threshold",
     "compare",
     "monotone",
@@ -40,6 +42,7 @@ _HOMES = {
     "LinearAttribution": ".explainers.linear",
     "NotMetWarning": ".errors",
     "RemovalAttribution": ".explainers.removal",
+    "TableAttribution": ".explainers.table",
     "best_threshold": ".explainers.threshold",
     "compare": ".comparison",
     "monotone": ".models.estimator.own_code",

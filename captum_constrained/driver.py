@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .errors import NotMetWarning
+from .errors import NotMetWarning, UnreadableError
 from .models.protocol import Model, Scorer
 from .problem.attempt import Attempt
 from .problem.batch import where_true
@@ -31,6 +32,8 @@ class Call:
 
     Attributes:
         signed: Whether attributions keep the sign of the direction that raises confidence.
+        method, why_not_exact: For the result of a table's explainer, as in `Explanation`.
+        fallback: The call to make, given the reason, if the model cannot be read after all.
     """
 
     problem: Problem
@@ -39,18 +42,23 @@ class Call:
     search: Search
     budget: Budget
     signed: bool
+    method: str | None = None
+    why_not_exact: str = ""
+    fallback: Callable[[str], Call] | None = None
 
 
 def explain(call: Call) -> Explanation:
-    (outcome,) = solve(call)
+    call, (outcome,) = _solve_or_fall_back(call, attributing=False)
     problem, model = call.problem, call.model.describe()
-    terms = f"{model.cutoff} {problem.in_words()}".strip()
+    terms, count = f"{model.cutoff} {problem.in_words()}".strip(), len(problem.rows)
     return Explanation(
         **problem.fields(outcome, call.signed),
         **outcome.fields(problem.sizes(outcome.attempt.points), model.classes),
         forced=as_numpy(problem.forced),
         reason=problem.reasons(outcome),
-        terms=np.full(len(problem.rows), terms, object),
+        terms=np.full(count, terms, object),
+        method=np.full(count, call.method, object) if call.method else None,
+        why_not_exact=np.full(count, call.why_not_exact, object) if call.method else None,
         class_names=model.class_names,
         decision_threshold=model.decision_threshold,
     )
@@ -58,7 +66,7 @@ def explain(call: Call) -> Explanation:
 
 def attribute(call: Call) -> Any:
     """The attribution alone. The caller sees no status, so rows that fall short cause a warning."""
-    outcomes = solve(replace(call, request=replace(call.request, attributing=True)))
+    call, outcomes = _solve_or_fall_back(call, attributing=True)
     success = as_numpy(torch.stack([outcome.success for outcome in outcomes]))
     if len(short := np.flatnonzero(~success.all(0))):
         reason = call.problem.reasons(outcomes[success[:, short[0]].argmin()])[short[0]]
@@ -70,6 +78,18 @@ def attribute(call: Call) -> Any:
             stacklevel=4,
         )
     return call.problem.attribution(outcomes, call.signed)
+
+
+def _solve_or_fall_back(call: Call, attributing: bool) -> tuple[Call, list[Outcome]]:
+    """The call that was answered, and its outcomes."""
+    request = replace(call.request, attributing=attributing)
+    try:
+        return call, solve(replace(call, request=request, fallback=None))
+    except UnreadableError as error:
+        if call.fallback is None:
+            raise
+        (reason,) = error.args
+    return _solve_or_fall_back(call.fallback(reason), attributing)
 
 
 def solve(call: Call) -> list[Outcome]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from torch import Tensor
 
@@ -12,28 +14,44 @@ from ..errors import one_of
 from ..inputs.table.defaults import pose_table
 from ..inputs.table.inputs import TableInputs
 from ..models.estimator.adapter import ReadableModel
+from ..models.estimator.opaque import OpaqueModel
 from ..problem.budget import Budget
-from ..problem.goal import Request
 from ..projectors.base import Constraints
 from ..result.explanation import Explanation
 from ..search.protocol import Search
 from .alternatives import alternatives
-from .following import FollowsModel
+from .following import FollowsModel, Perishable
 from .signatures import with_arguments_of
+
+Reading = TypeVar("Reading", bound=Perishable)
 
 
 class Method(NamedTuple):
     """What a value of `method` stands for."""
 
+    name: str
     search: Search
     default_steps: int
+    alternatives_norm: int = (
+        2  # For a smooth model, the 2-norm's smallest change uses every column.
+    )
 
 
-class EstimatorAttribution(FollowsModel[ReadableModel]):
+class Route(NamedTuple):
+    """How a call is answered.
+
+    Attributes:
+        fallback: The route to take, given the reason, if the model cannot be read after all.
+    """
+
+    model: ReadableModel | OpaqueModel
+    method: Method
+    why_not_exact: str = ""
+    fallback: Callable[[str], Route] | None = None
+
+
+class EstimatorAttribution(FollowsModel[Reading]):
     """An explainer of a model of tables. Subclasses say how to read the model and search it."""
-
-    METHODS: ClassVar[dict[str, Method]]  # The first is the default.
-    ALTERNATIVES_NORM: ClassVar[int] = 2
 
     def __init__(self, model: Any, data: Any = None) -> None:
         self.model, self._data = model, data
@@ -41,6 +59,10 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
 
     def _sources(self) -> tuple[Any, ...]:
         return self.model, self._data
+
+    @abstractmethod
+    def _route(self, method: str | None) -> Route:
+        """The route for a call's `method`."""
 
     def _call(
         self,
@@ -61,20 +83,10 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
         n_jobs: int | None = None,
         show_progress: bool = False,
     ) -> driver.Call:
-        method = method or next(iter(self.METHODS))
-        one_of("method", method, self.METHODS)
-        (search, steps), model = self.METHODS[method], self._current()
-        budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=steps)
-        deployed = model.deployed
-        table, probability = TableInputs(inputs, deployed.schema), deployed.is_probability
-        if deployed.classes is None and at_least is None and at_most is None:
-            raise ValueError(f"{deployed.name} predicts a number. Give at_least or at_most.")
-        request = replace(
-            Request.parse(at_least, at_most, table.layout, probability=probability),
-            target=deployed.parse_target(target, table.layout),
-            wants_target=target is not None,
-            attributes_both_ways=probability,
-        )
+        route = self._route(method)
+        deployed = route.model.deployed
+        table = TableInputs(inputs, deployed.schema)
+        request = deployed.request(target, at_least, at_most, table.layout)
         problem = pose_table(
             table,
             constraints=constraints,
@@ -83,8 +95,22 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
             feature_mask=feature_mask,
             baselines=baselines,
         )
-        problem = replace(problem, doubt=model.doubt)
-        return driver.Call(problem, model, request, search, budget, signed=not abs)
+
+        def call_by(route: Route) -> driver.Call:
+            model, (name, search, steps, _), why_not_exact, fallback = route
+            return driver.Call(
+                replace(problem, doubt=model.doubt),
+                model,
+                request,
+                search,
+                Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=steps),
+                signed=not abs,
+                method=name,
+                why_not_exact=why_not_exact,
+                fallback=None if fallback is None else lambda reason: call_by(fallback(reason)),
+            )
+
+        return call_by(route)
 
     @with_arguments_of(_call)
     def explain(self, *arguments: Any, **options: Any) -> Explanation:
@@ -94,12 +120,14 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
             inputs: A DataFrame, whose columns are matched by name, or an (N, features) array.
             target: A label from `classes_`, or one per row. With no threshold it is the class
                 wanted. None is each row's predicted class, which the change then has to leave.
+                A set of labels asks for any one of them.
             abs: If False, attributions keep the sign of the direction that raises confidence.
 
         Keyword Args:
             at_least: The confidence, or a regressor's prediction, to rise to. A number, or one
                 per row.
             at_most: The one to fall to. With neither, the goal is a decision; see `target`.
+                A regressor takes both, as a range.
             constraints: A projector or a list of them.
             norm: 2 or 1 for that norm of change / scale; 0 to count changed columns.
             scale: Each column's unit, as an array or a dict. By default its spread in `data`, or 1.
@@ -138,7 +166,19 @@ class EstimatorAttribution(FollowsModel[ReadableModel]):
         It takes the arguments of `explain`. The result has a row for each change; if there is no
         change, it has one row that says why.
         """
-        options.setdefault("norm", self.ALTERNATIVES_NORM)
+        route = self._route(options.get("method"))
+        options.setdefault("norm", route.method.alternatives_norm)
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
-        table = TableInputs(row, self._current().deployed.schema)
+        table = TableInputs(row, route.model.deployed.schema)
         return alternatives(self.explain, table.repeated, n, options)
+
+
+class ReadableAttribution(EstimatorAttribution[ReadableModel]):
+    """An explainer of one kind of model, which it has to be able to read."""
+
+    METHODS: ClassVar[Sequence[Method]]  # The first is the default.
+
+    def _route(self, method: str | None) -> Route:
+        methods = {each.name: each for each in self.METHODS}
+        one_of("method", method := method or self.METHODS[0].name, methods)
+        return Route(self._current(), methods[method])

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import operator
 from abc import ABC, abstractmethod
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
-from ..models.protocol import Model
 
-Adapter = TypeVar("Adapter", bound=Model)
+class Perishable(Protocol):
+    def is_stale(self) -> bool:
+        """Whether the model has changed since this was read of it."""
+
+
+Adapter = TypeVar("Adapter", bound=Perishable)
 
 
 class FollowsModel(ABC, Generic[Adapter]):

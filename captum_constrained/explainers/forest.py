@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from ..models.estimator.adapter import ReadableModel
 from ..models.trees.raw import read_forest
 from ..search.forest.solver import forest_solver
 from ..search.paper import PaperSearch
 from ..search.program.batch import ExactSearch
-from .estimator import EstimatorAttribution, Method
+from .estimator import Method, ReadableAttribution
 
 
-class ForestAttribution(EstimatorAttribution):
+class ForestAttribution(ReadableAttribution):
     """Explains a tree ensemble by the smallest allowed change, and proves it smallest.
 
     The calls take `method`:
@@ -35,11 +33,11 @@ class ForestAttribution(EstimatorAttribution):
         row 0: x[0] 2 -> 3.001; yes 0.00 -> 1.00, now yes (optimal)
     """
 
-    METHODS: ClassVar[dict[str, Method]] = {
-        "exact": Method(ExactSearch(forest_solver), 30_000),
-        "alternating": Method(PaperSearch(together=False), 30),
-        "greedy": Method(PaperSearch(together=True), 30),
-    }
+    METHODS = (
+        Method("exact", ExactSearch(forest_solver), 30_000),
+        Method("alternating", PaperSearch(together=False), 30),
+        Method("greedy", PaperSearch(together=True), 30),
+    )
 
     def _read(self) -> ReadableModel:
         return read_forest(self.model, self._data)

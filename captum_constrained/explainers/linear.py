@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
-
 from ..models.estimator.adapter import ReadableModel
 from ..models.estimator.linear import read_linear
 from ..search.linear import linear_solver
 from ..search.program.batch import ExactSearch
-from .estimator import EstimatorAttribution, Method
+from .estimator import Method, ReadableAttribution
 
 
-class LinearAttribution(EstimatorAttribution):
+class LinearAttribution(ReadableAttribution):
     """Explains a linear model by the smallest allowed change, in closed form or by one program.
 
     Thresholds are on `predict_proba` if the model has it, else on `decision_function`, and on the
@@ -31,8 +29,7 @@ class LinearAttribution(EstimatorAttribution):
         array([5.])
     """
 
-    METHODS: ClassVar[dict[str, Method]] = {"exact": Method(ExactSearch(linear_solver), 2_000)}
-    ALTERNATIVES_NORM: ClassVar[int] = 1  # The smallest change in the 2-norm uses every column.
+    METHODS = (Method("exact", ExactSearch(linear_solver), 2_000, alternatives_norm=1),)
 
     def _read(self) -> ReadableModel:
         return read_linear(self.model, self._data)

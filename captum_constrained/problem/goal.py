@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable, Set
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -57,29 +57,47 @@ class Goal:
         target: (N,) class column.
         rising: (N,) whether confidence has to go up.
         threshold: (N,) confidence to reach, or None to change the decision.
+        limit: (N,) if the goal is a range, its far end, which must not be passed.
+        among: (N, classes) if any one of several classes will do, a mask of them.
     """
 
     target: Tensor
     rising: Tensor
     threshold: Tensor | None
+    limit: Tensor | None = None
+    among: Tensor | None = None
 
     @property
     def sign(self) -> Tensor:
         return torch.where(self.rising, 1.0, -1.0)
 
     def take(self, rows: Tensor) -> Goal:
-        threshold = None if self.threshold is None else self.threshold[rows]
-        return Goal(self.target[rows], self.rising[rows], threshold)
+        given = {name: each for name, each in vars(self).items() if each is not None}
+        return replace(self, **{name: each[rows] for name, each in given.items()})
+
+    def wanted(self, classes: int) -> Tensor:
+        """(N, classes) mask of the classes that the goal is about."""
+        return self.target[:, None] == torch.arange(classes) if self.among is None else self.among
+
+    def aimed_at(self, scores: Scores) -> Goal:
+        """The goal whose target is whichever of the classes `among` does best in these scores."""
+        if self.among is None:
+            return self
+        decided = scores.decided & self.among & (self.threshold is None)
+        confidence = scores.confidence.masked_fill(~self.among, -torch.inf)
+        return replace(self, target=Scores(confidence, decided).predicted)
 
     def of_target(self, by_class: Tensor) -> Tensor:
         """Each row's entry for its target."""
         return by_class.gather(1, self.target[:, None])[:, 0]
 
     def met(self, scores: Scores) -> Tensor:
-        confidence = self.of_target(scores.confidence)
+        aimed = self.aimed_at(scores)
+        confidence = aimed.of_target(scores.confidence)
         if self.threshold is None:
-            return (self.of_target(scores.decided) == self.rising) & ~confidence.isnan()
-        return torch.where(self.rising, confidence >= self.threshold, confidence <= self.threshold)
+            return (aimed.of_target(scores.decided) == self.rising) & ~confidence.isnan()
+        met = torch.where(self.rising, confidence >= self.threshold, confidence <= self.threshold)
+        return met if self.limit is None else met & (self.sign * (self.limit - confidence) >= 0)
 
 
 @dataclass(frozen=True)
@@ -97,6 +115,8 @@ class Request:
         attributing: Whether the call is `attribute`.
         keeps: Whether the search is for what has to stay. The target is then always wanted, and
             an input that meets the goal still needs a search.
+        ceiling: (N,) from `at_most`, if `at_least` was given as well.
+        among: (classes,) a mask, if the target is any one of several classes.
     """
 
     threshold: Tensor | None
@@ -106,37 +126,53 @@ class Request:
     attributes_both_ways: bool = False
     attributing: bool = False
     keeps: bool = False
+    ceiling: Tensor | None = None
+    among: Tensor | None = None
 
     @classmethod
-    def parse(cls, at_least: Any, at_most: Any, layout: Layout, *, probability: bool) -> Request:
-        """Check the arguments. `probability` says that confidences lie between 0 and 1."""
-        if at_least is not None and at_most is not None:
+    def parse(
+        cls, at_least: Any, at_most: Any, layout: Layout, *, probability: bool, ranges: bool = False
+    ) -> Request:
+        """Check the arguments.
+
+        Args:
+            probability: Whether confidences lie between 0 and 1.
+            ranges: Whether both thresholds may be given.
+        """
+        if at_least is not None and at_most is not None and not ranges:
             raise ValueError("Give at_least or at_most, not both: one call moves one way.")
-        name, given = ("at_most", at_most) if at_least is None else ("at_least", at_least)
-        if given is None:
-            return cls(None, False)
-        threshold = layout.per_row(name, given).double().expand(layout.rows)
-        legal = (threshold >= 0) & (threshold <= 1) if probability else threshold.isfinite()
-        if not legal.all():
-            wanted = "a probability between 0 and 1" if probability else "finite"
-            raise ValueError(f"{name} must be {wanted}, got {threshold[~legal][0].item()}.")
-        return cls(threshold, at_least is not None)
+        low = _threshold("at_least", at_least, layout, probability)
+        high = _threshold("at_most", at_most, layout, probability)
+        if low is None or high is None:
+            return cls(high if low is None else low, low is not None)
+        for row in (low > high).nonzero()[:1, 0].tolist():
+            raise ValueError(f"at_least={low[row]:g} is above at_most={high[row]:g}. Swap them.")
+        return cls(low, True, ceiling=high)
 
     @property
     def both_ways(self) -> bool:
-        return self.attributing and self.attributes_both_ways and self.threshold is None
+        is_open = self.threshold is None and self.among is None
+        return self.attributing and self.attributes_both_ways and is_open
 
     @property
     def directions(self) -> int:
         return 2 if self.both_ways else 1
 
     def take(self, rows: Tensor) -> Request:
-        return replace(self, threshold=take(self.threshold, rows), target=take(self.target, rows))
+        per_row = ("threshold", "target", "ceiling")
+        taken: dict[str, Any] = {name: take(getattr(self, name), rows) for name in per_row}
+        return replace(self, **taken)
 
     def goals(self, scores: Scores, target: Tensor | None) -> list[Goal]:
         """One goal for each direction. A target of None is each row's predicted class."""
         target = scores.predicted if target is None else target
         up = torch.ones_like(target, dtype=torch.bool)
+        if self.among is not None:
+            among = self.among.expand(len(target), -1)
+            return [Goal(target, up, self.threshold, among=among).aimed_at(scores)]
+        if self.threshold is not None and self.ceiling is not None:
+            rising, ends = scores.confidence[:, 0] <= self.ceiling, (self.threshold, self.ceiling)
+            return [Goal(target, rising, torch.where(rising, *ends), torch.where(~rising, *ends))]
         if self.threshold is not None:
             return [Goal(target, up if self.rising else ~up, self.threshold)]
         column = Goal(target, up, None).of_target
@@ -147,15 +183,35 @@ class Request:
         return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]
 
 
+def _threshold(name: str, given: Any, layout: Layout, probability: bool) -> Tensor | None:
+    if given is None:
+        return None
+    threshold = layout.per_row(name, given).double().expand(layout.rows)
+    legal = (threshold >= 0) & (threshold <= 1) if probability else threshold.isfinite()
+    if not legal.all():
+        wanted = "a probability between 0 and 1" if probability else "finite"
+        raise ValueError(f"{name} must be {wanted}, got {threshold[~legal][0].item()}.")
+    return threshold
+
+
+def label_mask(labels: Set[Any], classes: np.ndarray) -> Tensor:
+    """A set of labels from `classes`, as a (classes,) mask."""
+    if not labels:
+        raise ValueError("target is an empty set. Name at least one class.")
+    return torch.isin(torch.arange(len(classes)), _columns_of(labels, classes))
+
+
 def label_columns(target: Any, classes: np.ndarray, layout: Layout) -> Tensor:
     """One label from `classes`, or one for each row, as (N,) columns."""
-    columns = {label: column for column, label in enumerate(classes.tolist())}
     target = layout.by_label("target", target)
-    labels = np.atleast_1d(
-        np.array(target.tolist() if hasattr(target, "tolist") else target, object)
-    )
+    labels = np.array(target.tolist() if hasattr(target, "tolist") else target, object)
+    chosen = _columns_of(np.atleast_1d(labels), classes)
+    return layout.lined_up("target", chosen).expand(layout.rows)
+
+
+def _columns_of(labels: Collection[Any], classes: np.ndarray) -> Tensor:
+    columns = {label: column for column, label in enumerate(classes.tolist())}
     for label in labels:
         if not isinstance(label, Hashable) or label not in columns:
             raise ValueError(f"target={label!r} is not a class. {suggestion(label, columns)}")
-    chosen = torch.tensor([columns[label] for label in labels], dtype=torch.long)
-    return layout.lined_up("target", chosen).expand(layout.rows)
+    return torch.tensor([columns[label] for label in labels], dtype=torch.long)

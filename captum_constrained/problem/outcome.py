@@ -64,7 +64,7 @@ class Outcome:
         Args:
             classes: The labels of the score columns, if not their numbers.
         """
-        goal, bound = self.goal, self.attempt.lower_bound
+        goal, bound = self.goal.aimed_at(self.final), self.attempt.lower_bound
         bound = torch.where(self.success, bound.minimum(distance), bound)
         threshold, task = goal.threshold, self.before.task
         # A row that failed and did not move has no distance: zero would read as a free success.
@@ -83,6 +83,8 @@ class Outcome:
             "success": self.success,
         }
         fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
+        for name, value in (("limit", goal.limit), ("among", goal.among)):
+            fields[name] = None if value is None else as_numpy(value)
         if classes is not None:
             by_label = [] if task == "multilabel" else ["predicted", "predicted_after"]
             fields.update({name: classes[fields[name]] for name in ["target", *by_label]})

@@ -13,6 +13,7 @@ from ..problem.containers import join_rows
 from .record import PER_ROW, SHARED, Record
 
 Result = TypeVar("Result", bound=Record)
+BLANKS = {"method": "", "why_not_exact": "", "limit": np.nan, "among": False}
 
 
 def joined(parts: Sequence[Result]) -> Result:
@@ -27,11 +28,23 @@ def joined(parts: Sequence[Result]) -> Result:
     for name in SHARED:
         if any(getattr(part, name) != getattr(parts[0], name) for part in parts):
             raise ValueError(f"These explanations differ in {name}, so they cannot be joined.")
-    columns = {name: join_rows([getattr(part, name) for part in parts]) for name in PER_ROW}
+    columns = {name: join_rows(_filled(parts, name)) for name in PER_ROW}
     index = columns["index"]
     if not hasattr(parts[0].inputs, "iloc") and len(set(index.tolist())) < len(index):
         columns["index"] = np.arange(len(index))
     return replace(parts[0], **columns)
+
+
+def _filled(parts: Sequence[Record], name: str) -> list[Any]:
+    """Each part's values of a field, with blanks for the parts that lack one which others have."""
+    values = [getattr(part, name) for part in parts]
+    like = next((each for each in values if each is not None), None)
+    if like is None or name not in BLANKS:
+        return values
+    return [
+        np.full((len(part), *like.shape[1:]), BLANKS[name], like.dtype) if each is None else each
+        for part, each in zip(parts, values, strict=True)
+    ]
 
 
 def _renumbered(texts: Result, ids: dict[Hashable, int]) -> Result:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 
 from .record import Record
@@ -25,6 +27,16 @@ def _goal(found: Record) -> str:
     name = "the predicted class" if is_prediction else "each row's target"
     name = found.class_name(found.target[0]) if is_one_class else name
     is_decision = np.isnan(found.threshold)
+    if found.limit is not None:
+        ends = np.unique(np.sort(np.c_[found.threshold, found.limit]), axis=0)
+        if np.isnan(ends).any():
+            return "meets each row's own goal"
+        span = "{:.15g} to {:.15g}".format(*ends[0]) if len(ends) == 1 else "of each row"
+        return f"brings the prediction into the range {span}"
+    if found.among is not None and found.classes is not None:
+        labels = map(found.class_name, compress(found.classes, found.among[0]))
+        is_shared = (found.among == found.among[0]).all()
+        name = " or ".join(labels) if is_shared else "one of each row's targets"
     if found.rising.any() != found.rising.all() or is_decision.any() != is_decision.all():
         if is_decision.all():
             return f"reverses the model's decision on {name}"

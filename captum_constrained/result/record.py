@@ -49,6 +49,11 @@ class Record:
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
         kept_ids: With `Keep`, each row's kept features or groups, as an array of ids.
         raw_output: For a network with one logit, its (N, 2) output before and after.
+        method: For tables, the search that answered each row, such as "exact" or "scores".
+        why_not_exact: Where `TableAttribution` searched by scores alone, the reason; else empty.
+        limit: If the goal was a range, its far end; `threshold` is the end nearer to the input.
+        among: If any one of several classes would do, an (N, classes) mask of them. `target` is
+            then the one that was reached.
         present: For removals from rows or text, a sparse (N, features) mask of what each row holds.
         tokens: For text, each row's (k, 3) start, end and feature id of every occurrence.
         spans: For text, each row's (m, 2) start and end of the removed characters.
@@ -86,6 +91,10 @@ class Record:
     changed_ids: np.ndarray
     shortened: Any
     raw_output: np.ndarray | None = None
+    method: np.ndarray | None = None
+    why_not_exact: np.ndarray | None = None
+    limit: np.ndarray | None = None
+    among: np.ndarray | None = None
     present: Any = None
     tokens: np.ndarray | None = None
     spans: np.ndarray | None = None

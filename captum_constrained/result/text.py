@@ -39,7 +39,7 @@ def as_html(explanation: Record) -> str:
         line(cells, "td") + _document(explanation, row)
         for row, cells in enumerate(_lines(explanation))
     )
-    note = "".join(f"<p>{text}</p>" for text in _remainder(explanation))
+    note = "".join(f"<p>{html.escape(text)}</p>" for text in _remainder(explanation))
     caption = f'<caption style="text-align:left">{html.escape(in_words(explanation))}</caption>'
     return f"<table {NO_MATHS}>{caption}<thead>{header}</thead><tbody>{body}</tbody></table>{note}"
 
@@ -60,7 +60,9 @@ def _remainder(explanation: Record) -> list[str]:
     hidden = len(explanation) - MOST_ROWS
     if len(explanation) == 0:
         return ["An explanation of no rows."]
-    return [f"... and {hidden:,} more rows; see to_frame() and summary()."] if hidden > 0 else []
+    lines = [f"... and {hidden:,} more rows; see to_frame() and summary()."] * (hidden > 0)
+    reasons = () if explanation.why_not_exact is None else explanation.why_not_exact.tolist()
+    return lines + [f"Searched by scores alone. {why}" for why in dict.fromkeys(reasons) if why]
 
 
 def _lines(explanation: Record) -> list[tuple[Any, str, str, str, str]]:

@@ -35,6 +35,11 @@ class PaperSearch:
     together: bool
 
     def pieces(self, problem: FlatProblem, request: Request, budget: Budget) -> Sequence[Tensor]:
+        if request.ceiling is not None or request.among is not None:
+            raise ValueError(
+                "The paper's methods take one target and one of at_least and at_most. Leave out "
+                "method."
+            )
         return ()
 
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:

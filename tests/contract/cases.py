@@ -16,6 +16,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from torch import nn
@@ -85,6 +87,8 @@ _trees, _line = RandomForestClassifier(5, max_depth=4, random_state=0), Logistic
 FOREST, LOGISTIC = Estimator(_trees, X, Y), Estimator(_line, X, Y)
 FRAME_FOREST = Estimator(encoded(_trees), FRAME, LABELS)
 FRAME_LOGISTIC = Estimator(encoded(_line), FRAME, LABELS)
+NEIGHBOURS, SMOOTH = Estimator(KNeighborsClassifier(), X, Y), Estimator(GaussianNB(), X, Y)
+FRAME_SMOOTH = Estimator(encoded(GaussianNB()), FRAME, LABELS)
 WORD_FOREST, WORD_LOGISTIC = Estimator(_trees, COUNTS, TOPICS), Estimator(_line, COUNTS, TOPICS)
 TEXT_FOREST = Estimator(make_pipeline(CountVectorizer(), _trees), TEXTS, TOPICS)
 TEXT_FUNCTION = Function(make_pipeline(CountVectorizer(), _line), TEXTS, TOPICS)
@@ -95,7 +99,7 @@ FRAME_MLP = Network(lambda: nn.Sequential(Centred(), dense_layers(3)))
 CNN = Network(lambda: cnn().double())
 
 Net, Forest = cc.ConstrainedAttribution, cc.ForestAttribution
-Linear, Removal = cc.LinearAttribution, cc.RemovalAttribution
+Linear, Removal, Table = cc.LinearAttribution, cc.RemovalAttribution, cc.TableAttribution
 
 # Constraints on four columns, with an independent test of them.
 RULES = {
@@ -109,6 +113,7 @@ NET = {"max_steps": 30, "norm": 2, "method": "boundary", "refine": True}
 PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary", "constraints": P.Superpixels(10)}
 TREES = {"max_steps": 30_000, "norm": 2, "method": "exact"}
 LINE = {"max_steps": 2_000, "norm": 2, "method": "exact"}
+SCORES = {"max_steps": 40, "norm": 2, "method": "scores"}
 WORDS = {"max_size": 5, "unit": "word", "mask": "", "internal_batch_size": 4096}
 
 CASES = {
@@ -136,6 +141,10 @@ CASES = {
     "linear": Case(Linear, LOGISTIC, X[:4], defaults=LINE),
     "linear_rules": Case(Linear, LOGISTIC, X[:4], **RULES, target=1, at_least=0.7),
     "linear_frame": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], norm=1),
+    "table": Case(Table, NEIGHBOURS, X[:4], defaults=SCORES),
+    "table_rules": Case(partial(Table, data=X), SMOOTH, X[:4], **RULES, target=1, at_least=0.7),
+    "table_frame": Case(partial(Table, data=FRAME), FRAME_SMOOTH, FRAME[:4], target="good"),
+    "table_exact": Case(partial(Table, data=FRAME), FRAME_FOREST, FRAME[:4], defaults=TREES),
     "removal_sparse": Case(Removal, WORD_FOREST, COUNTS[:4], defaults={"max_steps": 30_000}),
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),

@@ -216,6 +216,21 @@ class TableInputs:
             return torch.from_numpy(array).to(self._given.device)
         return array
 
+    def points_of(self, other: TableInputs) -> Tensor:
+        """Another table's rows in this one's columns and codes; NaN where they have no value."""
+        values = other.origin.numpy().copy()
+        if other.missing is not None:
+            values[other.missing.numpy()] = np.nan
+        points = np.full((len(values), len(self.keys)), np.nan)
+        for position, source in zip(self.used.tolist(), other.used.tolist(), strict=True):
+            if position in self.codes and source in other.codes:
+                codes = {**self.codes[position], None: np.nan}
+                recoded = {code: codes.get(level) for level, code in other.codes[source].items()}
+                points[:, position] = [recoded[code] for code in values[:, source].tolist()]
+            elif self.layout.columns[position].codes is other.layout.columns[source].codes:
+                points[:, position] = values[:, source]
+        return torch.from_numpy(points)
+
     def repeated(self, count: int) -> Any:
         """The only row, that many times over."""
         if len(self.frame) != 1:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Set
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -13,9 +14,11 @@ from torch import Tensor
 
 from ...inputs.table.inputs import TableInputs
 from ...inputs.table.schema import Schema
-from ...problem.goal import Scores, label_columns
+from ...problem.goal import Request, Scores, Task, label_columns, label_mask
+from ...problem.labels import as_polars
 from ...problem.layout import Layout
 from ..protocol import Description
+from .functions import OneProbability
 from .wrappers import Cutoff, Fingerprint
 
 Response = Literal["predict_proba", "decision_function", "predict"]
@@ -28,9 +31,11 @@ class Deployed:
     Attributes:
         name: The class of the estimator inside it.
         classes: Its labels, or None if it predicts a number.
-        response: The method that gives a classifier's confidences.
+        response: The method that gives a classifier's confidences. With "predict" they are 1 for
+            the predicted class and 0 for the others.
         cutoff: Its decision rule, if that is known and is not "the most confident class".
         by_name: Whether it takes a frame with named columns.
+        in_polars: Whether that frame is a polars one.
     """
 
     model: Any
@@ -42,6 +47,7 @@ class Deployed:
     schema: Schema
     by_name: bool
     fingerprint: Fingerprint
+    in_polars: bool = False
 
     def __post_init__(self) -> None:
         self.classes = None if self.classes is None else np.asarray(self.classes)
@@ -62,13 +68,39 @@ class Deployed:
         words = f"The model predicts {classes[cutoff.column]} from {score} of {cutoff.level:.6g}."
         return Description(classes, cutoff=words)
 
-    def parse_target(self, target: Any, layout: Layout) -> Tensor | None:
-        """Labels from `classes_` as (N,) columns."""
-        if target is None:
-            return None
-        if self.classes is None:
+    def request(self, target: Any, at_least: Any, at_most: Any, layout: Layout) -> Request:
+        """Check a call's goal against what this model can answer."""
+        classes, has_level = self.classes, at_least is not None or at_most is not None
+        if classes is None and not has_level:
+            raise ValueError(f"{self.name} predicts a number. Give at_least, at_most or both.")
+        if classes is None and target is not None:
             raise ValueError(f"{self.name} predicts a number, so it has no target={target!r}.")
-        return label_columns(target, self.classes, layout)
+        if classes is not None and has_level and self.response == "predict":
+            raise ValueError(
+                f"{self.name} gives labels but no confidence, for at_least or at_most. "
+                "Give target alone, or a model that returns scores as floats."
+            )
+        is_probability = self.is_probability
+        request = Request.parse(
+            at_least, at_most, layout, probability=is_probability, ranges=classes is None
+        )
+        request = replace(request, attributes_both_ways=is_probability)
+        if target is None and has_level and isinstance(self.model, OneProbability):
+            target = 1  # A threshold is on the very number that the function returns.
+        if target is None or classes is None:
+            return request
+        if not isinstance(target, Set):
+            return replace(
+                request, target=label_columns(target, classes, layout), wants_target=True
+            )
+        if at_most is not None:
+            raise ValueError("A set as target asks for any one of its classes. Leave at_most out.")
+        return replace(request, among=label_mask(target, classes))
+
+    def as_given(self, table: TableInputs, changed: pd.DataFrame | np.ndarray) -> Any:
+        """Rows that have the table's columns, as the model takes them."""
+        rows = table.for_model(changed, self.by_name)
+        return as_polars(rows) if self.in_polars and self.by_name else rows
 
     def score(
         self, table: TableInputs, changed: pd.DataFrame | np.ndarray, always_predict: bool = False
@@ -76,20 +108,35 @@ class Deployed:
         """The model's own answer for rows that have the table's columns."""
         # A forest on several threads adds its trees in any order, and so rounds in any way.
         with parallel_config(backend="sequential"):
-            return self._score(table.for_model(changed, self.by_name), always_predict)
+            return self._score(self.as_given(table, changed), always_predict)
+
+    def no_scores(self, count: int) -> Scores:
+        """Scores of NaN for that many rows."""
+        unknown = torch.full((count, 1 if self.classes is None else len(self.classes)), torch.nan)
+        task: Task = "regression" if self.classes is None else "classification"
+        return Scores(unknown.double(), torch.zeros_like(unknown, dtype=torch.bool), task)
 
     def _score(self, rows: Any, always_predict: bool) -> Scores:
-        model = self.model
         if self.classes is None:
-            values = torch.tensor(np.reshape(model.predict(rows), (-1, 1)), dtype=torch.float64)
+            values = torch.from_numpy(self._per_row(self.model.predict(rows), rows).astype(float))
             return Scores(values, torch.zeros_like(values, dtype=torch.bool), "regression")
-        confidence = np.array(getattr(model, self.response)(rows), float)
+        if self.response == "predict":
+            decided = self._decided(rows)
+            return Scores(decided.double(), decided)
+        confidence = np.array(getattr(self.model, self.response)(rows), float)
         confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
-        winner = confidence.argmax(1)
         if always_predict or self._needs_predict(confidence):
-            winner = (np.reshape(model.predict(rows), (-1, 1)) == self.classes).argmax(1)
-        return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
+            return Scores(torch.from_numpy(confidence), self._decided(rows))
+        return Scores.with_winner(*map(torch.from_numpy, (confidence, confidence.argmax(1))))
+
+    def _decided(self, rows: Any) -> Tensor:
+        return torch.from_numpy(self._per_row(self.model.predict(rows), rows) == self.classes)
+
+    def _per_row(self, output: Any, rows: Any) -> np.ndarray:
+        if np.size(output) != len(rows):
+            raise ValueError(f"This {self.name} has several outputs. Fit one model for each.")
+        return np.reshape(np.asarray(output), (-1, 1))
 
     def _needs_predict(self, confidence: np.ndarray) -> bool:
-        """Whether `predict` may name another class than the most confident one."""
-        return True
+        """Whether `predict` may name another class than the most confident one, in any call."""
+        return False

@@ -25,6 +25,7 @@ from ...projectors.projection.nearest import project
 from ..protocol import Assignment
 from .cases import Solve, solve_cases
 from .coarse import solve_coarsely
+from .goals import conditions_of
 from .instance import Answer, RowProblem
 from .lowering import RowReader
 
@@ -110,7 +111,7 @@ class _ExactRun:
             size = min(size, math.ceil(count / (PIECES_PER_WORKER * budget.workers)))
         # Cloned, since pickling a view for another process would send the whole tensor.
         pieces = [piece.clone() for piece in torch.arange(count).split(size)]
-        work = partial(self._search_piece, self.scorer.deployed.link.conditions(self.goal))
+        work = partial(self._search_piece, conditions_of(self.scorer.deployed.link, self.goal))
         return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
     def _search_piece(self, conditions: list[list[Condition]], piece: Tensor) -> Attempt:

@@ -1,0 +1,187 @@
+"""A model of a table of which only the answers are known, as a `Model`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import is_outlier_detector, is_regressor
+from torch import Tensor
+
+from ...errors import UnreadableError
+from ...inputs.flat import FlatProblem
+from ...inputs.table.cells import as_frame
+from ...inputs.table.inputs import TableInputs
+from ...inputs.table.schema import Schema
+from ...problem.containers import join_rows, take_rows
+from ...problem.goal import Request, Scores
+from ...problem.labels import as_pandas, is_polars
+from ..protocol import Description
+from .deployed import Deployed, Response
+from .functions import Function, as_estimator
+from .lineage import ENCODERS, Signal, trace
+from .wrappers import Fingerprint, Unwrapped, layers
+
+MOST_EXAMPLES = 500
+# What a model raises for a row that it cannot take, such as one whose ratio is infinite.
+REFUSALS = (ValueError, ArithmeticError)
+
+
+class OpaqueModel:
+    """Any model of a table, with some rows of `data` and its scores for them.
+
+    Args:
+        parts: What could be seen of its wrappers.
+        schema: Its columns, if they are known already.
+
+    Attributes:
+        follows_confidence: Whether it has been seen to predict only its most confident class.
+    """
+
+    doubt = ""
+
+    def __init__(self, model: Any, data: Any, parts: Unwrapped, schema: Schema | None) -> None:
+        width, names = _columns(model)
+        schema = schema or Schema.learn(data, names, width, _encoded(parts, width, names))
+        is_frame = isinstance(as_pandas(data), pd.DataFrame)
+        self.deployed = Deployed(
+            model,
+            name=getattr(model, "__name__", type(parts.estimator).__name__),
+            classes=None,
+            response="predict",
+            cutoff=parts.cutoff,
+            schema=schema,
+            by_name=names is not None or (width is None and is_frame),
+            fingerprint=Fingerprint([model]),
+            in_polars=is_polars(data),
+        )
+        self.table = None if data is None else TableInputs(_sample(data), schema)
+        self.deployed = self._with_responses(parts.classes)
+        self.scores, self.follows_confidence = None, parts.cutoff is None
+        if (table := self.table) is not None:
+            every = np.arange(len(table.origin))
+            self.scores = self.try_out(table, table.origin, every, with_predict=True)
+            if self.scores.confidence.isnan().all():
+                self.deployed.score(table, table.frame)  # Raises the model's own error.
+                raise ValueError(f"{self.deployed.name} returns NaN for every row of data.")
+            decided = self.scores.confidence.masked_fill(~self.scores.decided, -torch.inf)
+            self.follows_confidence &= not (decided.amax(1) < self.scores.confidence.amax(1)).any()
+
+    def _with_responses(self, classes: Any) -> Deployed:
+        """The deployed model, with its classes and the best of its methods."""
+        deployed, model = self.deployed, self.deployed.model
+        is_estimator = hasattr(model, "__sklearn_tags__")
+        classes = getattr(model, "classes_", None) if classes is None else classes
+        if is_estimator and is_outlier_detector(model):
+            classes = [-1, 1]
+        elif is_estimator and is_regressor(model):
+            return deployed
+        if isinstance(classes, list) and any(np.ndim(each) for each in classes):
+            raise ValueError(f"This {deployed.name} has several outputs. Fit one model for each.")
+        if classes is None or not hasattr(model, "predict"):
+            if self.table is None:
+                raise ValueError(f"{deployed.name} names no classes. Give data=, to try it on.")
+            method = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
+            model = as_estimator(method, deployed.as_given(self.table, self.table.frame), classes)
+            classes = model.classes_
+        methods: list[Response] = ["predict_proba", "decision_function", "predict"]
+        response = next(method for method in methods if hasattr(model, method))
+        return replace(deployed, model=model, classes=classes, response=response)
+
+    def is_stale(self) -> bool:
+        return self.deployed.fingerprint.is_stale()
+
+    def describe(self) -> Description:
+        return self.deployed.describe()
+
+    @contextmanager
+    def opened(self, problem: FlatProblem, request: Request) -> Iterator[OpaqueScorer]:
+        yield OpaqueScorer(self, problem, request.target)
+
+    def try_out(
+        self, table: TableInputs, points: Tensor, rows: np.ndarray, with_predict: bool
+    ) -> Scores:
+        """The scores of points that the model may refuse, which are NaN for those."""
+        # A function has no decision but the one that we read from its scores.
+        with_predict &= not isinstance(self.deployed.model, Function)
+        try:
+            with np.errstate(all="ignore"):
+                return self.deployed.score(table, table.changed(points, rows), with_predict)
+        except REFUSALS:
+            if len(rows) == 1:
+                return self.deployed.no_scores(1)
+        halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
+        return join_rows([self.try_out(table, points[h], rows[h], with_predict) for h in halves])
+
+
+class OpaqueScorer:
+    """A `Scorer` that asks the model for everything."""
+
+    def __init__(self, model: OpaqueModel, problem: FlatProblem, target: Tensor | None) -> None:
+        assert isinstance(problem.inputs, TableInputs)
+        self.model, self.target = model, target
+        self._table, self._rows = problem.inputs, problem.rows
+        self.before = model.deployed.no_scores(0)
+        if len(problem.rows):
+            self.before = self.score(problem.allowed.origin, torch.arange(len(problem.rows)))
+        for row in self._rows[self.before.confidence.isnan().any(1)][:1].tolist():
+            raise ValueError(
+                f"{model.deployed.name} returns NaN for row {self._table.index[row]} of inputs, "
+                "so there is no prediction to explain. Leave that row out."
+            )
+
+    def score(self, points: Tensor, rows: Tensor) -> Scores:
+        changed = self._table.changed(points, self._rows[rows].numpy())
+        deployed = self.model.deployed
+        return deployed.score(self._table, changed, not isinstance(deployed.model, Function))
+
+    def try_out(self, points: Tensor, rows: Tensor, with_predict: bool) -> Scores:
+        return self.model.try_out(self._table, points, self._rows[rows].numpy(), with_predict)
+
+    def examples(self) -> tuple[Tensor, Scores]:
+        """Rows of `data` as points, NaN where they have no value to offer; and their scores."""
+        if self.model.table is None or self.model.scores is None:
+            return self._table.origin[:0], self.model.deployed.no_scores(0)
+        return self._table.points_of(self.model.table), self.model.scores
+
+
+def _columns(model: Any) -> tuple[int | None, list[str] | None]:
+    """How many columns the model takes, and their names, as far as it says."""
+    first = next((each for each in layers(model) if not hasattr(each, "estimator")), model)
+    known = next((each for each in (model, first) if hasattr(each, "n_features_in_")), None)
+    return (None, None) if known is None else Unwrapped(known).columns()
+
+
+def _encoded(
+    parts: Unwrapped, width: int | None, names: Sequence[Hashable] | None
+) -> dict[int, Sequence[Any]]:
+    """The columns that go to an encoder, by position, and the categories that it knows.
+
+    Without this, a category that is written as numbers would be moved as a number is.
+    """
+    levels: dict[int, Sequence[Any]] = {}
+    members = [parts.estimator, *getattr(parts.estimator, "estimators_", [])[:MOST_EXAMPLES]]
+    for step in (each for one in (*parts.steps, *members) for each in layers(one)):
+        if isinstance(step, ENCODERS) and names and hasattr(step, "feature_names_in_"):
+            named = zip(step.feature_names_in_, step.categories_, strict=True)
+            levels |= {names.index(name): known for name, known in named if name in names}
+    signals = [Signal(position) for position in range(width or 0)]
+    with suppress(UnreadableError):
+        for step in parts.steps if signals else ():
+            signals = trace([step], signals)
+            levels |= {each.source: each.levels for each in signals if each.levels is not None}
+    return levels
+
+
+def _sample(data: Any) -> Any:
+    rows = (
+        as_pandas(data)
+        if is_polars(data) or hasattr(data, "iloc")
+        else as_frame("data", data).to_numpy()
+    )
+    return take_rows(rows, np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_EXAMPLES]))

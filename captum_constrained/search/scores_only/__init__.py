@@ -1,0 +1,1 @@
+"""The search of a table that needs nothing of the model but its scores."""
