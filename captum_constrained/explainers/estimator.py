@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from torch import Tensor
 
 from .. import driver
-from ..errors import one_of
+from ..errors import UnreadableError, one_of
 from ..inputs.table.defaults import pose_table
 from ..inputs.table.inputs import TableInputs
 from ..models.estimator.adapter import ReadableModel
@@ -83,21 +83,25 @@ class EstimatorAttribution(FollowsModel[Reading]):
         n_jobs: int | None = None,
         show_progress: bool = False,
     ) -> driver.Call:
-        route = self._route(method)
-        deployed = route.model.deployed
-        table = TableInputs(inputs, deployed.schema)
-        request = deployed.request(target, at_least, at_most, table.layout)
-        problem = pose_table(
-            table,
-            constraints=constraints,
-            norm=norm,
-            scale=scale,
-            feature_mask=feature_mask,
-            baselines=baselines,
-        )
-
         def call_by(route: Route) -> driver.Call:
             model, (name, search, steps, _), why_not_exact, fallback = route
+            table = TableInputs(inputs, model.deployed.schema)
+            request = model.deployed.request(target, at_least, at_most, table.layout)
+            problem = pose_table(
+                table,
+                constraints=constraints,
+                norm=norm,
+                scale=scale,
+                feature_mask=feature_mask,
+                baselines=baselines,
+            )
+            try:
+                if isinstance(model, ReadableModel):
+                    model = model.under(problem, constraints)
+            except UnreadableError as error:
+                if fallback is None:
+                    raise
+                return call_by(fallback(error.args[0]))
             return driver.Call(
                 replace(problem, doubt=model.doubt),
                 model,
@@ -110,7 +114,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 fallback=None if fallback is None else lambda reason: call_by(fallback(reason)),
             )
 
-        return call_by(route)
+        return call_by(self._route(method))
 
     @with_arguments_of(_call)
     def explain(self, *arguments: Any, **options: Any) -> Explanation:

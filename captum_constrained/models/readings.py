@@ -36,14 +36,16 @@ class Readings:
             self._parts = unwrap(self._model)
             self.is_linear = hasattr(self._parts.estimator, "coef_")
             self.exact = (read_linear if self.is_linear else read_forest)(self._model, data)
-        except UnreadableError as error:
+        except (UnreadableError, ImportError) as error:  # The second names a missing extra.
             (self.why_not_exact,) = error.args
         if self.exact is None:
             self.opaque  # noqa: B018  # A model that cannot even be asked is refused now.
 
     @cached_property
     def opaque(self) -> OpaqueModel:
-        schema = self.exact.deployed.schema if self.exact else None
+        # The exact search knows nothing of the columns that it holds still.
+        traced = self.exact.deployed if self.exact else None
+        schema = traced.schema if traced and not traced.hidden.held else None
         return OpaqueModel(self._model, self._data, self._parts, schema)
 
     def is_stale(self) -> bool:

@@ -18,6 +18,7 @@ from ..models.estimator.links import ALL, CONTRAST, SOFTMAX_UP, Condition, Link
 from ..problem.budget import Budget, clock
 from ..problem.primitives import MISSING
 from ..problem.tolerances import DOUBLE_EPS, LARGE, PROGRAM_GAP, SAME_COST, SCORE_SAFETY, SINGLE_EPS
+from .curves.search import CurvedProgram, pinned
 from .program.batch import Confirm, SolveRow
 from .program.branching import solve_program
 from .program.features import SINGLE
@@ -66,6 +67,7 @@ class LinearSearch:
         origin, kinds = features["origin"], features["kind"].tolist()
         self._start = np.where(np.isnan(origin), features["typical"], origin)
         self._is_smooth = row.norm > 0 and row.most >= len(kinds) and max(kinds) <= SINGLE
+        self._is_smooth &= form.curves is None
         self._inequalities, self._columns = row.dense_inequalities(), np.arange(len(kinds))
         # A value that stays missing adds a constant in place of its slope's term.
         self._slopes, self._base, missing = form.slopes, form.base, origin == MISSING
@@ -77,6 +79,8 @@ class LinearSearch:
         is_single = features["is_single"]
         self._eps = 4 * SINGLE_EPS if np.count_nonzero(is_single) else SCORE_SAFETY
         self._errors = _errors(self._slopes, self._base, self._start, is_single)
+        if form.curves:
+            self._errors += self._eps * form.curves.size
 
     def answer(self, conditions: Sequence[Condition]) -> Answer:
         best, bound, floors = Answer(None, math.inf, math.inf), math.inf, [0.0] * len(conditions)
@@ -99,7 +103,7 @@ class LinearSearch:
     def _floors(self, cuts: Cuts, safety: np.ndarray | float) -> np.ndarray:
         """For each cut, a lower bound on the cost of meeting it, found by ignoring constraints."""
         features, norm = self._row.features, self._row.norm
-        if norm == 0 or np.isnan(features["origin"]).any():
+        if norm == 0 or self._form.curves or np.isnan(features["origin"]).any():
             return np.zeros(len(cuts[1]))
         is_flat, weight = features["is_category"], features["weight"]
         rates = np.linalg.norm(cuts[0] @ self._slopes / weight, math.inf if norm == 1 else 2, 1)
@@ -235,7 +239,7 @@ class LinearSearch:
         return cuts[0] @ self._outputs(point) - cuts[1]
 
     def _outputs(self, point: np.ndarray) -> np.ndarray:
-        if self._form.tables:
+        if self._form.tables or self._form.curves:
             return self._form.outputs(point[None])[0]
         return self._base + self._slopes @ point
 
@@ -257,6 +261,10 @@ class LinearSearch:
             row.solver,
         )
 
+    def _signs(self, cuts: Cuts) -> np.ndarray:
+        """How a model's only output enters each inequality of `_with_cuts`."""
+        return np.r_[np.zeros(len(self._inequalities)), -cuts[0][:, 0]]
+
     def _solve(
         self, cuts: Cuts, safety: np.ndarray | float, limit: float, spare: bool = False
     ) -> Answer:
@@ -265,7 +273,12 @@ class LinearSearch:
         if self._steps and is_spent and not spare:
             return Answer(None, math.inf, 0.0)
         share = max(1, self._most_steps - self._steps // 2, spare * self._most_steps // 20)
-        answer = solve_program(self._with_cuts(cuts, safety), limit, share, self._deadline)
+        problem, curves = self._with_cuts(cuts, safety), self._form.curves
+        if curves:
+            program = CurvedProgram(problem, curves, self._signs(cuts), share, self._deadline)
+            answer = program.solve(limit)
+        else:
+            answer = solve_program(problem, limit, share, self._deadline)
         self._steps += answer.steps
         return answer
 
@@ -274,7 +287,10 @@ class LinearSearch:
         row = self._row
         if row.repair is None or answer.point is None:
             return answer
-        point = row.repair(answer.point, self._with_cuts(cuts, 2 * safety))
+        problem = self._with_cuts(cuts, 2 * safety)
+        if self._form.curves:
+            problem = pinned(problem, self._form.curves, self._signs(cuts), answer.point)
+        point = row.repair(answer.point, problem)
         return Answer(point, math.inf if point is None else row.cost(point), answer.bound)
 
 

@@ -48,14 +48,17 @@ class PaperSearch:
             raise ValueError(
                 "The paper's methods cannot fill missing values. Leave out Fill, or method."
             )
-        trees = scorer.form.ensemble, scorer.form.leaf_boxes, scorer.deployed.link
 
         def work(some: Tensor) -> Attempt:
             rows, goal = assignment.rows[some], assignment.goal.take(some)
+            form = scorer.for_row(int(rows[0])).form
+            trees = form.ensemble, form.leaf_boxes, scorer.deployed.link
             posed = problem.allowed.take(rows), goal, problem.distance.take(rows)
             return perturb_and_project(TreeVotes(*trees, self.together), *posed, budget)
 
-        pieces = torch.arange(len(assignment.lanes)).split(LANES_AT_ONCE)
+        pieces = torch.arange(len(assignment.lanes)).split(
+            1 if scorer.has_hidden else LANES_AT_ONCE
+        )
         return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
 

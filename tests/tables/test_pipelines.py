@@ -172,13 +172,12 @@ def test_the_papers_methods_on_a_pipeline_with_gaps(method):
 )
 def test_steps_that_cannot_be_seen_through_are_refused_by_name(step, name):
     with pytest.raises(ValueError, match=f"Cannot see through .*{name}"):
-        ForestAttribution(pipeline(forest(), step).fit(TABLE, LABELS))
+        ForestAttribution(pipeline(forest(), step).fit(TABLE, LABELS)).explain(TABLE[:1])
 
 
 def test_other_refusals():
-    bent = pipeline(LogisticRegression(), pre.FunctionTransformer(np.log)).fit(TABLE, LABELS)
-    with pytest.raises(ValueError, match="no longer linear in 'Age'"):
-        LinearAttribution(bent, TABLE)
+    with pytest.raises(ValueError, match="Cannot see through the step PCA"):
+        LinearAttribution(make_pipeline(PCA(), LogisticRegression()).fit(TABLE[NUMBERS], LABELS))
     with pytest.raises(ValueError, match="ensemble=False"):
         ForestAttribution(
             CalibratedClassifierCV(forest()).fit(TABLE.drop(columns=CATEGORIES), LABELS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
@@ -10,12 +11,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...errors import UnreadableError
 from ...inputs.flat import FlatProblem
 from ...inputs.table.cells import as_frame
 from ...inputs.table.inputs import TableInputs
+from ...inputs.table.learned import listed
 from ...problem.allowed import AllowedSet
 from ...problem.goal import Request, Scores
 from ...problem.primitives import MISSING
+from ...projectors.base import Constraints, allowed_set, as_projectors
 from ..protocol import Description
 from .own_code import doubt_about
 from .traced import Traced
@@ -32,6 +36,9 @@ class Form(Protocol):
     def rounding(self, table: TableInputs, points: np.ndarray) -> np.ndarray | float:
         """(N, 1) how far the model's outputs may be from those, beyond what its link allows for."""
 
+    def given(self, hidden: np.ndarray) -> Form:
+        """The form for a row whose hidden inputs have these values."""
+
 
 class ReadableModel:
     """A deployed model, and its form on each kind of table that it has met lately.
@@ -44,9 +51,9 @@ class ReadableModel:
     """
 
     def __init__(
-        self, deployed: Traced, read_form: Callable[[TableInputs], Form], data: Any
+        self, deployed: Traced, read_form: Callable[[Traced, TableInputs], Form], data: Any
     ) -> None:
-        self.deployed, self.doubt = deployed, doubt_about(deployed.model)
+        self.deployed, self.doubt = deployed, _doubt(deployed)
         self._read_form, self._forms, schema = read_form, dict[Hashable, Form](), deployed.schema
         # Read the model now, so that one we cannot read is refused early. Without `data`, steps
         # and categories can only be probed once a first row is given.
@@ -55,6 +62,22 @@ class ReadableModel:
             self.form(TableInputs(getattr(data, "iloc", data)[fullest : fullest + 1], schema))
         elif not (deployed.has_steps or schema.levels or schema.dtype_levels):
             self.form(TableInputs(np.zeros((1, len(deployed.signals))), schema))
+
+    def under(self, problem: FlatProblem, constraints: Constraints) -> ReadableModel:
+        """The model as one call sees it, in which frozen columns need not be seen through."""
+        if not (self.deployed.hidden.held or self.doubt):
+            return self
+        table = problem.inputs
+        assert isinstance(table, TableInputs)
+        frozen = set(np.flatnonzero(_frozen(problem.allowed, constraints)[table.used]).tolist())
+        if moving := {at: why for at, why in self.deployed.hidden.held.items() if at not in frozen}:
+            names = listed([repr(table.layout.name_of(table.used[at])) for at in sorted(moving)])
+            refusal = moving[min(moving)].refusal
+            raise UnreadableError(f"{refusal} For proofs, hold {names} still with Frozen.")
+        model = copy.copy(self)  # It shares the forms.
+        model.deployed = self.deployed.with_frozen(frozen)
+        model.doubt = _doubt(model.deployed)
+        return model
 
     def is_stale(self) -> bool:
         return self.deployed.fingerprint.is_stale()
@@ -67,12 +90,25 @@ class ReadableModel:
         yield ReadableScorer(self, problem, request.target)
 
     def form(self, table: TableInputs) -> Any:
-        key, forms = table.signature(), self._forms
-        if key not in forms:
-            recent = list(forms.items())[1 - FORMS_KEPT :]
-            # A new dict, so that calls on other threads never see one half-changed.
-            self._forms = forms = dict([*recent, (key, self._read_form(table))])
-        return forms[key]
+        key = table.signature(), self.deployed.hidden.branches
+        # Each step on the dict is atomic, so calls on other threads do no harm.
+        if (form := self._forms.get(key)) is None:
+            self._forms[key] = form = self._read_form(self.deployed, table)
+            for old in list(self._forms)[:-FORMS_KEPT]:
+                self._forms.pop(old, None)
+        return form
+
+
+def _doubt(deployed: Traced) -> str:
+    return doubt_about(deployed.model, [branch.step for branch in deployed.hidden.branches])
+
+
+def _frozen(allowed: AllowedSet, constraints: Constraints) -> np.ndarray:
+    """(D,) the columns that the user's own constraints hold still in every row."""
+    context = allowed.given_groups, allowed.baselines, allowed.missing
+    stated = allowed_set(as_projectors(constraints), allowed.layout, allowed.origin, *context)
+    lower, upper = stated.box()
+    return ((lower == allowed.origin) & (upper == allowed.origin)).all(0).numpy()
 
 
 class ReadableScorer:
@@ -86,16 +122,32 @@ class ReadableScorer:
         self.deployed, self.target = model.deployed, target
         self._table, self._problem, self._is_estimate = problem.inputs, problem, True
         self._outputs = np.zeros((0, self.deployed.link.outputs))
+        self.has_hidden = bool(len(self.deployed.hidden.needed))
         if len(problem.rows):
             self.form = model.form(self._table)
-            self._outputs = self.outputs(problem.allowed, problem.allowed.origin)
+            if self.has_hidden:
+                self._hidden = self.deployed.hidden_values(self._table, problem.rows.numpy())
+            self._outputs = self.outputs(problem.allowed.origin, torch.arange(len(problem.rows)))
         self.before = self.deployed.link.scores(self._outputs)
 
-    def outputs(self, allowed: AllowedSet, points: Tensor) -> np.ndarray:
-        """Our copy's outputs at points that have one row for each of `allowed`."""
+    def for_row(self, row: int) -> ReadableScorer:
+        """The same scorer, whose form has this row's hidden inputs filled in, if there are any."""
+        if not self.has_hidden:
+            return self
+        scorer = copy.copy(self)
+        scorer.form = self.form.given(self._hidden[[row]].toarray()[0])
+        return scorer
+
+    def outputs(self, points: Tensor, rows: Tensor) -> np.ndarray:
+        """Our copy's outputs for changed versions of these rows of the problem."""
+        allowed = self._problem.allowed
         if allowed.missing is not None:
-            points = points.masked_fill(allowed.missing & (points == allowed.origin), MISSING)
-        return self.form.outputs(points.numpy())
+            is_kept = allowed.missing[rows] & (points == allowed.origin[rows])
+            points = points.masked_fill(is_kept, MISSING)
+        if not self.has_hidden:
+            return self.form.outputs(points.numpy())
+        each = zip(rows.tolist(), points.numpy()[:, None], strict=True)
+        return np.concatenate([self.for_row(row).form.outputs(point) for row, point in each])
 
     def ask(self, points: Tensor, rows: Tensor) -> Scores:
         """The model's own scores, for a search that needs to settle a tie."""

@@ -19,15 +19,26 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 
 from ...errors import UnreadableError
 from .own_code import is_known
+from .wrappers import layers
 
 AFFINE = (preprocessing.StandardScaler, preprocessing.RobustScaler)
 RESCALING = (preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler)
-MONOTONE = (
-    preprocessing.QuantileTransformer,
-    preprocessing.PowerTransformer,
-    preprocessing.Binarizer,
-)
+MONOTONE = (preprocessing.QuantileTransformer, preprocessing.PowerTransformer)
 ENCODERS = (preprocessing.OneHotEncoder, preprocessing.OrdinalEncoder, preprocessing.TargetEncoder)
+
+
+@dataclass(frozen=True, eq=False)
+class Branch:
+    """One transformer of a ColumnTransformer.
+
+    Attributes:
+        sources: Positions of the raw columns that reach it.
+        refusal: Why it cannot be seen through; empty if it can.
+    """
+
+    step: Any
+    sources: frozenset[int]
+    refusal: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,9 @@ class Signal:
         bent_by: The step that made it a non-affine function of a number, if any.
         levels: If the column has been encoded, the categories that the encoder knows.
         placeholder: The text that an imputer has put in place of its missing values, if any.
+        unscaling: Until it is bent, the factor and shift that about give back the raw value.
+        edges: If it has been binned, about where it may jump. It is level in between.
+        branches: Those that it has passed. After one with a refusal, nothing else here holds.
     """
 
     source: int
@@ -47,25 +61,44 @@ class Signal:
     bent_by: str | None = None
     levels: tuple[Any, ...] | None = None
     placeholder: str | None = None
+    unscaling: tuple[float, float] = (1.0, 0.0)
+    edges: tuple[float, ...] | None = None
+    branches: tuple[Branch, ...] = ()
+
+    @property
+    def is_opaque(self) -> bool:
+        return any(branch.refusal for branch in self.branches)
+
+    @property
+    def is_discrete(self) -> bool:
+        """Whether any step that treats it by itself can be read off a finite table."""
+        return self.levels is not None or self.edges is not None or self.is_opaque
 
 
-def trace(steps: Sequence[Any], signals: list[Signal]) -> list[Signal]:
-    """The signals that come out of `steps`. A step that mixes columns is refused."""
+def trace(
+    steps: Sequence[Any], signals: list[Signal], branches: list[Branch] | None = None
+) -> list[Signal]:
+    """The signals that come out of `steps`. A step that mixes columns is refused.
+
+    Args:
+        branches: If given, each branch is added to it, and one that would be refused gives opaque
+            signals instead.
+    """
     for step in steps:
-        signals = _through(step, signals)
+        signals = _through(step, signals, branches)
     return signals
 
 
-def _through(step: Any, signals: list[Signal]) -> list[Signal]:
+def _through(step: Any, signals: list[Signal], branches: list[Branch] | None) -> list[Signal]:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else signals
     name, kind = type(step).__name__, type(step)
     if isinstance(step, Pipeline):
-        return trace([inner for _, inner in step.steps], signals)
+        return trace([inner for _, inner in step.steps], signals, branches)
     if kind is ColumnTransformer:
-        return _through_columns(step, signals)
+        return _through_columns(step, signals, branches)
     if kind is FeatureUnion:
-        return [out for _, inner in step.transformer_list for out in _through(inner, signals)]
+        return [s for _, inner in step.transformer_list for s in _through(inner, signals, branches)]
     if isinstance(step, SelectorMixin):
         return [signals[position] for position in step.get_support(indices=True)]
     if kind is impute.SimpleImputer:
@@ -77,15 +110,12 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
     if kind is preprocessing.FunctionTransformer and step.func is None:
         return signals
     if kind in AFFINE or (kind in RESCALING and not getattr(step, "clip", False)):
-        return [replace(signal, is_raw=False) for signal in signals]
-    is_binning = kind is preprocessing.KBinsDiscretizer and step.encode == "ordinal"
-    if (
-        kind in MONOTONE + RESCALING
-        or is_binning
-        or (
-            kind is preprocessing.FunctionTransformer
-            and (is_known(step.func, step.kw_args) or seems_monotone(step))
-        )
+        return _through_scaler(step, signals)
+    if kind in (preprocessing.KBinsDiscretizer, preprocessing.Binarizer):
+        return _through_bins(step, signals)
+    if kind in MONOTONE + RESCALING or (
+        kind is preprocessing.FunctionTransformer
+        and (is_known(step.func, step.kw_args) or seems_monotone(step))
     ):
         return [replace(signal, is_raw=False, bent_by=name) for signal in signals]
     if hasattr(step, "build_analyzer"):
@@ -96,15 +126,63 @@ def _through(step: Any, signals: list[Signal]) -> list[Signal]:
     )
 
 
-def _through_columns(step: ColumnTransformer, signals: list[Signal]) -> list[Signal]:
+def _through_columns(
+    step: ColumnTransformer, signals: list[Signal], branches: list[Branch] | None
+) -> list[Signal]:
     names = getattr(step, "feature_names_in_", range(len(signals)))
     positions = pd.Series(range(len(signals)), index=list(names))
     traced = []
-    for _, inner, columns in step.transformers_:
+    for name, inner, columns in step.transformers_:
         # Some versions hold the remainder's columns in a list that warns when it is read.
         columns = columns.data if isinstance(columns, UserList) else columns
         if chosen := [signals[position] for position in _selected(positions, columns)]:
-            traced += _through(inner, chosen)
+            place = step.output_indices_[name]
+            traced += _through_branch(inner, chosen, place.stop - place.start, branches)
+    return traced
+
+
+def _through_branch(
+    step: Any, signals: list[Signal], width: int, branches: list[Branch] | None
+) -> list[Signal]:
+    if branches is None:
+        return _through(step, signals, None)
+    earlier = tuple(dict.fromkeys(branch for signal in signals for branch in signal.branches))
+    mixed = [branch.sources for branch in earlier if branch.refusal]
+    branch = Branch(step, frozenset(signal.source for signal in signals).union(*mixed))
+    try:
+        if any(hasattr(part, "build_analyzer") for part in layers(step)):
+            raise UnreadableError(f"Cannot see through {type(step).__name__}, which reads text.")
+        traced = _through(step, signals, branches)
+    except UnreadableError as error:
+        branch = replace(branch, refusal=error.args[0])
+        traced = [Signal(signals[0].source, is_raw=False, branches=earlier)] * width
+    branches.append(branch)
+    return [replace(signal, branches=(*signal.branches, branch)) for signal in traced]
+
+
+def _through_scaler(step: Any, signals: list[Signal]) -> list[Signal]:
+    at_zero, at_one = np.asarray(step.inverse_transform(np.outer([0.0, 1.0], [1] * len(signals))))
+    traced = []
+    for signal, low, high in zip(signals, at_zero.tolist(), at_one.tolist(), strict=True):
+        factor, shift = signal.unscaling
+        unscaling = factor * (high - low), factor * low + shift
+        traced.append(replace(signal, is_raw=False, unscaling=unscaling))
+    return traced
+
+
+def _through_bins(step: Any, signals: list[Signal]) -> list[Signal]:
+    name, is_one_hot, traced = type(step).__name__, "onehot" in getattr(step, "encode", ""), []
+    for position, signal in enumerate(signals):
+        edges = step.bin_edges_[position][1:-1] if hasattr(step, "encode") else [step.threshold]
+        if not (signal.is_discrete or signal.bent_by):
+            factor, shift = signal.unscaling
+            signal = replace(signal, edges=tuple(factor * np.array(edges, float) + shift))
+        elif is_one_hot and not signal.is_discrete:
+            raise UnreadableError(
+                f"Cannot see through a one-hot {name} that follows {signal.bent_by}. For proofs, "
+                "bin the raw columns."
+            )
+        traced += [replace(signal, is_raw=False, bent_by=name)] * (1 + is_one_hot * len(edges))
     return traced
 
 
@@ -144,12 +222,12 @@ def _through_imputer(step: impute.SimpleImputer, signals: list[Signal]) -> list[
 def _through_encoder(step: Any, signals: list[Signal]) -> list[Signal]:
     traced = []
     for position, signal in enumerate(signals):
-        if not signal.is_raw and signal.levels is None:
+        if not (signal.is_raw or signal.is_discrete):
             raise UnreadableError(
                 f"Cannot see through a {type(step).__name__} that follows "
-                f"{signal.bent_by or 'a scaler'}. Encode raw columns only."
+                f"{signal.bent_by or 'a scaler'}. Encode raw or binned columns only."
             )
-        levels = tuple(step.categories_[position]) if signal.levels is None else signal.levels
+        levels = signal.levels if signal.is_discrete else tuple(step.categories_[position])
         traced += [replace(signal, is_raw=False, levels=levels)] * _encoded_width(step, position)
     return traced
 

@@ -14,6 +14,7 @@ from ...problem.blocks import Block
 from ...problem.primitives import MISSING
 from ...problem.tolerances import SINGLE_TINY
 from .adapter import ReadableModel
+from .curves import Curves
 from .links import Link, linear_link
 from .natives import with_methods
 from .traced import Traced, as_numbers
@@ -30,8 +31,9 @@ def read_linear(model: Any, data: Any) -> ReadableModel:
             "coef_. For trees use ForestAttribution."
         )
     weights, intercept, link = coefficients(parts.estimator)
-    deployed = Traced(model, parts, data, link)
-    return ReadableModel(deployed, partial(LinearForm.read, weights, intercept, deployed), data)
+    is_used = np.count_nonzero(weights, axis=0) > 0
+    deployed = Traced(model, parts, data, link, is_used, must_be_affine=len(weights) > 1)
+    return ReadableModel(deployed, partial(LinearForm.read, weights, intercept), data)
 
 
 def coefficients(estimator: Any) -> tuple[np.ndarray, np.ndarray, Link]:
@@ -51,12 +53,16 @@ class LinearForm:
         base: (K,).
         slopes, when_missing: (K, D). A missing value adds `when_missing`, not its slope's term.
         tables: For each category, its sorted codes and the (K, codes) amounts that they add.
+        hidden_weights: (K, needed) for the hidden inputs, which `given` adds to `base`.
+        curves: What bins and monotone steps add, if there are any. Then K is 1.
     """
 
     base: np.ndarray
     slopes: np.ndarray
     when_missing: np.ndarray
     tables: dict[int, tuple[np.ndarray, np.ndarray]]
+    hidden_weights: np.ndarray
+    curves: Curves | None
 
     @classmethod
     def read(
@@ -64,13 +70,9 @@ class LinearForm:
     ) -> LinearForm:
         prober = deployed.prober(table, in_double=True)
         sources, by_level = prober.sources, prober.tables()
-        numeric = np.array([p for p in range(len(sources)) if p not in by_level], int)
-        for position in numeric.tolist():
-            if step := deployed.signals[position].bent_by:
-                raise UnreadableError(
-                    f"Cannot see through the step {step}: after it the model is no longer linear "
-                    f"in {table.layout.name_of(sources[position])!r}."
-                )
+        is_numeric = np.isin(sources, np.setdiff1d(sources[weights.any(0)], [-1, *table.codes]))
+        curves, curved = Curves.read(deployed, table, weights[0], np.flatnonzero(is_numeric))
+        numeric = np.setdiff1d(np.flatnonzero(is_numeric), curved)
         factor, shift = np.ones(len(sources)), np.zeros(len(sources))
         if deployed.has_steps:
             # Each step is affine, so two probes give it: zero and a large, exact power of two.
@@ -89,9 +91,15 @@ class LinearForm:
         for position, (codes, values) in by_level.items():
             earlier = tables.get(sources[position], (codes, 0))[1]
             tables[int(sources[position])] = codes, earlier + np.outer(weights[:, position], values)
-        form = cls(intercept + weights @ shift, slopes, when_missing, tables)
-        form._check(deployed, table)
+        hidden_weights = weights[:, deployed.hidden.needed]
+        form = cls(
+            intercept + weights @ shift, slopes, when_missing, tables, hidden_weights, curves
+        )
+        deployed.for_first_row(form, table)._check(deployed, table)
         return form
+
+    def given(self, hidden: np.ndarray) -> LinearForm:
+        return replace(self, base=self.base + self.hidden_weights @ hidden)
 
     def outputs(self, points: np.ndarray) -> np.ndarray:
         """(N, K) outputs at points in which a missing number is `MISSING`."""
@@ -101,15 +109,21 @@ class LinearForm:
             outputs += np.where(missing[:, None], self.when_missing, 0).sum(2)
         for column, (codes, amounts) in self.tables.items():
             outputs += amounts[:, np.searchsorted(codes, points[:, column])].T
-        return outputs
+        return outputs if self.curves is None else outputs + self.curves.sums(points)[:, None]
 
     def rounding(self, table: TableInputs, points: np.ndarray) -> np.ndarray:
         sizes = np.abs(points) @ np.abs(self.slopes).T + np.abs(self.base)
+        sizes += self.curves.size if self.curves else 0
         return 8 * table.layout.eps * sizes.max(1, keepdims=True)
 
     def with_blocks(self, blocks: tuple[Block, ...]) -> LinearForm:
         """The same form, reading each one-hot block's level from the block's first column."""
-        slopes, tables = self.slopes.copy(), dict(self.tables)
+        slopes, tables, curves = self.slopes.copy(), dict(self.tables), self.curves
+        if curves and blocks:
+            bits = np.array([0.0, 1.0])
+            members = {at: bits for block in blocks for at in block.columns if at in curves.columns}
+            tables |= {at: (bits, own.sum(0)[None]) for at, own in curves.terms(members).items()}
+            curves = curves.without(members)
         for block in blocks:
             on = self.slopes[:, block.columns]
             off = np.zeros_like(on)
@@ -121,7 +135,7 @@ class LinearForm:
                     off[:, place], on[:, place] = at_off, on[:, place] + at_on
             slopes[:, block.columns] = 0
             tables[block.columns[0]] = block.levels, block.sums(off, on)
-        return replace(self, slopes=slopes, tables=tables)
+        return replace(self, slopes=slopes, tables=tables, curves=curves)
 
     def _check(self, deployed: Traced, table: TableInputs) -> None:
         """Compare with the model around the first row, at scores that do not saturate."""
@@ -129,5 +143,8 @@ class LinearForm:
         reach = np.abs(self.slopes).max(0) * np.sqrt(len(seed))
         steps = np.divide(1, reach, out=np.zeros(len(seed)), where=reach > SINGLE_TINY)
         points = seed + steps * random.normal(size=(PROBES, len(seed)))
+        if self.curves:
+            for column in self.curves.columns:
+                points[:, column] = self.curves.samples(column, PROBES, random)
         points, true = deployed.ask_at_probes(table, points, random)
         deployed.check_reading(self.outputs(points), true, self.rounding(table, points))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,9 +80,14 @@ def _unvouched(part: Any) -> Iterator[tuple[Any, str]]:
             yield holder, name
 
 
-def doubt_about(model: Any) -> str:
+def doubt_about(model: Any, hidden: Sequence[Any] = ()) -> str:
     """Why a search of this model proves nothing; empty if it is all code that we know."""
+    # A step that is both hidden and in view is excused only as often as it is hidden.
+    excused = Counter(id(part) for step in hidden for part in layers(step))
     for part in layers(model):
+        excused[id(part)] -= 1
+        if excused[id(part)] >= 0:
+            continue
         if method := _own_method(part):
             return (
                 f"Nothing is proved, since {type(part).__name__} has its own {method}, which could "

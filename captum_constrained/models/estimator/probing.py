@@ -14,8 +14,10 @@ from scipy import sparse
 
 from ...inputs.table.cells import is_plain
 from ...inputs.table.inputs import TableInputs
+from ...problem.primitives import MISSING
 from .by_level import ByLevel
 from .floats import FARTHEST, last_where
+from .hidden import Hidden
 from .lineage import Signal
 
 WIDENINGS = 80
@@ -26,7 +28,8 @@ class Prober:
     """The estimator's inputs as functions of a table's columns.
 
     Attributes:
-        sources: For each input of the estimator, the position in the table that it reads.
+        sources: For each input of the estimator, the position in the table that it reads, or -1
+            if it is hidden.
         dtypes: The dtype that each numeric column is probed in; float64 if `in_double`.
     """
 
@@ -34,6 +37,7 @@ class Prober:
         self,
         table: TableInputs,
         signals: Sequence[Signal],
+        hidden: Hidden,
         transform: Callable[[Any], np.ndarray],
         by_name: bool,
         in_double: bool,
@@ -41,7 +45,11 @@ class Prober:
         self.dtypes = [np.dtype(float)] * len(table.dtypes) if in_double else _probe_dtypes(table)
         self.table = table
         self._transform, self._by_name = transform, by_name
-        self.sources = table.used[[signal.source for signal in signals]]
+        self.sources = np.where(hidden.is_hidden, -1, table.used[[s.source for s in signals]])
+        self._signals = signals
+        # Code that we cannot see through gets the first row's own cells, where it can.
+        unseen = table.used[[column for branch in hidden.branches for column in branch.sources]]
+        self._kept = {*table.carried, *np.setdiff1d(unseen, self.sources).tolist()}
         self._seed = table.origin[0].numpy()
         self._most_rows = max(1, PROBE_CELLS // max(len(self.sources), len(self._seed)))
 
@@ -89,6 +97,47 @@ class Prober:
                 kept = rows < len(codes[source])
                 found.add(position, codes[source], usual[position], rows[kept], cells[kept])
         return found
+
+    def bins(self) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each input that reads a binned number: each bin's last value, and its own there."""
+        by_column: dict[int, list[int]] = {}
+        for position, source in enumerate(self.sources.tolist()):
+            is_binned = self._signals[position].edges is not None
+            if is_binned and source >= 0 and source not in self.table.codes:
+                by_column.setdefault(source, []).append(position)
+        found = {}
+        for column, inputs in by_column.items():
+            ends, values = self._bins_of(column, inputs)
+            found.update({at: (ends, own) for at, own in zip(inputs, values.T, strict=True)})
+        return found
+
+    def _bins_of(self, column: int, inputs: list[int]) -> tuple[np.ndarray, np.ndarray]:
+        """Sample at and between the edges, and bisect until each jump lies between neighbours."""
+
+        def read(values: np.ndarray) -> np.ndarray:
+            return self.at(np.full(len(values), column), values)[0][:, inputs]
+
+        def last_alike(low: np.ndarray, high: np.ndarray, like: np.ndarray) -> np.ndarray:
+            return last_where(lambda tried, some: (read(tried) == like[some]).all(1), low, high)
+
+        stated = [edge for at in inputs for edge in self._signals[at].edges or ()]
+        edges = np.unique(stated or self._seed[[column]])
+        room = 1 + np.abs(edges).max()
+        between = np.r_[edges[0] - room, (edges[1:] + edges[:-1]) / 2, edges[-1] + room]
+        samples = np.r_[edges, np.nextafter(edges, -np.inf), np.ceil(edges), between]
+        while True:
+            values = read(samples := np.unique(samples))
+            jumps = np.flatnonzero((values[1:] != values[:-1]).any(1))
+            wide = jumps[np.nextafter(samples[jumps], np.inf) < samples[jumps + 1]]
+            if len(wide) == 0:
+                return np.r_[samples[jumps], np.inf], values[[*jumps, -1]]
+            ends = last_alike(samples[wide], samples[wide + 1], values[wide])
+            samples = np.r_[samples, ends, np.nextafter(ends, np.inf)]
+
+    def domain(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest value of each input's column at which it was seen to exist."""
+        cuts = np.repeat([MISSING, -MISSING], len(inputs))
+        return self._bracket(inputs, np.tile(np.arange(len(inputs)), 2), cuts)
 
     def when_missing(self, columns: Sequence[int]) -> dict[int, float]:
         """For each input that reads one of these numeric columns, its value when that is NaN."""
@@ -185,10 +234,10 @@ class Prober:
     def frame(self, cells: np.ndarray) -> pd.DataFrame:
         """A table like the user's, of any numbers and codes."""
         table, columns, cells = self.table, {}, self.held(cells)
-        if not table.codes and not table.carried and len(set(self.dtypes)) == 1:
+        if not table.codes and not self._kept and len(set(self.dtypes)) == 1:
             return pd.DataFrame(cells.astype(self.dtypes[0]), columns=table.frame.columns)
         for position, dtype in enumerate(self.dtypes):
-            if position in table.carried:
+            if position in self._kept:
                 column = table.frame.iloc[np.zeros(len(cells), int), position]
             elif position in table.codes:
                 codes, which = np.unique(cells[:, position], return_inverse=True)

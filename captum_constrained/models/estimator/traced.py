@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import copy
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import sparse
 
 from ...errors import UnreadableError
 from ...inputs.table.inputs import TableInputs
@@ -15,10 +18,11 @@ from ...inputs.table.schema import Schema
 from ...problem.goal import Scores
 from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
 from .deployed import Deployed
-from .lineage import Signal, trace
+from .hidden import Hidden
+from .lineage import Branch, Signal, trace
 from .links import Link
 from .natives import input_columns
-from .probing import Prober
+from .probing import PROBE_CELLS, Prober
 from .wrappers import Fingerprint, Unwrapped
 
 
@@ -30,14 +34,16 @@ def as_numbers(inputs: Any) -> np.ndarray:
 
 
 class Traced(Deployed):
-    """A deployed model in which each input of the estimator follows one raw column.
+    """A deployed model in which each input of the estimator follows one raw column, or is hidden.
 
     Args:
         link: The inner estimator's last stage.
+        is_used: Flags the estimator's inputs that its predictions depend on.
         encode: Turns the estimator's input into the numbers that it works on.
         native_levels: The estimator's own categorical inputs, and the values that it knows.
         native_codes: Codes that such inputs may take, if there is no `data` to show them all.
         dtype_levels: The values that it knows for each input of dtype "category", in order.
+        must_be_affine: Whether bins and monotone steps are to be hidden too.
     """
 
     def __init__(
@@ -46,30 +52,40 @@ class Traced(Deployed):
         parts: Unwrapped,
         data: Any,
         link: Link,
+        is_used: np.ndarray,
         encode: Callable[[Any], np.ndarray] = as_numbers,
         native_levels: Mapping[int, Sequence[Any]] | None = None,
         native_codes: Mapping[int, Sequence[int]] | None = None,
         dtype_levels: Sequence[Sequence[Any]] = (),
+        must_be_affine: bool = False,
     ) -> None:
         self._steps, self._encode = parts.steps, encode
         self.link, (width, names) = link.inside(parts), parts.columns()
         name = type(parts.estimator).__name__
-        self.signals = trace(parts.steps, [Signal(position) for position in range(width)])
+        self._is_used, self._branches = is_used, list[Branch]()
+        self.signals = trace(parts.steps, list(map(Signal, range(width))), self._branches)
         if len(self.signals) != (taken := input_columns(parts.estimator)[0]):
             raise UnreadableError(
                 f"Cannot see through this Pipeline: its steps seem to give {len(self.signals)} "
                 f"columns, but {name} takes {taken}."
             )
+        if must_be_affine:
+            self.signals = list(map(self._unless_bent, self.signals))
+        self.hidden = Hidden.of(self.signals, self._branches, is_used)
+        seen = {at: s for at, s in enumerate(self.signals) if not self.hidden.is_hidden[at]}
+        if not seen:
+            raise UnreadableError(" ".join(dict.fromkeys(b.refusal for b in self.hidden.branches)))
         # An imputer's text for missing values is not a level to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
             s.source: [level for level in s.levels if data is not None or level != s.placeholder]
-            for s in {s.source: s for s in self.signals if s.levels is not None}.values()
+            for s in {s.source: s for s in seen.values() if s.levels is not None}.values()
             if s.levels is not None
         }
         codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
         for position, known in {**(native_levels or {}), **codes}.items():
-            levels.setdefault(self.signals[position].source, known)
-        read = {signal.source for signal in self.signals}
+            if position in seen and seen[position].edges is None:
+                levels.setdefault(seen[position].source, known)
+        read = {signal.source for signal in seen.values()}
         raw = [signal.source for signal in self.signals if signal.is_raw]
         super().__init__(
             model,
@@ -82,12 +98,43 @@ class Traced(Deployed):
             fingerprint=Fingerprint([model, *parts.steps, parts.estimator]),
         )
 
+    def _unless_bent(self, signal: Signal) -> Signal:
+        if signal.bent_by is None or signal.levels is not None or signal.is_opaque:
+            return signal
+        refusal = f"Cannot see through the step {signal.bent_by} with more than two classes."
+        self._branches.append(Branch(None, frozenset([signal.source]), refusal))
+        return replace(signal, branches=(*signal.branches, self._branches[-1]))
+
+    def with_frozen(self, columns: Collection[int]) -> Traced:
+        """The same model, with the user's own code hidden where it reads only these columns."""
+        hidden = Hidden.of(self.signals, self._branches, self._is_used, columns)
+        if hidden.is_hidden.all():
+            return self
+        traced = copy.copy(self)
+        traced.hidden = hidden
+        return traced
+
+    def hidden_values(self, table: TableInputs, rows: np.ndarray) -> sparse.csr_array:
+        """(rows, needed) what the hidden inputs hold, which no allowed change moves."""
+        needed, size = self.hidden.needed, max(1, PROBE_CELLS // len(self.signals))
+        parts = []
+        for start in range(0, len(rows), size):
+            some = table.for_model(table.frame.take(rows[start : start + size]), self.by_name)
+            parts.append(sparse.csr_array(self._transform(some)[:, needed]))
+        return sparse.vstack(parts, format="csr")
+
+    def for_first_row(self, form: Any, table: TableInputs) -> Any:
+        """`form` with the hidden inputs that probes have."""
+        if len(self.hidden.needed) == 0:
+            return form
+        return form.given(self.hidden_values(table, np.zeros(1, int)).toarray()[0])
+
     @property
     def has_steps(self) -> bool:
         return bool(self._steps)
 
     def prober(self, table: TableInputs, in_double: bool = False) -> Prober:
-        return Prober(table, self.signals, self._transform, self.by_name, in_double)
+        return Prober(table, self.signals, self.hidden, self._transform, self.by_name, in_double)
 
     def estimator_input(self, table: TableInputs) -> Any:
         """The table's first row, as the steps hand it to the estimator."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+from collections import ChainMap
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,6 +21,7 @@ from .leaf_boxes import LeafBoxes
 from .ranks import Ranks
 from .readers import read_trees
 from .recode import merge_blocks, read_through, recode
+from .settled import HiddenSplits
 from .tree_model import TreeModel
 
 PROBES = 200
@@ -33,8 +36,9 @@ def read_forest(model: Any, data: Any) -> ReadableModel:
             "rows that have them all."
         )
     categories = trees.levels, trees.codes, trees.dtype_levels
-    deployed = Traced(model, parts, data, trees.link, trees.encode, *categories)
-    return ReadableModel(deployed, partial(RawForest, trees, deployed, known_cuts={}), data)
+    is_used = np.isin(np.arange(trees.ensemble.width), trees.ensemble.nodes["feature"])
+    deployed = Traced(model, parts, data, trees.link, is_used, trees.encode, *categories)
+    return ReadableModel(deployed, partial(RawForest, trees, known_cuts={}), data)
 
 
 class RawForest:
@@ -60,20 +64,29 @@ class RawForest:
                 known_cuts[key] = prober.raw_cuts(inputs, cuts)
             return known_cuts[key]
 
-        is_plain = all(signal.is_raw or signal.levels is not None for signal in deployed.signals)
+        visible = np.flatnonzero(sources >= 0)
+        signals = [deployed.signals[position] for position in visible]
+        is_plain = all(signal.is_raw or signal.levels is not None for signal in signals)
         read = trees.ensemble
-        tables = prober.tables()
+        read = trees.adapt(read, deployed.estimator_input(table)) if trees.adapt else read
+        self._hidden = HiddenSplits.of(read, deployed.hidden.needed)
+        tables, when_missing = prober.tables(), prober.when_missing(missing_columns)
+        # A bin is a level whose code is its last value, and a missing number is the lowest one.
+        bins = {
+            at: (np.r_[MISSING, ends], np.r_[when_missing.get(at, values[0]), values])
+            for at, (ends, values) in prober.bins().items()
+        }
         self.ranks = Ranks.of(trees.ensemble, sources, tables)
         self._ranked = recode(
-            trees.adapt(read, deployed.estimator_input(table)) if trees.adapt else read,
+            self._hidden.bypassed(visible[0]),
             table.layout.width,
             sources,
-            self.ranks.tables(sources, tables),
-            prober.when_missing(missing_columns),
+            ChainMap(bins, self.ranks.tables(sources, tables)),  # type: ignore[arg-type]
+            when_missing,
             None if is_plain else raw_cuts,
         )
         self.in_single = np.zeros(table.layout.width, bool)
-        self.in_single[sources] = trees.in_single and is_plain
+        self.in_single[sources[visible]] = trees.in_single and is_plain
         self._merged: dict[tuple[tuple[Block, ...], bool], Ensemble] = {}
         self._check(deployed, table)
 
@@ -82,6 +95,11 @@ class RawForest:
 
     def rounding(self, table: TableInputs, points: np.ndarray) -> float:
         return 0.0
+
+    def given(self, hidden: np.ndarray) -> RawForest:
+        forest = copy.copy(self)
+        forest._ranked, forest._merged = self._hidden.settled(self._ranked, hidden), {}
+        return forest
 
     @cached_property
     def ensemble(self) -> Ensemble:
@@ -109,4 +127,5 @@ class RawForest:
         )
         points[random.integers(PROBES, size=len(sample)), sample["feature"]] = values
         points, true = deployed.ask_at_probes(table, points, random, table.columns_with_missing())
-        deployed.check_reading(self.outputs(np.nan_to_num(points, nan=MISSING)), true)
+        outputs = deployed.for_first_row(self, table).outputs(np.nan_to_num(points, nan=MISSING))
+        deployed.check_reading(outputs, true)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -76,7 +77,7 @@ def _come_closer(run: _ExactRun) -> tuple[Tensor, Tensor]:
     goal, scorer, allowed = run.goal, run.scorer, run.problem.allowed.take(run.rows)
 
     def confidence(points: Tensor) -> Tensor:
-        scores = scorer.deployed.link.scores(scorer.outputs(allowed, points))
+        scores = scorer.deployed.link.scores(scorer.outputs(points, run.rows))
         return goal.of_target(scores.confidence)
 
     points, steps = allowed.origin.clone(), torch.zeros_like(run.rows)
@@ -145,7 +146,13 @@ class _ExactRun:
             points = torch.from_numpy(reader.to_inputs(place, point))[None]
             return bool(self.goal.take(lanes[[place]]).met(self.scorer.ask(points, rows[[place]])))
 
-        solve_row = self.make_solver(self.scorer, reader, first, confirm)
+        def solve_alone(place: int, row: RowProblem, *rest: Any) -> Answer:
+            scorer = self.scorer.for_row(int(rows[place]))
+            return self.make_solver(scorer, reader, row, confirm)(place, row, *rest)
+
+        solve_row: SolveRow = solve_alone
+        if not self.scorer.has_hidden:
+            solve_row = self.make_solver(self.scorer, reader, first, confirm)
         posed_by_lane = zip(lanes.tolist(), chain([first], problems), strict=True)
         for place, (lane, posed) in enumerate(posed_by_lane):
             start, budget, answer = clock(), left[lane], Answer(None, math.inf, 0.0)

@@ -1,0 +1,1 @@
+"""The search of a linear model in which some columns pass through bins or monotone steps."""
