@@ -21,6 +21,7 @@ from ..models.network.targets import parse_target
 from ..problem.budget import Budget
 from ..problem.containers import image_part
 from ..problem.goal import Request
+from ..problem.labels import is_polars
 from ..projectors import Superpixels
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.hiding import Keep, hiding_in
@@ -242,7 +243,7 @@ class ConstrainedAttribution(Attribution):
             raise ValueError("special_tokens is for integer token ids, which these inputs are not.")
         if self._schema is None and has_codes(inputs):
             return CodedInputs(inputs, self.forward_func, as_extras(additional_forward_args))
-        if self._schema is None and not hasattr(inputs, "iloc"):
+        if self._schema is None and not hasattr(inputs, "iloc") and not is_polars(inputs):
             return TensorInputs(inputs)
         from ..inputs.network_table import NetworkTable
 

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .labels import as_pandas, is_polars
+
 
 def take_rows(values: Any, rows: np.ndarray) -> Any:
     if values is None:
@@ -43,6 +45,10 @@ def join_rows(parts: list[Any]) -> Any:
         from scipy import sparse
 
         return sparse.vstack(parts, first.format)
+    if is_polars(first):
+        import polars
+
+        return polars.concat(parts, how="vertical_relaxed")
     if hasattr(first, "iloc"):
         import pandas as pd
 
@@ -82,7 +88,7 @@ def as_cells(values: Any) -> list[Any]:
     """The first row's values, each of its own type."""
     if isinstance(values, tuple):
         return [cell for part in values for cell in as_cells(part)]
-    if hasattr(values, "iloc"):
+    if hasattr(values := as_pandas(values), "iloc"):
         return [column.iloc[0] for _, column in values.items()]
     return list(as_matrix(values)[0])
 

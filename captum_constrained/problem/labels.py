@@ -4,28 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 
 def is_polars(value: Any) -> bool:
     """Whether `value` is a polars DataFrame."""
     return type(value).__module__.startswith("polars.") and hasattr(value, "get_columns")
-
-
-def as_polars(frame: pd.DataFrame) -> Any:
-    """A pandas DataFrame as a polars one, with no need of pyarrow. Missing values become nulls."""
-    import polars
-
-    columns = []
-    for name, column in frame.items():
-        kind = None
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            kind = polars.Enum(column.dtype.categories.tolist())
-        is_native = isinstance(column.dtype, np.dtype) and column.dtype != object
-        cells = column.to_numpy() if is_native else column.to_numpy(object, na_value=None).tolist()
-        columns.append(polars.Series(str(name), cells, kind, nan_to_null=True))
-    return polars.DataFrame(columns)
 
 
 def as_pandas(value: Any) -> Any:

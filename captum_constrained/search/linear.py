@@ -84,7 +84,7 @@ class LinearSearch:
 
     def answer(self, conditions: Sequence[Condition]) -> Answer:
         best, bound, floors = Answer(None, math.inf, math.inf), math.inf, [0.0] * len(conditions)
-        if len(conditions) > 1:  # Then each is one contrast.
+        if len(conditions) > 1 and all(len(each.contrasts) == 1 for each in conditions):
             cuts = self._cuts(
                 np.frombuffer(b"".join(c.contrasts.data for c in conditions), CONTRAST)
             )

@@ -50,6 +50,11 @@ def holds_numbers(column: pd.Series) -> bool:
     return is_any_real_numeric_dtype(column.dtype)
 
 
+def holds_dates(column: pd.Series) -> bool:
+    """Whether a column is of dates, times or durations, which are carried along unchanged."""
+    return infer_dtype(column, skipna=True).startswith(("date", "time", "period"))
+
+
 def is_plain(dtype: Any) -> bool:
     """Whether `dtype` is one of NumPy's own number types."""
     return isinstance(dtype, np.dtype) and dtype.kind in "fiu"

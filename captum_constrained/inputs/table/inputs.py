@@ -14,10 +14,11 @@ import torch
 from torch import Tensor
 
 from ...problem.containers import take_rows
-from ...problem.labels import as_pandas
+from ...problem.labels import as_pandas, is_polars
 from ...problem.layout import Column, Layout
 from ...problem.tolerances import COARSE
-from .cells import as_frame, as_typed, holds_numbers, is_plain, written
+from .cells import as_frame, as_typed, holds_dates, holds_numbers, is_plain, written
+from .polars_frames import as_polars, with_changes
 from .schema import Schema
 
 # Added to the median, so that a missing value's stand-in differs from any likely filled value.
@@ -46,6 +47,7 @@ class TableInputs:
     REPEATS_ARGUMENTS = False
 
     def __init__(self, rows: Any, schema: Schema) -> None:
+        self._polars = rows if is_polars(rows) else None
         has_labels, rows = isinstance(rows, pd.DataFrame | pd.Series), as_pandas(rows)
         self._given, self.schema = rows, schema
         self._named = as_frame("inputs", rows)
@@ -145,6 +147,7 @@ class TableInputs:
                 raise ValueError(f"Column {key!r} of inputs should hold numbers: {error}") from None
         which, distinct = pd.factorize(column)
         is_read = position in self.used and key not in self.schema.unread
+        is_read &= key in self.schema.levels or not holds_dates(column)
         if not is_read and len(distinct) > MOST_CARRIED_LEVELS:
             self.carried[position] = {"": 0.0}
             return np.zeros(len(column))
@@ -206,6 +209,8 @@ class TableInputs:
     def restore(self, points: Tensor) -> Any:
         """`points`, one for each row, as the user's own type. Untouched cells are copied."""
         cells = self.changed(points)
+        if self._polars is not None:
+            return with_changes(self._polars, pd.DataFrame(cells), (points != self.origin).numpy())
         if self._is_frame:
             if isinstance(cells, np.ndarray):
                 return pd.DataFrame(cells, self.frame.index, self._named.columns, copy=False)
@@ -240,7 +245,8 @@ class TableInputs:
 
     def like(self, values: Tensor) -> Any:
         if self._is_frame:
-            return pd.DataFrame(values.numpy(), self.frame.index, self._named.columns)
+            frame = pd.DataFrame(values.numpy(), self.frame.index, self._named.columns)
+            return frame if self._polars is None else as_polars(frame, {}).fill_null(np.nan)
         return values.clone() if isinstance(self._given, Tensor) else values.numpy().copy()
 
     def as_tensors(self, values: Tensor) -> Any:

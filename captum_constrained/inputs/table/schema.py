@@ -16,7 +16,7 @@ from scipy.special import gammaln
 
 from ...errors import suggestion
 from ...problem.labels import as_pandas
-from .cells import as_frame, holds_numbers
+from .cells import as_frame, holds_dates, holds_numbers
 
 # 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
 BLOCK_CHANCE = 1e-3
@@ -98,7 +98,9 @@ class Schema:
         frame = frame[list(keys)] if keys else frame
         numbers, categories, narrowed = {}, dict(known), set()
         for key, column in frame.items():
-            if key in unread and not holds_numbers(column):
+            if (key in unread and not holds_numbers(column)) or (
+                holds_dates(column) and key not in known
+            ):
                 continue
             if key in known or not holds_numbers(column):
                 seen = _present(column.dropna().unique())

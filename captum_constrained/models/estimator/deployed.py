@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal
 
@@ -13,9 +13,9 @@ from joblib import parallel_config
 from torch import Tensor
 
 from ...inputs.table.inputs import TableInputs
+from ...inputs.table.polars_frames import as_polars
 from ...inputs.table.schema import Schema
 from ...problem.goal import Request, Scores, Task, label_columns, label_mask
-from ...problem.labels import as_polars
 from ...problem.layout import Layout
 from ..protocol import Description
 from .functions import OneProbability
@@ -35,7 +35,7 @@ class Deployed:
             the predicted class and 0 for the others.
         cutoff: Its decision rule, if that is known and is not "the most confident class".
         by_name: Whether it takes a frame with named columns.
-        in_polars: Whether that frame is a polars one.
+        polars_dtypes: If that frame is a polars one, its schema.
     """
 
     model: Any
@@ -47,7 +47,7 @@ class Deployed:
     schema: Schema
     by_name: bool
     fingerprint: Fingerprint
-    in_polars: bool = False
+    polars_dtypes: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         self.classes = None if self.classes is None else np.asarray(self.classes)
@@ -100,7 +100,7 @@ class Deployed:
     def as_given(self, table: TableInputs, changed: pd.DataFrame | np.ndarray) -> Any:
         """Rows that have the table's columns, as the model takes them."""
         rows = table.for_model(changed, self.by_name)
-        return as_polars(rows) if self.in_polars and self.by_name else rows
+        return as_polars(rows, self.polars_dtypes) if self.polars_dtypes and self.by_name else rows
 
     def score(
         self, table: TableInputs, changed: pd.DataFrame | np.ndarray, always_predict: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -58,14 +59,14 @@ class OpaqueModel:
             schema=schema,
             by_name=names is not None or (width is None and is_frame),
             fingerprint=Fingerprint([model]),
-            in_polars=is_polars(data),
+            polars_dtypes=data.schema if is_polars(data) else None,
         )
         self.table = None if data is None else TableInputs(_sample(data), schema)
         self.deployed = self._with_responses(parts.classes)
         self.scores, self.follows_confidence = None, parts.cutoff is None
         if (table := self.table) is not None:
             every = np.arange(len(table.origin))
-            self.scores = self.try_out(table, table.origin, every, with_predict=True)
+            self.scores = self.try_out(table, table.origin, every, with_predict=True, refusals=[])
             if self.scores.confidence.isnan().all():
                 self.deployed.score(table, table.frame)  # Raises the model's own error.
                 raise ValueError(f"{self.deployed.name} returns NaN for every row of data.")
@@ -101,22 +102,37 @@ class OpaqueModel:
 
     @contextmanager
     def opened(self, problem: FlatProblem, request: Request) -> Iterator[OpaqueScorer]:
-        yield OpaqueScorer(self, problem, request.target)
+        yield (scorer := OpaqueScorer(self, problem, request.target))
+        if scorer.refusals:
+            warnings.warn(
+                f"{self.deployed.name} refused {len(scorer.refusals)} changed rows, which were "
+                f"passed over. The first error was {scorer.refusals[0]}",
+                RuntimeWarning,
+                stacklevel=1,
+            )
 
     def try_out(
-        self, table: TableInputs, points: Tensor, rows: np.ndarray, with_predict: bool
+        self,
+        table: TableInputs,
+        points: Tensor,
+        rows: np.ndarray,
+        with_predict: bool,
+        refusals: list[str],
     ) -> Scores:
-        """The scores of points that the model may refuse, which are NaN for those."""
+        """The scores of points. One that the model refuses gets NaN, and adds to `refusals`."""
         # A function has no decision but the one that we read from its scores.
         with_predict &= not isinstance(self.deployed.model, Function)
         try:
             with np.errstate(all="ignore"):
                 return self.deployed.score(table, table.changed(points, rows), with_predict)
-        except REFUSALS:
+        except REFUSALS as error:
             if len(rows) == 1:
+                refusals.append(repr(error))
                 return self.deployed.no_scores(1)
         halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
-        return join_rows([self.try_out(table, points[h], rows[h], with_predict) for h in halves])
+        return join_rows(
+            [self.try_out(table, points[h], rows[h], with_predict, refusals) for h in halves]
+        )
 
 
 class OpaqueScorer:
@@ -124,7 +140,7 @@ class OpaqueScorer:
 
     def __init__(self, model: OpaqueModel, problem: FlatProblem, target: Tensor | None) -> None:
         assert isinstance(problem.inputs, TableInputs)
-        self.model, self.target = model, target
+        self.model, self.target, self.refusals = model, target, list[str]()
         self._table, self._rows = problem.inputs, problem.rows
         self.before = model.deployed.no_scores(0)
         if len(problem.rows):
@@ -141,7 +157,9 @@ class OpaqueScorer:
         return deployed.score(self._table, changed, not isinstance(deployed.model, Function))
 
     def try_out(self, points: Tensor, rows: Tensor, with_predict: bool) -> Scores:
-        return self.model.try_out(self._table, points, self._rows[rows].numpy(), with_predict)
+        return self.model.try_out(
+            self._table, points, self._rows[rows].numpy(), with_predict, self.refusals
+        )
 
     def examples(self) -> tuple[Tensor, Scores]:
         """Rows of `data` as points, NaN where they have no value to offer; and their scores."""

@@ -69,7 +69,8 @@ def plot_removal(row: Record, top: int) -> Figure:
     axes.bar_label(bars, fmt="%.3g", padding=3, fontsize=9)
     axes.margins(x=0.1)
     if not np.isnan(row.threshold[0]):
-        axes.axvline(row.threshold[0], color="0.3", linestyle="--", linewidth=1)
+        for end in (row.threshold, row.limit) if row.limit is not None else (row.threshold,):
+            axes.axvline(end[0], color="0.3", linestyle="--", linewidth=1)
     axes.set_xlabel(literal(f"confidence in {row.class_name(row.target[0])}"))
     removed = textwrap.wrap(f"{'Kept' if keeps else 'Removed'}: {listed or 'nothing'}", 70)
     axes.set_title(literal("\n".join(removed)), fontsize=10)
