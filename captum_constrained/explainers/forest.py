@@ -21,8 +21,8 @@ class ForestAttribution(ReadableAttribution):
     - "alternating" and "greedy" are Deutch and Frost's heuristics, with 30 iterations by default.
 
     Args:
-        model: A fitted tree, forest or booster from scikit-learn, XGBoost or LightGBM, bare or as
-            deployed: in a Pipeline, a search, a calibrator or a threshold classifier.
+        model: A fitted tree, forest or booster from scikit-learn, XGBoost, LightGBM or CatBoost,
+            bare or as deployed: in a Pipeline, a search, a calibrator or a threshold classifier.
         data: Rows like those it was trained on. Each column's scale, range, integrality and
             categories are learned from them and respected.
 

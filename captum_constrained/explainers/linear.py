@@ -18,7 +18,8 @@ class LinearAttribution(ReadableAttribution):
 
     Args:
         model: A fitted scikit-learn linear classifier or regressor, bare or as deployed: in a
-            Pipeline, a search, a calibrator or a threshold classifier.
+            Pipeline, a search, a calibrator or a threshold classifier. With two classes, or none,
+            it may stand behind bins and monotone steps.
         data: Rows like those it was trained on. Each column's scale, range, integrality and
             categories are learned from them and respected.
 

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, KBinsDiscretizer, OneHotEncoder
 from torch import nn
 
 import captum_constrained as cc
@@ -44,8 +44,9 @@ CODES = torch.tensor([[0], [1], [2], [1]])
 TOKENS = torch.tensor([[1, 2, 3, 4, 0], [5, 4, 6, 0, 0], [7, 3, 1, 8, 2], [2, 6, 8, 0, 0]])
 
 
-def encoded(last):
-    columns = make_column_transformer((OneHotEncoder(), ["home"]), remainder="passthrough")
+def encoded(last, *branches):
+    branches = (OneHotEncoder(), ["home"]), *branches
+    columns = make_column_transformer(*branches, remainder="passthrough")
     return make_pipeline(columns, last)
 
 
@@ -87,6 +88,9 @@ _trees, _line = RandomForestClassifier(5, max_depth=4, random_state=0), Logistic
 FOREST, LOGISTIC = Estimator(_trees, X, Y), Estimator(_line, X, Y)
 FRAME_FOREST = Estimator(encoded(_trees), FRAME, LABELS)
 FRAME_LOGISTIC = Estimator(encoded(_line), FRAME, LABELS)
+_bins = KBinsDiscretizer(4, strategy="uniform"), ["rate"]
+SCORECARD = Estimator(encoded(_line, _bins, (FunctionTransformer(np.sqrt), ["age"])), FRAME, LABELS)
+WAVY_FOREST = Estimator(encoded(_trees, (FunctionTransformer(np.sin), ["age"])), FRAME, LABELS)
 NEIGHBOURS, SMOOTH = Estimator(KNeighborsClassifier(), X, Y), Estimator(GaussianNB(), X, Y)
 FRAME_SMOOTH = Estimator(encoded(GaussianNB()), FRAME, LABELS)
 WORD_FOREST, WORD_LOGISTIC = Estimator(_trees, COUNTS, TOPICS), Estimator(_line, COUNTS, TOPICS)
@@ -141,6 +145,10 @@ CASES = {
     "linear": Case(Linear, LOGISTIC, X[:4], defaults=LINE),
     "linear_rules": Case(Linear, LOGISTIC, X[:4], **RULES, target=1, at_least=0.7),
     "linear_frame": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], norm=1),
+    "linear_scorecard": Case(partial(Linear, data=FRAME), SCORECARD, FRAME[:4]),
+    "forest_hidden": Case(
+        partial(Forest, data=FRAME), WAVY_FOREST, FRAME[:4], constraints=P.Frozen("age")
+    ),
     "table": Case(Table, NEIGHBOURS, X[:4], defaults=SCORES),
     "table_rules": Case(partial(Table, data=X), SMOOTH, X[:4], **RULES, target=1, at_least=0.7),
     "table_frame": Case(partial(Table, data=FRAME), FRAME_SMOOTH, FRAME[:4], target="good"),
