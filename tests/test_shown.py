@@ -46,7 +46,7 @@ def test_printed_values_typed_back_in_are_an_answer(fitted, rule):
         start, exact, typed = row.inputs.iloc[0], row.counterfactual.iloc[0], row.inputs.copy()
         for name, old, new in re.findall(r"\b([abc]) (\S+) -> ([^,;]+)", line):
             assert float(old) == start[name]
-            assert 1 <= (float(new) - start[name]) / (exact[name] - start[name]) <= 1.01
+            assert 1 <= (float(new) - start[name]) / (exact[name] - start[name]) <= 1.001 + 1e-12
             typed[name] = float(new)
             digits.append(len(re.sub(r"e.*|\D", "", new).strip("0")))
         assert model.predict_proba(typed)[0, 1] >= 0.8

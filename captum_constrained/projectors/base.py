@@ -6,7 +6,7 @@ import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 import torch
@@ -153,8 +153,15 @@ class Intersection(BuiltIn):
         return [repr(self.constraints)]
 
 
-# What `constraints=` takes: a projector, or a list of them, which may be nested.
-Constraints: TypeAlias = "Projector | Sequence[Constraints] | None"
+class Projects(Protocol):
+    """A user's projector, which need not be a subclass of `Projector`."""
+
+    def project(self, candidate: Tensor, origin: Tensor, /) -> Tensor: ...
+
+
+# What `constraints=` takes: a projector, or a list of them, which may be nested. The list
+# is of Any, because a type checker infers `list[object]` for one that mixes classes.
+Constraints: TypeAlias = "Projects | list[Any] | tuple[Constraints, ...] | None"
 
 
 def as_projectors(constraints: Any) -> list[Projector]:

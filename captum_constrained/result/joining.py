@@ -19,16 +19,19 @@ BLANKS = {"method": "", "why_not_exact": "", "limit": np.nan, "among": False}
 def joined(parts: Sequence[Result]) -> Result:
     if not parts:
         raise ValueError("parts is empty. Give at least one explanation to join.")
+    if not all(isinstance(part, Record) for part in parts):
+        raise TypeError("parts must hold explanations, as `explain` returns them.")
     if all(part.tokens is not None for part in parts):
         words = dict.fromkeys(word for part in parts for word in part.feature_names or ())
         ids = {word: number for number, word in enumerate(words)}
         parts = [_renumbered(part, ids) for part in parts]
     if len({part.kept_ids is None for part in parts}) > 1:
         raise ValueError("Only some of these explanations used Keep(), so they cannot be joined.")
-    for name in SHARED:
-        if any(getattr(part, name) != getattr(parts[0], name) for part in parts):
+    values = {name: _filled(parts, name) for name in SHARED + PER_ROW}
+    for name, (first, *others) in values.items():
+        if any(each != first if name in SHARED else _form(each) != _form(first) for each in others):
             raise ValueError(f"These explanations differ in {name}, so they cannot be joined.")
-    columns = {name: join_rows(_filled(parts, name)) for name in PER_ROW}
+    columns = {name: join_rows(values[name]) for name in PER_ROW}
     index = columns["index"]
     if not hasattr(parts[0].inputs, "iloc") and len(set(index.tolist())) < len(index):
         columns["index"] = np.arange(len(index))
@@ -45,6 +48,13 @@ def _filled(parts: Sequence[Record], name: str) -> list[Any]:
         np.full((len(part), *like.shape[1:]), BLANKS[name], like.dtype) if each is None else each
         for part, each in zip(parts, values, strict=True)
     ]
+
+
+def _form(values: Any) -> Any:
+    """The kind of container and the shape of a row."""
+    if isinstance(values, tuple):
+        return [_form(part) for part in values]
+    return sparse.issparse(values) or type(values), getattr(values, "shape", ())[1:]
 
 
 def _renumbered(texts: Result, ids: dict[Hashable, int]) -> Result:

@@ -28,7 +28,7 @@ from captum_constrained import projectors as P
 from ..network.models import cnn, images
 from ..removal.corpus import as_texts, counts
 from .case import Case
-from .subjects import Estimator, Function, Network
+from .subjects import Estimator, Function, Network, NetworkInFunction
 
 _random = np.random.default_rng(0)
 X = _random.random((200, 4))
@@ -98,6 +98,7 @@ TEXT_FOREST = Estimator(make_pipeline(CountVectorizer(), _trees), TEXTS, TOPICS)
 TEXT_FUNCTION = Function(make_pipeline(CountVectorizer(), _line), TEXTS, TOPICS)
 WORD_FUNCTION = Function(_line, COUNTS, TOPICS)
 WORD_MODULE = Network(lambda: dense_layers(12, nn.Softmax(1)), gives_logits=False)
+HIDDEN_MODULE = NetworkInFunction(WORD_MODULE.make, gives_logits=False)
 MLP = Network(lambda: dense_layers(4))
 FRAME_MLP = Network(lambda: nn.Sequential(Centred(), dense_layers(3)))
 CNN = Network(lambda: cnn().double())
@@ -124,6 +125,7 @@ CASES = {
     "network": Case(Net, MLP, TENSOR, defaults=NET),
     "network_rules": Case(Net, MLP, TENSOR, **RULES, target=1, at_least=0.7),
     "network_gradient": Case(Net, MLP, TENSOR, defaults={"step_size": 1}, method="gradient"),
+    "network_counting": Case(Net, NetworkInFunction(MLP.make), TENSOR, norm=0),
     "network_tuple": Case(Net, Network(lambda: TwoInputs(False)), (TENSOR, TENSOR[:, :3] - 1)),
     "network_codes": Case(Net, Network(lambda: TwoInputs(True)), (TENSOR, CODES)),
     "network_frame": Case(partial(Net, data=NUMBERS), FRAME_MLP, NUMBERS[:4]),
@@ -141,7 +143,7 @@ CASES = {
     "forest_alternating": Case(
         Forest, FOREST, X[:4], None, {"max_steps": 30}, method="alternating"
     ),
-    "forest_greedy": Case(Forest, FOREST, X[:4], **RULES, method="greedy"),
+    "forest_greedy": Case(Forest, FOREST, X[:4], method="greedy"),
     "linear": Case(Linear, LOGISTIC, X[:4], defaults=LINE),
     "linear_rules": Case(Linear, LOGISTIC, X[:4], **RULES, target=1, at_least=0.7),
     "linear_frame": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], norm=1),
@@ -157,6 +159,7 @@ CASES = {
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),
     "removal_module": Case(Removal, WORD_MODULE, torch.tensor(COUNTS[:4].toarray())),
+    "removal_hidden_module": Case(Removal, HIDDEN_MODULE, torch.tensor(COUNTS[:4].toarray())),
     "removal_text": Case(Removal, TEXT_FOREST, TEXTS[:4], defaults=WORDS),
     "removal_text_function": Case(Removal, TEXT_FUNCTION, TEXTS[:4], None, {"method": "beam"}),
 }

@@ -83,3 +83,10 @@ class Network:
                 for each in model.modules()
             ],
         )
+
+
+class NetworkInFunction(Network):
+    """The same, hidden in a function that calls it."""
+
+    def handed_over(self, model):
+        return lambda *inputs: model(*inputs)

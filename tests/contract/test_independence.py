@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from captum_constrained import driver
 
 from .case import assert_same, cells, differ
 from .cases import cases, every_case
-from .subjects import Function, Network
+from .subjects import Function, Network, NetworkInFunction
 
 networks = cases(lambda case: isinstance(case.subject, Network))
 
@@ -31,6 +32,16 @@ def test_a_row_does_not_depend_on_its_neighbours_or_on_earlier_calls(case):
         assert_same(case.explain(rows=rows), case.found[rows], tolerance)
     assert_same(case.explain(n_jobs=2), case.found, tolerance)
     assert_same(case.explain(), case.found)
+
+
+@every_case
+def test_threads_can_share_an_explainer(case):
+    model, explainer = case.fresh()
+    before = case.subject.state(model)
+    with ThreadPoolExecutor(2) as threads:
+        for found in threads.map(case.explain, [explainer] * 2):
+            assert_same(found, case.found)
+    assert case.subject.state(model) == before
 
 
 @every_case
@@ -80,7 +91,7 @@ def test_an_explainer_follows_a_refitted_model_and_a_result_does_not(case):
     assert repr(earlier) == repr(case.found)
 
 
-@cases(lambda case: not isinstance(case.subject, Function))
+@cases(lambda case: not isinstance(case.subject, Function | NetworkInFunction))
 def test_an_explainer_can_be_saved_and_copied(case):
     case.explain(rows=[0])
     for twin in (pickle.loads(pickle.dumps(case.shared[1])), copy.deepcopy(case.shared[1])):

@@ -70,6 +70,14 @@ def test_attribute_warns_at_the_callers_line_of_rows_that_fall_short(case):
 
 
 @every_case
+def test_progress_is_shown_only_on_request(case, capsys):
+    case.explain()
+    assert "Explaining" not in capsys.readouterr().err
+    case.explain(show_progress=True)
+    assert "Explaining: 100%" in capsys.readouterr().err
+
+
+@every_case
 def test_no_rows(case):
     nothing = case.explain(rows=[])
     assert len(nothing) == len(nothing.to_frame()) == nothing.summary().counts.sum() == 0

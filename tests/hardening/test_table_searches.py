@@ -1,13 +1,10 @@
-"""What users of similar tools have met, tried on every search over tables."""
+"""What users of similar tools have met, tried on the searches of forests and linear models."""
 
-import json
-import random
 from itertools import count
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
@@ -19,81 +16,6 @@ from .cases import logistic
 from .solvers import X, Y, every_method, exact_methods, fitted
 
 LOW = X[Y == 0][:6]
-
-
-@pytest.mark.parametrize("method", ["alternating", "greedy", "linear"])
-def test_successes_survive_json(method):
-    model, explain = fitted(method)
-    found = explain(X[:100], 1, at_least=0.6)
-    typed = np.array(json.loads(json.dumps(found.counterfactual.tolist())))
-    assert np.array_equal(model.predict_proba(typed)[:, 1] >= 0.6, found.success)
-    assert found.success.mean() > 0.9
-
-
-@every_method
-def test_frozen_cells_come_back_bit_identical(method):
-    rows = X + np.array([0, 0, 0, 16777216])
-    _, explain = fitted(method, X)
-    rows[:, 0], rows[:, 3] = 0.1, 16777217
-    found = explain(rows[:8], constraints=P.Frozen(0, 3))
-    assert found.counterfactual[:, [0, 3]].tobytes() == rows[:8, [0, 3]].tobytes()
-    assert (found.distance > 0).any()
-
-
-@every_method
-def test_a_start_out_of_range_is_moved_in_or_named_as_a_conflict(method):
-    _, explain = fitted(method)
-    row, rule = [[10, 0.5, 0.5, 0.5]], P.Bounds({0: (30, 40)})
-    moved = explain(row, 1, at_least=0.5, constraints=rule)
-    assert moved.counterfactual[0, 0] == 30 and moved.forced[0] and moved.success[0]
-    stuck = explain(row, 1, at_least=0.5, constraints=[rule, P.Frozen(0)])
-    assert stuck.status == "infeasible" and stuck.counterfactual.tolist() == row
-    assert "Bounds" in stuck.reason[0] and "Frozen(0)" in stuck.reason[0]
-
-
-class BelowTheDiagonal(P.Projector):
-    convex = True
-
-    def project(self, candidate, origin):
-        excess = (candidate[:, :1] - candidate[:, 1:2] - 0.9).clamp(min=0) / 2
-        return candidate + excess * candidate.new_tensor([-1, 1, 0, 0])
-
-
-CONSTRAINTS = {
-    "frozen": (P.Frozen(0), lambda new, d: d[:, 0] == 0),
-    "equal bounds": (P.Bounds({0: (LOW[:, 0], LOW[:, 0])}), lambda new, d: d[:, 0] == 0),
-    "bounds": (P.Bounds(0, 1), lambda new, d: ((new >= 0) & (new <= 1)).all(1)),
-    "increase_only": (P.IncreaseOnly(2), lambda new, d: d[:, 2] >= 0),
-    "decrease_only": (P.DecreaseOnly(0), lambda new, d: d[:, 0] <= 0),
-    "max_changed": (P.MaxChanged(1), lambda new, d: (d != 0).sum(1) <= 1),
-    "integer": (P.Integer(0), lambda new, d: new[:, 0] % 1 == 0),
-    "categories": (P.Categories({0: [0.25, 0.75]}), lambda new, d: new[:, 0] % 0.5 == 0.25),
-    "one_hot": (P.OneHot(0, 3), lambda new, d: (np.sort(new[:, [0, 3]]) == [0, 1]).all(1)),
-    "ball": (P.Ball(0.4), lambda new, d: np.linalg.norm(d, axis=1) <= 0.4 + 1e-9),
-    "linear": (P.Linear([1, 1, 0, 0], 0.1, change=True), lambda new, d: d[:, :2].sum(1) < 0.1001),
-    "convex": (P.Convex(lambda z: z[:, 0] ** 2 - 0.25), lambda new, d: abs(new[:, 0]) < 0.5001),
-    "removal": (P.Removal(0.6), lambda new, d: ((new == 0.6) | (d == 0)).all(1)),
-    "implies": (
-        [P.Integer(0), P.Implies({0: 1}, P.Frozen(1))],
-        lambda new, d: (new[:, 0] != 1) | (d[:, 1] == 0),
-    ),
-    "a user's own": (BelowTheDiagonal(), lambda new, d: new[:, 0] - new[:, 1] < 0.9001),
-}
-
-
-@every_method
-def test_each_constraint_is_obeyed_or_refused(method):
-    (model, explain), answers = fitted(method), {}
-    steps = 300 if method in ("exact", "linear") else 5
-    for name, (rule, holds) in CONSTRAINTS.items():
-        found = explain(LOW, 1, at_least=0.5, constraints=rule, max_steps=steps)
-        new = answers[name] = found.counterfactual
-        assert holds(new, new - LOW).all() and (found.success & (found.distance > 0)).any(), name
-        assert (model.predict_proba(new)[found.success, 1] >= 0.5).all(), name
-    assert np.array_equal(answers["frozen"], answers["equal bounds"])
-    for rule in (P.Pixels(2), P.Superpixels(2)):
-        with pytest.raises(ValueError, match="needs images"):
-            explain(LOW, constraints=rule)
 
 
 @exact_methods
@@ -174,18 +96,6 @@ def test_a_dear_twin_is_spared_by_a_linear_search(norm):
         explainer.explain([[0, 0]], scales=[1, 2])
 
 
-@every_method
-def test_no_random_state_is_carried_or_moved(method):
-    def states():
-        return random.getstate(), str(np.random.get_state()), torch.get_rng_state().tolist()
-
-    before = states()
-    _, explain = fitted(method)
-    first, _, again = (explain(rows, max_steps=20) for rows in (X[:5], X[5:9], X[:5]))
-    assert first.to_frame().equals(again.to_frame()) and states() == before
-    assert np.array_equal(first.counterfactual, again.counterfactual)
-
-
 @exact_methods
 @pytest.mark.parametrize("norm", [1, 2])
 def test_redundant_and_badly_scaled_rows_change_nothing(method, norm):
@@ -209,17 +119,6 @@ def test_a_solver_that_fails_proves_nothing(method, monkeypatch):
     found = explain(LOW, 1, constraints=rule, max_steps=50)
     assert "not_found" in found.status and "infeasible" not in found.status[true.success]
     assert (found.lower_bound <= true.lower_bound + 1e-9).all()
-
-
-@every_method
-def test_empty_cases(method):
-    _, explain = fitted(method)
-    free = explain(LOW).counterfactual
-    for rules in ([], P.MaxChanged(99)):
-        np.testing.assert_allclose(explain(LOW, constraints=rules).counterfactual, free, atol=1e-9)
-    assert set(explain(LOW, constraints=P.MaxChanged(0)).status) == {"infeasible"}
-    nothing = explain(X[:0], constraints=[P.MaxChanged(1), P.Ball(1.0), P.Linear([1, 1, 0, 0], 1)])
-    assert nothing.counterfactual.shape == (0, 4) and len(nothing.to_frame()) == 0
 
 
 def test_gaps_that_a_forest_sends_right():

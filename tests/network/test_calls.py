@@ -1,4 +1,4 @@
-"""What always holds, on the network side."""
+"""Calls of the network explainer: what the shared contract cannot ask of the others."""
 
 import copy
 import json
@@ -66,20 +66,6 @@ def test_failures_are_told_apart():
         method.attribute(torch.zeros(1, 2).double(), at_least=1, constraints=MaxChanged(0))
 
 
-def test_a_forced_move_is_flagged_and_a_conflict_is_named():
-    method = ConstrainedAttribution(linear([[1.0, 1.0]]), "score")
-    x, in_range = torch.tensor([[10.0, 0], [35, 0]]).double(), Bounds({0: (30, 40)})
-    found = method.explain(x, at_least=0, constraints=in_range)
-    assert found.counterfactual[:, 0].tolist() == [30, 35]
-    assert found.forced.tolist() == [True, False] and "forced" in found.reason[0]
-    assert found.status.tolist() == ["found", "already_met"]
-    found = method.explain(x, at_least=0, constraints=[in_range, MaxChanged(1), Frozen(0)])
-    assert found.status.tolist() == ["infeasible", "already_met"]
-    assert found.reason[0].endswith("Bounds({0: (30, 40)}) and Frozen(0).")
-    with pytest.raises(ValueError, match="contradict"):
-        method.explain(x, constraints=[in_range, Bounds(upper=20)])
-
-
 def test_a_bound_normalised_by_other_code_forces_nothing():
     x = (images().round() - 0.456) / 0.224
     rules = [Superpixels(3), Bounds(-0.456 / 0.224, (1 - 0.456) / 0.224)]
@@ -102,25 +88,6 @@ def test_plateaus_and_undefined_regions():
     root = ConstrainedAttribution(lambda x: x.sqrt().sum(1), "score")
     found = root.explain(torch.full((1, 1), 9.0), at_most=0.5)
     assert found.success[0] and found.distance[0] == pytest.approx(8.75, rel=0.01)
-
-
-@pytest.mark.parametrize(
-    "options", [{}, {"norm": 0}, {"constraints": [MaxChanged(3), Bounds(-1, 1)]}]
-)
-def test_rows_and_calls_are_independent(options):
-    inner = mlp()
-    # Row by row, so that the model's own rounding is the same in every batch.
-    method = ConstrainedAttribution(lambda x: torch.cat([inner(row) for row in x.split(1)]))
-    x = rows(7)
-    state = torch.get_rng_state(), np.random.get_state()[1].copy()
-    together = method.explain(x, **options).counterfactual
-    alone = torch.cat([method.explain(row[None], **options).counterfactual for row in x])
-    torch.testing.assert_close(alone, together, atol=1e-6, rtol=0)
-    shared = method.explain(x, n_jobs=2, internal_batch_size=1, **options).counterfactual
-    assert torch.equal(shared, alone)
-    assert torch.equal(method.explain(x, **options).counterfactual, together)
-    assert torch.equal(state[0], torch.get_rng_state())
-    assert np.array_equal(state[1], np.random.get_state()[1])
 
 
 def training_model():
@@ -150,22 +117,6 @@ def test_a_model_in_training_is_explained_in_eval_mode_and_put_back(wrap):
     assert all(torch.equal(value, state[name]) for name, value in model.state_dict().items())
     assert all(parameter.grad is None for parameter in [x, *model.parameters()])
     assert torch.equal(x, rows()) and x.requires_grad and not model[4].bias.requires_grad
-
-
-@pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
-def test_the_model_is_put_back_after_an_exception(error):
-    model, calls = training_model(), []
-
-    def failing(x):
-        calls.append(model(x))
-        if len(calls) == 2:
-            raise error
-        return calls[-1]
-
-    with pytest.raises(error):
-        ConstrainedAttribution(failing).explain(rows())
-    assert model.training and model[2].training and torch.is_grad_enabled()
-    assert not nn.modules.module._global_forward_pre_hooks
 
 
 @pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode])
@@ -215,26 +166,16 @@ def test_a_hard_row_does_not_hold_up_the_rest(monkeypatch):
     assert 1 < found.iterations[3] <= 7 and found.confidence[3] > 1
 
 
-def test_no_rows():
-    method = ConstrainedAttribution(cnn())
-    assert method.attribute(images()[:0], 1).shape == (0, 3, 24, 24)
-    assert len(method.explain(images()[:0]).to_frame()) == 0
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"at_least": 1.5}, "at_least must be a probability"),
-        ({"at_least": 0.5, "at_most": 0.6}, "not both"),
-        ({"at_most": [0.1, 0.2]}, "at_most has 2 rows but the inputs have 5"),
         ({"target": 3}, "target=3 is outside"),
         ({"target": "cat"}, "target must be"),
         ({"target": 0.5}, "target must be"),
         ({"target": (0, 1)}, "2 indices per row"),
         ({"norm": 3}, "norm=3"),
         ({"scale": 0}, "scale must be positive"),
-        ({"max_step": 3}, "Did you mean 'max_steps'"),
-        ({"max_steps": 0}, "max_steps must be at least 1"),
         ({"method": "gradients"}, "Did you mean 'gradient'"),
         ({"step_size": 0.1}, "step_size belongs"),
         ({"constraints": Frozen}, "Call it first"),

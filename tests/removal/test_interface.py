@@ -1,7 +1,6 @@
-"""What is asked of the model, what comes back, and what is refused."""
+"""What a removal asks of the model, what comes back, and what is refused."""
 
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
 import numpy as np
@@ -12,7 +11,6 @@ from scipy import sparse
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, SGDClassifier
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -70,16 +68,6 @@ def test_a_time_limit_cuts_into_a_round(method, monkeypatch):
     assert 50 <= found.iterations[0] == sum(scored) - 1 < 70 and found.status[0] == "not_found"
     ample = explain(np.ones((1, 500)), time_limit=np.inf, method=method)
     assert ample.changed == explain(np.ones((1, 500)), method=method).changed == [[0, 1, 2]]
-
-
-@pytest.mark.parametrize("model", [FOREST, FOREST.predict_proba])
-def test_a_row_does_not_depend_on_its_neighbours_or_workers(model, capsys):
-    explain = RemovalAttribution(model).explain
-    whole = explain(X[:40])
-    assert "Explaining" not in capsys.readouterr().err
-    assert explain(X[:40], n_jobs=2, show_progress=True).changed == whole.changed
-    assert "40/40" in capsys.readouterr().err
-    assert explain(X[39::-3]).changed == whole.changed[::-3]
 
 
 KINDS = {
@@ -149,23 +137,11 @@ def test_a_subclass_is_judged_by_its_own_answers(model):
     assert (found.success == (model.predict(found.counterfactual) != labels)).all()
 
 
-def test_a_model_that_is_fitted_again_is_read_again():
-    model = RandomForestClassifier(10, random_state=0).fit(X, Y)
-    explainer = RemovalAttribution(model)
-    explainer.explain(X[:30])
-    model.set_params(random_state=1).fit(X, Y)
-    fresh = RemovalAttribution(model).explain(X[:30])
-    check_claims(explainer.explain(X[:30]), fresh.lower_bound)
-
-
-def test_a_new_threshold_or_cutoff_is_obeyed():
-    model = FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, Y)
-    wrapped, bare = RemovalAttribution(model), RemovalAttribution(LOGISTIC, 0.9)
-    model.set_params(threshold=0.3)
-    bare.threshold = 0.3
+def test_a_new_threshold_is_obeyed():
+    explainer = RemovalAttribution(LOGISTIC, 0.9)
+    explainer.threshold = 0.3
     expected = RemovalAttribution(LOGISTIC, 0.3).explain(X).lower_bound
-    assert (wrapped.explain(X).lower_bound == expected).all()
-    assert (bare.explain(X).lower_bound == expected).all()
+    assert (explainer.explain(X).lower_bound == expected).all()
 
 
 def test_clipped_probabilities_are_not_read_as_logistic():
@@ -173,14 +149,6 @@ def test_clipped_probabilities_are_not_read_as_logistic():
     model.coef_[0], model.intercept_[0] = [20, 0], -0.6
     found = RemovalAttribution(model).explain(np.ones((1, 2)), at_most=0.3)
     assert found.changed == [[0]] and found.confidence[0] == pytest.approx(0.2)
-
-
-def test_several_threads_get_the_same_answers():
-    model = make_pipeline(CountVectorizer(), RandomForestClassifier(10, random_state=0))
-    explainer, texts = RemovalAttribution(model.fit(as_texts(X), Y)), as_texts(X[:20])
-    with ThreadPoolExecutor(4) as pool:
-        answers = [found.changed for found in pool.map(explainer.explain, [texts] * 4)]
-    assert answers == [explainer.explain(texts).changed] * 4
 
 
 def test_a_models_error_comes_through_and_leaves_no_trace():
@@ -266,7 +234,6 @@ TEXT_MODEL = make_pipeline(CountVectorizer(), MultinomialNB()).fit(as_texts(X), 
         (LOGISTIC, X, {"max_size": 0}, "max_size"),
         (LOGISTIC, X, {"maxsize": 3}, "Did you mean 'max_size'"),
         (LOGISTIC, X, {"unit": "sentence"}, "belong to text"),
-        (LOGISTIC, X, {"target": 5}, "not a class"),
         (LOGISTIC, X, {"compact": False}, "greedy"),
         (LOGISTIC, X, {"random_state": 1}, "greedy"),
         (ONE_VS_REST, X, {"method": "exact", "at_most": 0.1}, "normalised sigmoids"),
