@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 import pytest
+import torch
 
 import captum_constrained
-from captum_constrained import Explanation
+from captum_constrained import driver
 from captum_constrained.projectors import registry
 
 ROOT = Path(__file__).parents[1]
@@ -31,11 +32,22 @@ def test_examples(page, package, monkeypatch, capsys, tmp_path):
         pytest.importorskip(package)
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     monkeypatch.chdir(tmp_path)
-    names = {}
+    names, results, explain = {}, [], driver.explain
+    monkeypatch.setattr(
+        driver, "explain", lambda call: results.append(explain(call)) or results[-1]
+    )
     for needed, code in EXAMPLE.findall(PAGES[page]):
-        if needed in ("", package):
-            exec(code, names)
-    assert capsys.readouterr().out or isinstance(names["found"], Explanation)
+        if needed not in ("", package):
+            continue
+        results.clear()
+        torch.manual_seed(0)
+        exec(code, names)
+        printed = capsys.readouterr().out
+        assert printed or "print(" not in code
+        for promised in re.findall(r"^print\(.*\)  # (\[.*\])$", code, re.M):
+            assert promised in printed
+        if ".explain(" in code:  # An example shows an answer, and not a search that gave up.
+            assert any({"optimal", "found"} & set(found.status) for found in results), code
 
 
 def test_the_api_reference_has_every_public_name():

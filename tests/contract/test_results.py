@@ -60,13 +60,13 @@ def test_a_result_outlives_its_model_and_its_inputs(case):
 @every_case
 def test_it_states_the_question_and_prints_the_answer(case):
     found = case.found
-    assert found.question.startswith("What is the smallest change that")
+    assert "? Size is " in found.question
     if "constraints" in case.options:
         assert found.terms[0] != case.explain(constraints=[], max_steps=1).terms[0]
     lines = [line for line in repr(found).splitlines() if line.startswith("row ")]
     for row, line in zip(found, lines, strict=True):
         assert line.startswith(f"row {row.index[0]}: ") and row.status[0] in line
-        if row.feature_mask is None and len(row.changed[0]) <= 8:
+        if row.feature_mask is None and row.kept is None and len(row.changed[0]) <= 8:
             assert all(str(name) in line for name in row.changed[0])
         if row.predicted_after[0] != row.predicted[0]:
             assert f"now {row.decision_name(row.predicted_after[0])}" in line
@@ -81,7 +81,7 @@ def test_results_of_separate_calls_join_into_that_of_one(case):
     assert joined.index.tolist() == case.found.index.tolist()
     assert joined.question == case.found.question
     assert not differ(cells(joined.inputs), cells(case.inputs)).any()
-    counts = (each.summary().features.changed.to_dict() for each in (joined, case.found))
+    counts = (each.summary().features.iloc[:, 0].to_dict() for each in (joined, case.found))
     assert next(counts) == next(counts)
     assert repr(Explanation.joined(list(case.found))) == repr(case.found)
 

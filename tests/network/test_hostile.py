@@ -45,7 +45,9 @@ def test_gradients_that_are_not_finite(options, value, columns):
     assert found.counterfactual.isfinite().all() and found.attribution.isfinite().all()
     flipped = model(found.counterfactual).argmax(1) != model(x).argmax(1)
     assert found.success.tolist() == flipped.tolist() and "infeasible" not in found.status
-    assert found.success.mean() > 0.5 or columns == 6 or value == 1e300
+    # Plain steps have nothing but the gradient to follow. The other searches also try points.
+    is_lost = options == SEARCHES["paper"] and (columns == 6 or value == 1e300)
+    assert set(found.status) == {"not_found"} if is_lost else found.success.sum() >= 6
 
 
 @each_search

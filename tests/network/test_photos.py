@@ -21,5 +21,8 @@ def test_example_3_4(data, resnet18):
     with torch.no_grad():
         assert (resnet18(found.counterfactual).softmax(1)[:, 299] <= 0.15).all()
     assert found.counterfactual.min() >= 0 and found.counterfactual.max() <= 1
-    assert [len(regions) for regions in found.changed] == [10, 10]
+    moved = (found.counterfactual != meerkats).any(1, keepdim=True).expand_as(found.feature_mask)
+    for regions, labels, pixels in zip(found.changed, found.feature_mask, moved, strict=True):
+        assert labels[pixels].unique().tolist() == sorted(regions) and len(regions) <= 10
+        assert pixels.float().mean() < 0.5
     assert (found.distance < method.explain(meerkats, refine=False, **options).distance).all()

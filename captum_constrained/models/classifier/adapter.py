@@ -94,7 +94,8 @@ class Classifier:
             sums_to_one = ((self.before.confidence.sum(1) - 1).abs() < SINGLE_NOISE).all()
             threshold = 0.0 if responder.is_margin else 0.5 if sums_to_one else None
         if threshold is None:
-            return Description(classes)
+            own = self.box.cutoff
+            return Description(classes, cutoff=own.in_words(classes) if own else "")
         cutoff = f"The model predicts {classes[1]} from a score of {threshold:.6g}."
         return Description(classes, None, cutoff, threshold)
 

@@ -46,6 +46,7 @@ class WhiteBox:
         vectorizer: Its first step, if that turns text into counts.
         tail: The model after its vectorizer, if that can be called by itself.
         reads_columns: Whether it is known to take a table, and so no list of strings.
+        cutoff: Its own decision rule, if that is known and is not "the most probable class".
         doubt: How close its top two scores must be for its `predict` to have to decide.
     """
 
@@ -72,7 +73,7 @@ class WhiteBox:
             entrance, FunctionTransformer
         )
         self.fingerprint = Fingerprint([model, reader, *steps, estimator])
-        self.doubt = math.inf
+        self.doubt, self.cutoff = math.inf, self._parts.cutoff if self._parts else None
         if self._parts and not self._parts.cutoff:
             name = _public_name(type(self._parts.estimator))
             if name.startswith(VOTING) and not self._parts.calibrate:

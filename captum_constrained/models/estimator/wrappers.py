@@ -23,6 +23,7 @@ from ...errors import UnreadableError
 from .natives import input_columns, revision
 
 ALSO_WATCHED = ("_Booster", "_predictors", "func", "inverse_func")
+MOST_WEIGHTS_COMPARED = 20_000  # More would slow every call. Larger arrays are watched by identity.
 CUTOFF_SETTINGS = frozenset({"threshold", "best_threshold_", "pos_label", "response_method"})
 # Fitted copies come before the templates that they were made from.
 NESTED_IN = (
@@ -40,6 +41,10 @@ class Cutoff:
     column: int
     level: float
     on_raw_score: bool
+
+    def in_words(self, classes: np.ndarray) -> str:
+        score = "a decision score" if self.on_raw_score else "a confidence"
+        return f"The model predicts {classes[self.column]} from {score} of {self.level:.6g}."
 
 
 @dataclass
@@ -68,7 +73,7 @@ class Unwrapped:
 
 
 class Fingerprint:
-    """Detects a refit, which replaces or lengthens fitted attributes, and a moved cutoff."""
+    """Detects a refit, which replaces or lengthens attributes; a moved cutoff; edited weights."""
 
     def __init__(self, estimators: list[Any]) -> None:
         self._estimators = list({id(x): x for one in estimators for x in layers(one)}.values())
@@ -85,7 +90,9 @@ class Fingerprint:
             held = getattr(estimator, "__dict__", {})
             marks.append(revision(estimator))
             for name, value in held.items():
-                if name in CUTOFF_SETTINGS:
+                if name in ("coef_", "intercept_") and np.size(value) <= MOST_WEIGHTS_COMPARED:
+                    marks.append(np.asarray(getattr(value, "data", value)).tobytes())
+                elif name in CUTOFF_SETTINGS:
                     marks.append(str(value))
                 elif (name.endswith("_") or name in ALSO_WATCHED) and not np.isscalar(value):
                     values.append(value)
