@@ -60,7 +60,7 @@ def test_a_result_outlives_its_model_and_its_inputs(case):
 @every_case
 def test_it_states_the_question_and_prints_the_answer(case):
     found = case.found
-    assert "? Size is " in found.question
+    assert found.question.startswith("What ") and " Size is " in found.question
     if "constraints" in case.options:
         assert found.terms[0] != case.explain(constraints=[], max_steps=1).terms[0]
     lines = [line for line in repr(found).splitlines() if line.startswith("row ")]

@@ -62,11 +62,7 @@ class Deployed:
         classes, cutoff = self.classes, self.cutoff
         if classes is None:
             return Description(class_names={0: "prediction"})
-        if cutoff is None:
-            return Description(classes)
-        score = "a decision score" if cutoff.on_raw_score else "a confidence"
-        words = f"The model predicts {classes[cutoff.column]} from {score} of {cutoff.level:.6g}."
-        return Description(classes, cutoff=words)
+        return Description(classes, cutoff=cutoff.in_words(classes) if cutoff else "")
 
     def request(self, target: Any, at_least: Any, at_most: Any, layout: Layout) -> Request:
         """Check a call's goal against what this model can answer."""
