@@ -28,7 +28,7 @@ from captum_constrained import projectors as P
 from ..network.models import cnn, images
 from ..removal.corpus import as_texts, counts
 from .case import Case
-from .subjects import Estimator, Function, Network, NetworkInFunction
+from .subjects import Estimator, Function, Network, NetworkInFunction, NetworkInPipeline
 
 _random = np.random.default_rng(0)
 X = _random.random((200, 4))
@@ -39,6 +39,7 @@ FRAME = NUMBERS.assign(home=np.where(X[:, 3] > 0.5, "owner", "renter"))
 LABELS = np.array(["bad", "good"])[Y]
 COUNTS, TOPICS = counts(0)
 TEXTS = as_texts(COUNTS)
+WORD_FRAME = pd.DataFrame(COUNTS.toarray().astype(int)).add_prefix("word")
 TENSOR = torch.tensor(X[:4])
 CODES = torch.tensor([[0], [1], [2], [1]])
 TOKENS = torch.tensor([[1, 2, 3, 4, 0], [5, 4, 6, 0, 0], [7, 3, 1, 8, 2], [2, 6, 8, 0, 0]])
@@ -56,6 +57,12 @@ def dense_layers(width, *ending):
     layers[-1].weight.data *= 6
     layers[-1].bias.requires_grad_(False)
     return nn.Sequential(*layers, *ending).double()
+
+
+def small_bert():
+    from ..removal.test_hugging_face import small_pipeline  # Slow to import.
+
+    return small_pipeline("bert", 3)
 
 
 class Centred(nn.Module):
@@ -157,10 +164,13 @@ CASES = {
     "table_exact": Case(partial(Table, data=FRAME), FRAME_FOREST, FRAME[:4], defaults=TREES),
     "removal_sparse": Case(Removal, WORD_FOREST, COUNTS[:4], defaults={"max_steps": 30_000}),
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
+    "removal_frame": Case(Removal, Estimator(_line, WORD_FRAME, TOPICS), WORD_FRAME[:4]),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),
     "removal_module": Case(Removal, WORD_MODULE, torch.tensor(COUNTS[:4].toarray())),
     "removal_hidden_module": Case(Removal, HIDDEN_MODULE, torch.tensor(COUNTS[:4].toarray())),
     "removal_text": Case(Removal, TEXT_FOREST, TEXTS[:4], defaults=WORDS),
+    "removal_series": Case(Removal, TEXT_FOREST, pd.Series(TEXTS[:4], list("abcd"))),
+    "removal_pipeline": Case(Removal, NetworkInPipeline(small_bert), [f"{t} ." for t in TEXTS[:4]]),
     "removal_text_function": Case(Removal, TEXT_FUNCTION, TEXTS[:4], None, {"method": "beam"}),
 }
 
