@@ -17,6 +17,8 @@ NUMBERS = {
     "count": lambda random: random.choice(12, SEEN, replace=False),
     "flag": lambda random: np.arange(2),
     "small": lambda random: random.integers(-100, 100, SEEN, np.int8),
+    "byte": lambda random: random.integers(0, 256, SEEN, np.uint8),
+    "short": lambda random: random.integers(-500, 30_000, SEEN, np.int16),
     "signed": lambda random: np.r_[-1, 0, random.integers(-50, 50, SEEN - 2)],
     "real": lambda random: random.normal(size=SEEN),
     "tiny": lambda random: 1e-6 * random.normal(size=SEEN),

@@ -1,4 +1,8 @@
-"""A random model of any supported family, fitted and wrapped as it might be deployed."""
+"""A random model of any supported family, fitted and wrapped as it might be deployed.
+
+To add a family, list it in `BOOSTERS` if it takes gaps and categories by itself, in `LINEAR` if
+`LinearAttribution` reads it, and otherwise in `FORESTS`.
+"""
 
 import numpy as np
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -6,6 +10,9 @@ from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.base import is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.feature_selection import SelectPercentile, f_classif, f_regression
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
@@ -13,8 +20,8 @@ from sklearn.model_selection import (
     GridSearchCV,
     TunedThresholdClassifierCV,
 )
-from sklearn.pipeline import make_pipeline
-from xgboost import XGBClassifier, XGBRegressor
+from sklearn.pipeline import make_pipeline, make_union
+from xgboost import XGBClassifier, XGBRegressor, XGBRFClassifier
 
 SMALL = {"n_estimators": 6, "max_depth": 3}
 HIST = {"max_iter": 6, "max_depth": 3, "learning_rate": 0.5, "categorical_features": "from_dtype"}
@@ -25,10 +32,14 @@ BOOSTERS = [
     lambda: ensemble.HistGradientBoostingRegressor(**HIST),
     lambda: XGBClassifier(**XGB),
     lambda: XGBClassifier(**XGB, tree_method="approx", max_cat_to_onehot=1),
+    lambda: XGBClassifier(**XGB, booster="dart", rate_drop=0.3),
+    lambda: XGBRFClassifier(**XGB),
     lambda: XGBRegressor(**XGB),
     lambda: LGBMClassifier(**LGBM),
     lambda: LGBMClassifier(**LGBM, zero_as_missing=True),
     lambda: LGBMClassifier(**LGBM, use_missing=False, extra_trees=True),
+    lambda: LGBMClassifier(**LGBM, boosting_type="rf", subsample=0.7, subsample_freq=1),
+    lambda: LGBMClassifier(**LGBM, boosting_type="dart", sigmoid=2),
     lambda: LGBMRegressor(**LGBM),
 ]
 FORESTS = [
@@ -39,25 +50,38 @@ FORESTS = [
     lambda: ensemble.RandomForestRegressor(**SMALL),
     lambda: ensemble.ExtraTreesClassifier(**SMALL),
     lambda: ensemble.GradientBoostingClassifier(**SMALL, learning_rate=0.5),
+    lambda: ensemble.ExtraTreesRegressor(**SMALL),
+    lambda: ensemble.GradientBoostingClassifier(**SMALL, n_iter_no_change=1, tol=0.03),
     lambda: ensemble.GradientBoostingRegressor(**SMALL, learning_rate=0.5),
 ]
 LINEAR = [
     linear_model.LogisticRegression,
-    linear_model.LogisticRegression,
+    lambda: linear_model.LogisticRegression(C=100, class_weight="balanced"),
+    linear_model.Perceptron,
+    lambda: LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1),
     linear_model.RidgeClassifier,
     lambda: linear_model.SGDClassifier(loss="log_loss", alpha=0.01),
     svm.LinearSVC,
     linear_model.LinearRegression,
     linear_model.Ridge,
+    lambda: linear_model.Lasso(0.01),
 ]
 AFFINE = [preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.RobustScaler]
 MONOTONE = [
     *[lambda: "passthrough"] * 4,
     *AFFINE,
     lambda: preprocessing.QuantileTransformer(n_quantiles=20),
+    preprocessing.MaxAbsScaler,
+    lambda: make_pipeline(preprocessing.StandardScaler(), preprocessing.PowerTransformer()),
+    lambda: make_union(preprocessing.MinMaxScaler(), preprocessing.RobustScaler()),
     lambda: preprocessing.FunctionTransformer(np.arcsinh),
 ]
+WITHOUT_GAPS = [
+    preprocessing.Binarizer,
+    lambda: preprocessing.KBinsDiscretizer(4, encode="ordinal", strategy="uniform"),
+]
 ENCODERS = [
+    lambda: preprocessing.OneHotEncoder(handle_unknown="ignore", drop="first"),
     lambda: preprocessing.OneHotEncoder(handle_unknown="ignore"),
     lambda: preprocessing.OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=4),
     lambda: preprocessing.OrdinalEncoder(
@@ -78,19 +102,20 @@ def random_model(random, columns, table, scores):
     if make in BOOSTERS and random.random() < 0.6:
         table = table.astype(dict.fromkeys(categories, "category")) if categories else table
     elif is_linear or categories or has_gaps or random.random() < 0.4:
-        numbers = random.choice(AFFINE if is_linear else MONOTONE)()
+        numbers = random.choice(AFFINE if is_linear else MONOTONE + WITHOUT_GAPS * (not has_gaps))()
         if has_gaps and not (takes_gaps and random.random() < 0.5):
             numbers = make_pipeline(SimpleImputer(add_indicator=random.random() < 0.5), numbers)
-        is_dense = "Hist" in type(model).__name__ or random.random() < 0.5
+        is_dense = type(model).__name__.startswith(("Hist", "LinearDisc")) or random.random() < 0.5
         step = make_column_transformer(
             (random.choice(ENCODERS)(), categories),
             remainder=numbers,
             sparse_threshold=0 if is_dense else 1,
         )
-        model = make_pipeline(step, model)
+        selector = SelectPercentile(f_classif if is_classifier(model) else f_regression, percentile=75)
+        model = make_pipeline(step, *[selector] * (not has_gaps and random.random() < 0.15), model)
     seeds = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeds, int(random.integers(2**31))))
-    return _wrapped(random, model, labels).fit(table, labels), table, is_linear
+    return _wrapped(random, model, table, labels).fit(table, labels), table, is_linear
 
 
 def _labels(random, model, scores):
@@ -101,13 +126,15 @@ def _labels(random, model, scores):
     return names[np.digitize(scores, edges)]
 
 
-def _wrapped(random, model, labels):
+def _wrapped(random, model, table, labels):
     if random.random() < 0.1:
         model = GridSearchCV(model, {}, cv=2)
     if not is_classifier(model) or len(set(labels)) > 2:
         return model
     if random.random() < 0.3:
-        method = random.choice(["sigmoid", "isotonic"])
+        method = random.choice(["sigmoid", "isotonic", "temperature"])
+        if random.random() < 0.3:
+            model = FrozenEstimator(model.fit(table, labels))
         model = CalibratedClassifierCV(model, method=str(method), cv=2, ensemble=False)
     positive, draw = random.choice(labels).item(), random.random()
     if draw < 0.15:

@@ -25,6 +25,7 @@ FAULTS = (
     "false infeasible",
     "false lower bound",
     "wrong distance",
+    "wrong class",
     "changed untouched cell",
     "refused",
     "exception",

@@ -7,7 +7,7 @@ than a claimed bound refutes the claim.
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -17,26 +17,28 @@ from captum_constrained import ForestAttribution, LinearAttribution
 
 from .columns import random_columns, scores
 from .models import random_model
-from .rules import differs, random_rules
+from .rules import Setting, differs, random_rules
 
 QUESTIONS, ROWS = 8, 25
+INDEX = np.arange(ROWS)[::-1] * 3
 SHORTFALLS = (0.002, 0.1, 1)  # Shares of a change that are taken back, to look for a cheaper one.
 TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Question:
-    """The rows of one call as positions in the grid, its arguments, and the tests of its rules."""
+    """One call.
+
+    Attributes:
+        rows: Its rows, as positions in the grid.
+        goal: Of `target`, `at_least` and `at_most`, those given, with a value for each row.
+        options: Its arguments.
+    """
 
     rows: np.ndarray
     goal: dict
-    norm: int
-    constraints: list
-    tests: list
-
-    @property
-    def options(self):
-        return {**self.goal, "norm": self.norm, "constraints": self.constraints}
+    rules: list
+    options: dict
 
 
 class Study:
@@ -56,6 +58,8 @@ class Study:
         places = np.indices(self.shape).reshape(len(columns), -1)
         typed = self.as_table([column.values for column in columns], places)
         self.grid, self.on_grid = typed, self.predictions(typed)
+        self.trained = np.ravel_multi_index([column.places for column in columns], self.shape)
+        self.keys = list(table) if self.by_name else list(range(len(columns)))
         self.scales = [column.spread if self.has_data else 1.0 for column in columns]
 
     def explainer(self):
@@ -87,40 +91,55 @@ class Study:
         return decisions, np.c_[-raw, raw] if raw.ndim == 1 else raw
 
     def question(self):
+        random, trained = self.random, self.trained
+        goal = self.random_goal()
+        # Rows that already meet the goal test little, so they are drawn less often.
+        is_met = self.meets({name: each[0] for name, each in goal.items()}, None, self.on_grid)
+        shares = np.where(is_met[trained], 0.05, 1)
+        rows = random.choice(trained, ROWS, p=shares / shares.sum())
+        cells = self.cells(self.inputs(rows))
+        rules = random_rules(Setting(random, self.columns, self.keys, cells, self.per_row))
+        options = {k: v[0] if len(set(v)) == 1 else self.per_row(v) for k, v in goal.items()}
+        options.update(norm=int(random.integers(3)), constraints=[r.projector for r in rules])
+        return Question(rows, goal, rules, options)
+
+    def random_goal(self):
+        """One goal for all rows, or at times one for each."""
         random, goal = self.random, {}
-        trained = np.ravel_multi_index([column.places for column in self.columns], self.shape)
-        rows = random.choice(trained, ROWS)
-        confidence = self.on_grid[1][trained]
+        count = ROWS if random.random() < 0.2 else 1
+        confidence, columns = self.on_grid[1][self.trained], np.zeros(count, int)
         if is_classifier(self.model) and random.random() < 0.75:
-            column = random.integers(confidence.shape[1])
-            goal["target"], confidence = self.model.classes_[column], confidence[:, column]
+            columns = random.integers(confidence.shape[1], size=count)
+            goal["target"] = self.model.classes_[columns]
         if not is_classifier(self.model) or random.random() < 0.5:
-            first, second = random.choice(confidence.ravel(), 2)
+            first, second = confidence[random.integers(len(confidence), size=(2, count)), columns]
             # A linear model's last digits vary with its batch, so only trees are asked for ties.
             is_tie = not self.is_linear and random.random() < 0.4
-            level = first if is_tie else 0.999 * (0.6 * first + 0.4 * second) + 0.0004
-            goal[str(random.choice(["at_least", "at_most"]))] = float(level)
-        rules = random_rules(random, self.columns, self.by_name)
-        projectors, tests = ([rule[part] for rule in rules] for part in (0, 1))
-        return Question(rows, goal, int(random.integers(3)), projectors, tests)
+            levels = first if is_tie else 0.999 * (0.6 * first + 0.4 * second) + 0.0004
+            goal[str(random.choice(["at_least", "at_most"]))] = levels
+        return {name: np.resize(values, ROWS).tolist() for name, values in goal.items()}
 
-    def inputs(self, question):
-        rows = self.grid.take(question.rows, axis=0)
-        return rows.set_axis(np.arange(ROWS)[::-1] * 3) if self.by_name else rows
+    def inputs(self, rows):
+        rows = self.grid.take(rows, axis=0)
+        return rows.set_axis(INDEX) if self.by_name else rows
 
-    def meets(self, question, row, predictions):
-        """Which of these predictions meet the goal of the grid's `row`."""
-        (decisions, confidence), goal = predictions, question.goal
-        label = goal.get("target", self.on_grid[0][row])
+    def per_row(self, values):
+        """For a DataFrame, a Series in another order."""
+        return pd.Series(values, INDEX).sort_index() if self.by_name else np.array(values)
+
+    def meets(self, goal, decision, predictions):
+        """Which of these predictions meet the goal of a row for which the model has decided so."""
+        decisions, confidence = predictions
+        label = goal.get("target", decision)
         if goal.keys() <= {"target"}:
             return decisions == label if goal else decisions != label
-        column = list(self.model.classes_).index(label) if is_classifier(self.model) else 0
-        values = confidence[:, column]
+        classes = list(getattr(self.model, "classes_", ()))
+        values = confidence[:, classes.index(label) if label in classes else 0]
         return (values >= goal.get("at_least", -np.inf)) & (values <= goal.get("at_most", np.inf))
 
     def sizes(self, question, new, old, leniently=False):
         """The distance from `old` to each of `new`; inf where the change is not allowed."""
-        parts, norm = [], question.norm
+        parts, norm = [], question.options["norm"]
         for column, scale, cells, cell in zip(self.columns, self.scales, new, old, strict=True):
             moved = differs(cells, cell)
             is_flat = column.is_category or norm == 0
@@ -128,8 +147,8 @@ class Study:
             steps = np.where(pd.isna(cells) | pd.isna(cell), np.inf, steps)
             parts.append(np.where(moved, steps ** max(norm, 1), 0))
         sizes = reduce(np.add, parts) ** (1 / max(norm, 1))
-        for test in question.tests:
-            test = getattr(test, "leniently", test) if leniently else test
+        for rule in question.rules:
+            test = rule.leniently if leniently and rule.leniently else rule.test
             sizes = np.where(test(new, old), sizes, np.inf)
         return sizes
 
@@ -161,27 +180,31 @@ class Study:
 
     def faults(self, question, found):
         """What is amiss with each row of a result."""
-        inputs = self.inputs(question)
+        inputs = self.inputs(question.rows)
         old, new = self.cells(inputs), self.cells(found.counterfactual)
         after = self.predictions(found.counterfactual)
         short = self.as_table(self.short_of(new, old).reshape(-1, len(self.columns)).T)
         at_short = [part.reshape(ROWS, -1, *part.shape[1:]) for part in self.predictions(short)]
         short = self.cells(short).reshape(ROWS, -1, len(self.columns))
-        keys = list(self.table) if self.by_name else range(len(self.columns))
         for n, row in enumerate(question.rows):
+            goal = {name: values[n] for name, values in question.goal.items()}
+            meets = partial(self.meets, goal, self.on_grid[0][row])
             on_grid = self.sizes(question, self.mesh, old[n]).ravel()
             nearby = self.sizes(question, short[n].T, old[n])
             smallest = min(
-                on_grid[self.meets(question, row, self.on_grid)].min(initial=np.inf),
-                nearby[self.meets(question, row, [p[n] for p in at_short])].min(initial=np.inf),
+                on_grid[meets(self.on_grid)].min(initial=np.inf),
+                nearby[meets([p[n] for p in at_short])].min(initial=np.inf),
             )
             size = self.sizes(question, new[n, :, None], old[n], leniently=True)[0]
             status, most = found.status[n], smallest * (1 + TOLERANCE)
-            moved = {key for key, a, b in zip(keys, new[n], old[n], strict=True) if differs(a, b)}
+            moved = {key for key, a, b in zip(self.keys, new[n], old[n], strict=True) if differs(a, b)}
             success, is_legal = found.success[n], size < np.inf and self.is_possible(new[n])
             amiss = {
                 "changed untouched cell": not moved <= set(found.changed[n]),
-                "false success": success and not self.meets(question, row, after)[n],
+                "wrong class": is_classifier(self.model)
+                and (found.predicted[n], found.predicted_after[n])
+                != (self.on_grid[0][row], after[0][n]),
+                "false success": success and not meets(after)[n],
                 "broken constraint": success and not is_legal,
                 "wrong distance": success
                 and is_legal
@@ -207,7 +230,7 @@ def check(seed):
     results = []
     for number, question in enumerate(questions):
         try:
-            found = explainer.explain(study.inputs(question), **question.options)
+            found = explainer.explain(study.inputs(question.rows), **question.options)
         except ValueError as error:
             results += [("no answer", ["refused"], f"question {number}: {error}")] * ROWS
             continue
