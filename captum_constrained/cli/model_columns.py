@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..models.estimator.lineage import Signal, trace
+from ..models.estimator.lineage import Signal, dropped_categories, trace
 from ..models.estimator.wrappers import unwrap
 from ..models.trees.readers import read_trees
 from .lightgbm_columns import category_lists
@@ -25,7 +25,8 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
     native = _native_categories(parts.estimator, sheet, [names[s.source] for s in signals])
     # An encoder's output is a code, whatever the booster takes it for.
     native = {signals[at].source: known for at, known in native.items() if signals[at].is_raw}
-    categories = {**native, **{s.source: s.levels for s in signals if s.levels is not None}}
+    taken_in = [*dropped_categories(parts.steps, len(names)), *signals]
+    categories = {**native, **{s.source: s.levels for s in taken_in if s.levels is not None}}
     sheet.keep_cases([*model.classes_, *chain(*categories.values())])
     read, rows = {signal.source for signal in signals}, {}
     for position, name in enumerate(names):

@@ -161,7 +161,7 @@ class FlatProblem:
     def fields(self, outcome: Outcome, signed: bool) -> dict[str, Any]:
         inputs, allowed, points = self.inputs, self.allowed, outcome.attempt.points
         feature_mask = self._feature_mask()
-        delta = points - allowed.origin
+        delta = allowed.change(points)
         if self.distance.flat is not None:
             is_label = allowed.layout.is_text
             is_label = is_label if allowed.missing is None else is_label | allowed.missing

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import Literal
 
 import torch
@@ -153,8 +152,6 @@ class AllowedSet:
                 legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
                 self.choices[column] = Choices(choices.values, choices.open & legal)
         self._settle_missing()
-        for case in chain.from_iterable(self.either):
-            case.remainder = self.remainder
         if self.make_replacement is not None:
             self.replacement = self.layout.rounded(self.make_replacement(self))
             self.make_replacement = None
@@ -240,7 +237,8 @@ class AllowedSet:
         outside = self.origin < rounded if inward > 0 else self.origin > rounded
         if not outside.any():
             return rounded
-        eps = self.layout.eps * (2 if self.layout.eps <= SINGLE_EPS else 0.5)
+        eps = self.layout.feature_eps
+        eps = eps * torch.where(eps <= SINGLE_EPS, 2, 0.5)
         close = (self.origin - bound).abs() <= eps * self.origin.abs()
         close &= (self.origin.abs() <= LARGE) | (self.origin != self.origin.round())
         return torch.where(outside & close, self.origin, rounded)
@@ -252,6 +250,11 @@ class AllowedSet:
             -unbounded if self.lower is None else self.lower,
             unbounded if self.upper is None else self.upper,
         )
+
+    def change(self, points: Tensor) -> Tensor:
+        """(N, D) how far `points` are from the user's own values."""
+        change = points - self.origin
+        return change if self.remainder is None else change - self.remainder * (change != 0)
 
     def clipped(self, points: Tensor) -> Tensor:
         if self.lower is None and self.upper is None:

@@ -84,7 +84,7 @@ class Distance:
 
     def steps(self, allowed: AllowedSet, points: Tensor) -> Tensor:
         """(N, D) scaled changes, in which a changed category adds up to a cost of 1."""
-        change = points - allowed.origin
+        change = allowed.change(points)
         if self.flat is not None:
             change = torch.where(self.flat, change != 0, change)
         steps = self.scaled(change)

@@ -53,6 +53,7 @@ class Layout:
         repeats: Whether per-row arguments are repeated to fit a batch that is a multiple of them.
         only: If set, per-row arguments are cut down to these rows.
         labels: The rows' pandas index, if they have one.
+        remainder: (N, D) what float64 drops from the rows, if they have integers near 2**53.
     """
 
     rows: int
@@ -64,6 +65,7 @@ class Layout:
     repeats: bool = True
     only: Tensor | None = None
     labels: Any = None
+    remainder: Tensor | None = None
 
     @classmethod
     def of(cls, parts: Sequence[Tensor]) -> Layout:
@@ -92,6 +94,18 @@ class Layout:
         """Relative rounding error of the coarsest input."""
         single = [torch.float32] * self._mixes_precisions
         return max(torch.finfo(dtype).eps for dtype in (*self.dtypes, *single))
+
+    @cached_property
+    def feature_eps(self) -> Tensor:
+        """(D,) or (1,) relative rounding error of each feature."""
+        dtypes = [*map(self.dtype_of, range(self.width))] if self._mixes_precisions else self.dtypes
+        eps = torch.tensor([torch.finfo(each).eps for each in dtypes], device=self.device)
+        is_by_input = len(self.dtypes) > 1
+        return (
+            eps.repeat_interleave(torch.tensor(self.widths, device=self.device))
+            if is_by_input
+            else eps
+        )
 
     @cached_property
     def is_single(self) -> Tensor:

@@ -71,15 +71,30 @@ class Inequalities:
         bound: (1 or N, m).
         equal: (m,) flags.
         solver: A qpsolvers back end to use in place of the batched dual method.
+        rest: What float64 dropped from `bound`, if that holds large whole numbers of the inputs.
     """
 
     matrix: Tensor
     bound: Tensor
     equal: Tensor
     solver: str | None = None
+    rest: Tensor | None = None
 
     def take(self, rows: Tensor) -> Inequalities:
-        return replace(self, matrix=take(self.matrix, rows), bound=take(self.bound, rows))
+        matrix, bound = take(self.matrix, rows), take(self.bound, rows)
+        return replace(self, matrix=matrix, bound=bound, rest=take(self.rest, rows))
+
+    def plus(self, matrix: Tensor, origin: Tensor, remainder: Tensor | None) -> Inequalities:
+        """With `matrix @ origin` added to the bounds, for rules that read the unchanged row."""
+        if remainder is None:
+            return replace(self, bound=self.bound + times(matrix, origin.double()))
+        high, low = (times(matrix, part) for part in _digits(origin, remainder))
+        bound = self.bound + (high + low)
+        return replace(self, bound=bound, rest=high - bound + self.bound + low)
+
+    @property
+    def dropped(self) -> Tensor:
+        return torch.zeros_like(self.bound) if self.rest is None else self.rest
 
     def joined(self, other: Inequalities | None) -> Inequalities:
         if other is None:
@@ -89,6 +104,7 @@ class Inequalities:
             _stacked(self.bound, other.bound),
             torch.cat([self.equal, other.equal]),
             self.solver or other.solver,
+            None if self.rest is other.rest is None else _stacked(self.dropped, other.dropped),
         )
 
     def ignoring(self, missing: Tensor) -> Inequalities:
@@ -98,7 +114,15 @@ class Inequalities:
         known = times(self.matrix.abs(), missing.double()) == 0
         if known.all():
             return self
-        return replace(self, matrix=self.matrix * known[:, :, None], bound=self.bound * known)
+        return self.only(known)
+
+    def only(self, kept: Tensor) -> Inequalities:
+        """With those outside the (N, m) mask made empty."""
+        matrix, rest = (
+            self.matrix * kept[:, :, None],
+            None if self.rest is None else self.rest * kept,
+        )
+        return replace(self, matrix=matrix, bound=self.bound * kept, rest=rest)
 
     def residual(self, points: Tensor) -> Tensor:
         return times(self.matrix, points.double()) - self.bound
@@ -113,10 +137,9 @@ class Inequalities:
         """
         if remainder is None:
             residual = self.residual(points)
-        else:  # Summing the high and low digits separately keeps large whole numbers exact.
-            high = (points / 2**32).round() * 2**32
-            low = points - high + remainder * (points == origin)
-            residual = self.residual(high) + times(self.matrix, low)
+        else:
+            high, low = _digits(points, remainder * (points == origin))
+            residual = self.residual(high) + times(self.matrix, low) - self.dropped
         broken = torch.where(self.equal, residual.abs(), residual)
         sizes, values = self.matrix.abs(), torch.maximum(points.abs(), origin.abs()).double()
         # Half precision is too coarse to excuse an inequality, but cannot hit an equality better.
@@ -147,10 +170,10 @@ class Inequalities:
 
     def one_sided(self) -> Inequalities:
         """The same constraints, with each equality as two inequalities."""
-        matrix, bound = (
-            torch.cat([part, -part[:, self.equal]], 1) for part in (self.matrix, self.bound)
-        )
-        return Inequalities(matrix, bound, self.equal.new_zeros(bound.shape[1]), self.solver)
+        parts = self.matrix, self.bound, self.dropped
+        matrix, bound, rest = (torch.cat([part, -part[:, self.equal]], 1) for part in parts)
+        equal = self.equal.new_zeros(bound.shape[1])
+        return Inequalities(matrix, bound, equal, self.solver, None if self.rest is None else rest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,6 +228,12 @@ def times(matrix: Tensor, points: Tensor) -> Tensor:
     if len(matrix) == 1:
         return points @ matrix[0].T
     return (matrix @ points[:, :, None])[:, :, 0]
+
+
+def _digits(values: Tensor, remainder: Tensor) -> tuple[Tensor, Tensor]:
+    """High and low digits. Summing them separately keeps large whole numbers exact."""
+    high = (values / 2**32).round() * 2**32
+    return high, values - high + remainder
 
 
 def _stacked(first: Tensor, second: Tensor) -> Tensor:

@@ -192,6 +192,8 @@ def allowed_set(
 ) -> AllowedSet:
     """The intersection of `projectors` around the flat (N, D) `origin`."""
     allowed = AllowedSet(layout, origin, groups, baselines, missing=missing)
+    if layout.remainder is not None:
+        allowed.remainder = layout.lined_up("inputs", layout.remainder)
     for projector in projectors:
         if isinstance(projector, BuiltIn):
             projector.restrict(allowed)

@@ -98,9 +98,8 @@ class Linear(BuiltIn):
             raise ValueError(f"equality has {len(equal)} flags but A has {count} rows.")
         if not (matrix.isfinite().all() and bound.isfinite().all()):
             raise ValueError(f"A and b must be finite in {self!r}.")
-        if self.change:
-            bound = bound + times(matrix, allowed.origin.double())
-        return Inequalities(matrix, bound, equal.expand(count))
+        rules = Inequalities(matrix, bound, equal.expand(count))
+        return rules.plus(matrix, allowed.origin, allowed.remainder) if self.change else rules
 
     def _matrix(self, allowed: AllowedSet) -> Tensor:
         layout = allowed.layout

@@ -63,15 +63,14 @@ def rule_inequalities(text: str, allowed: AllowedSet) -> Inequalities:
     values, originals = values.to(layout.device), originals.to(layout.device)
     layout.require_order(f"The rule {text!r}", originals.any(0))
     bound = values.new_tensor([[-comparison.constant for comparison in parsed]])
-    if originals.any():
-        bound = bound - allowed.origin.double() @ originals.T
     equal = torch.tensor([comparison.is_equality for comparison in parsed], device=layout.device)
-    matrix = values[None]
+    rules = Inequalities(values[None], bound, equal)
+    if not originals.any():
+        return rules
+    rules = rules.plus(-originals[None], allowed.origin, allowed.remainder)
     missing = allowed.missing_cells(allowed.origin)
-    if missing.any() and originals.any():  # A rule on a missing original does not apply.
-        known = missing.double() @ originals.abs().T == 0
-        matrix, bound = matrix * known[:, :, None], bound * known
-    return Inequalities(matrix, bound, equal)
+    # A rule on a missing original does not apply.
+    return rules.only(missing.double() @ originals.abs().T == 0) if missing.any() else rules
 
 
 def _column(text: str, name: str, allowed: AllowedSet) -> int:

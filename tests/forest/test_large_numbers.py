@@ -11,6 +11,8 @@ from sklearn.tree import DecisionTreeClassifier
 from captum_constrained import ForestAttribution, LinearAttribution
 from captum_constrained.projectors import Bounds, Frozen, Linear
 
+from ..hardening.cases import logistic
+
 NANO, MICRO, SECONDS = 17 * 10**17, 17 * 10**14, 17 * 10**8
 COLUMNS = [
     (SECONDS, 10**5, "int64"),
@@ -101,3 +103,46 @@ def test_long_ids_stay_distinct_as_categories():
     X = pd.DataFrame({"id": NANO + np.arange(30) % 3})
     model = make_pipeline(OneHotEncoder(), DecisionTreeClassifier()).fit(X, X.id == NANO + 2)
     assert ForestAttribution(model, data=X).explain(X[:1]).counterfactual.id[0] == NANO + 2
+
+
+def test_a_float32_column_does_not_loosen_the_bounds_of_another():
+    X = pd.DataFrame(
+        {"time": 1.7e9 + np.arange(20) + 0.5, "rate": np.linspace(0, 1, 20, dtype="f4")}
+    )
+    forest = ForestAttribution(DecisionTreeClassifier().fit(X, X.rate > 0.5))
+    found = forest.explain(X[:1], constraints=Bounds({"time": (1.7e9 + 5, None)}))
+    assert found.success[0] and found.counterfactual.time[0] >= 1.7e9 + 5
+
+
+@pytest.mark.parametrize(
+    "rule", [Linear("change(a) + change(b) <= 0"), Linear([[1, 1]], 0, change=True)]
+)
+def test_a_rule_on_changes_holds_on_long_ids(rule):
+    X = pd.DataFrame(
+        2**60 + np.random.default_rng(0).integers(10**13, size=(40, 2)), columns=["a", "b"]
+    )
+    is_high = X.a > X.a.median()
+    found = ForestAttribution(DecisionTreeClassifier().fit(X, is_high)).explain(
+        X[~is_high], constraints=rule, norm=1
+    )
+    change = found.counterfactual - X[~is_high]
+    assert found.success.all() and not found.forced.any() and (change.a + change.b <= 0).all()
+    assert (found.delta == change).all(axis=None)
+    assert list(found.distance) == list(change.abs().sum(axis=1))
+
+
+def test_a_long_id_is_not_set_near_its_only_allowed_value():
+    X = pd.DataFrame({"id": 2**60 + 1 + 10**13 * np.arange(20)})
+    forest = ForestAttribution(DecisionTreeClassifier().fit(X, np.arange(20) > 9), data=X)
+    found = forest.explain(X[:1], constraints=Bounds({"id": (X.id.max(), X.id.max())}))
+    assert found.status[0] == "not_found" or found.counterfactual.id[0] == X.id.max()
+
+
+@pytest.mark.parametrize("rules", [[], [Linear("time <= 2000000000")]])
+def test_a_coarse_float32_is_not_moved_for_nothing(rules):
+    row = pd.DataFrame({"assets": np.float32([5e9]), "time": 0.0})
+    model = logistic([1e-9, 1e-3], -6)
+    model.feature_names_in_ = row.columns.to_numpy()
+    found = LinearAttribution(model).explain(row, constraints=rules)
+    # One float32 step of assets is 512, and gains next to nothing.
+    assert list(found.changed[0]) == ["time"] and found.distance[0] == pytest.approx(1000, 1e-2)

@@ -5,6 +5,7 @@ To add a family, list it in `BOOSTERS` if it takes gaps and categories by itself
 """
 
 import numpy as np
+from catboost import CatBoostClassifier, CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, preprocessing, svm, tree
 from sklearn.base import is_classifier
@@ -27,6 +28,7 @@ SMALL = {"n_estimators": 6, "max_depth": 3}
 HIST = {"max_iter": 6, "max_depth": 3, "learning_rate": 0.5, "categorical_features": "from_dtype"}
 XGB = {**SMALL, "enable_categorical": True, "n_jobs": 1}
 LGBM = {**SMALL, "learning_rate": 0.5, "min_data_per_group": 3, "n_jobs": 1, "verbose": -1}
+CAT = {**SMALL, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
 BOOSTERS = [
     lambda: ensemble.HistGradientBoostingClassifier(**HIST),
     lambda: ensemble.HistGradientBoostingRegressor(**HIST),
@@ -51,6 +53,12 @@ FORESTS = [
     lambda: ensemble.ExtraTreesClassifier(**SMALL),
     lambda: ensemble.GradientBoostingClassifier(**SMALL, learning_rate=0.5),
     lambda: ensemble.ExtraTreesRegressor(**SMALL),
+    lambda: ensemble.BaggingClassifier(
+        tree.DecisionTreeClassifier(max_depth=3), 4, max_features=0.7
+    ),
+    lambda: ensemble.AdaBoostClassifier(n_estimators=8),
+    lambda: CatBoostClassifier(**CAT),
+    lambda: CatBoostRegressor(**CAT),
     lambda: ensemble.GradientBoostingClassifier(**SMALL, n_iter_no_change=1, tol=0.03),
     lambda: ensemble.GradientBoostingRegressor(**SMALL, learning_rate=0.5),
 ]
@@ -111,7 +119,9 @@ def random_model(random, columns, table, scores):
             remainder=numbers,
             sparse_threshold=0 if is_dense else 1,
         )
-        selector = SelectPercentile(f_classif if is_classifier(model) else f_regression, percentile=75)
+        selector = SelectPercentile(
+            f_classif if is_classifier(model) else f_regression, percentile=75
+        )
         model = make_pipeline(step, *[selector] * (not has_gaps and random.random() < 0.15), model)
     seeds = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeds, int(random.integers(2**31))))

@@ -66,7 +66,7 @@ def _faults(case, found):
         yield "false infeasible" if status == "infeasible" else "false lower bound"
 
 
-def _report(kind, seed):
+def report(kind, seed):
     """Each case's status, what is amiss with it and where; and the processor time taken."""
     start = time.process_time()
     try:
@@ -85,7 +85,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     options = parser.parse_args()
     seeds, statuses, amiss, seconds = range(*options.seeds), Counter(), Counter(), 0.0
-    work = (delayed(_report)(options.kind, seed) for seed in seeds)
+    work = (delayed(report)(options.kind, seed) for seed in seeds)
     reports = Parallel(options.jobs, return_as="generator")(work)
     for done, (seed, (results, spent)) in enumerate(zip(seeds, reports, strict=True), 1):
         seconds += spent

@@ -82,7 +82,7 @@ class Study:
 
     def predictions(self, rows):
         """The model's decisions, and its (rows, classes) confidences."""
-        decisions = self.model.predict(rows)
+        decisions = self.model.predict(rows).ravel()
         if not is_classifier(self.model):
             return decisions, decisions[:, None].astype(float)
         if hasattr(self.model, "predict_proba"):
@@ -197,7 +197,9 @@ class Study:
             )
             size = self.sizes(question, new[n, :, None], old[n], leniently=True)[0]
             status, most = found.status[n], smallest * (1 + TOLERANCE)
-            moved = {key for key, a, b in zip(self.keys, new[n], old[n], strict=True) if differs(a, b)}
+            moved = {
+                key for key, a, b in zip(self.keys, new[n], old[n], strict=True) if differs(a, b)
+            }
             success, is_legal = found.success[n], size < np.inf and self.is_possible(new[n])
             amiss = {
                 "changed untouched cell": not moved <= set(found.changed[n]),

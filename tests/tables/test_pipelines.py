@@ -1,6 +1,7 @@
 """Deployed models against enumeration of every row that could exist."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import preprocessing as pre
 from sklearn.calibration import CalibratedClassifierCV
@@ -9,16 +10,17 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import KNNImputer, SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
     TunedThresholdClassifierCV,
 )
 from sklearn.pipeline import make_pipeline
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from captum_constrained import ForestAttribution, LinearAttribution, monotone
-from captum_constrained.projectors import Fill, MaxChanged
+from captum_constrained.projectors import Fill, Implies, MaxChanged
 
 from .loans import CATEGORIES, NUMBERS, assert_optimal, forest, loans, pipeline
 
@@ -182,3 +184,34 @@ def test_other_refusals():
         ForestAttribution(
             CalibratedClassifierCV(forest()).fit(TABLE.drop(columns=CATEGORIES), LABELS)
         )
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16"])
+def test_small_integers_are_transformed_in_their_own_precision(dtype):
+    X = pd.DataFrame({"visits": np.arange(250, dtype=dtype)})
+    model = make_pipeline(pre.FunctionTransformer(np.log1p), DecisionTreeRegressor()).fit(
+        X, X.visits
+    )
+    levels = np.arange(100, 250)
+    found = ForestAttribution(model, data=X).explain(X.loc[0 * levels], at_least=levels)
+    expected = [X.visits[model.predict(X) >= level].min() for level in levels]
+    assert list(found.counterfactual.visits) == expected
+
+
+def test_a_scaled_timestamp_is_read_from_a_row_that_lacks_it():
+    X = pd.DataFrame({"time": np.r_[np.nan, 1.7e9 + np.linspace(0, 1e4, 50)]})
+    model = make_pipeline(SimpleImputer(), pre.MinMaxScaler(), LinearRegression())
+    found = LinearAttribution(model.fit(X, np.arange(51) * 100)).explain(X[:3], at_least=4000)
+    assert list(found.status) == ["infeasible", "optimal", "optimal"]
+
+
+@pytest.mark.parametrize("levels", [[10, 300], ["north", "south"]])
+def test_a_category_that_a_selector_drops_is_still_a_category(levels):
+    X = pd.DataFrame({"age": np.arange(20, 60), "region": levels * 20})
+    columns = make_column_transformer((pre.OrdinalEncoder(), ["region"]), remainder="passthrough")
+    model = make_pipeline(columns, SelectKBest(k=1), DecisionTreeClassifier()).fit(X, X.age > 30)
+    rule = Implies({"region": levels[1]}, "age <= 25")
+    found = ForestAttribution(model, data=X).explain(X[:1], constraints=rule)
+    assert found.counterfactual.values.tolist() == [[31, levels[0]]]
+    found = ForestAttribution(model, data=X).explain(X[1:2], constraints=rule)
+    assert found.counterfactual.values.tolist() == [[31, levels[0]]]

@@ -130,8 +130,6 @@ class ColumnTypes(BuiltIn):
         if lower.isfinite().any() or upper.isfinite().any() or unused.any():
             lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
             allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
-        if table.remainder is not None:
-            allowed.remainder = allowed.layout.lined_up("inputs", table.remainder)
         if whole.any():
             whole = whole & ((known == known.round()) | known.isnan())
             allowed.integer = whole if allowed.integer is None else allowed.integer | whole

@@ -74,7 +74,15 @@ class TableInputs:
         shape, device = (values.shape[1:],), self.origin.device
         about = names, columns, self.REPEATS_ARGUMENTS
         labels = self.frame.index if has_labels else None
-        self.layout = Layout(len(values), shape, (torch.float64,), device, *about, labels=labels)
+        self.layout = Layout(
+            len(values),
+            shape,
+            (torch.float64,),
+            device,
+            *about,
+            labels=labels,
+            remainder=self._remainder(),
+        )
 
     def _retype(self) -> None:
         """Correct the dtypes that pandas inferred from a few rows, by `data` or the model."""
@@ -103,8 +111,7 @@ class TableInputs:
         is_numeric = self.schema.levels.keys().isdisjoint(self.keys)
         return self.frame.to_numpy() if is_uniform and is_numeric else None
 
-    @cached_property
-    def remainder(self) -> Tensor | None:
+    def _remainder(self) -> Tensor | None:
         """(N, D) what float64 drops from large integers; None if even sums of cells are exact."""
         origin = self.origin.numpy()
         is_large = np.abs(origin) >= COARSE / MOST_TERMS

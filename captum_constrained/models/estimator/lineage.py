@@ -89,6 +89,16 @@ def trace(
     return signals
 
 
+def dropped_categories(steps: Sequence[Any], width: int) -> list[Signal]:
+    """A signal for each column that is encoded and then dropped, as by a feature selector."""
+    signals, encoded = list(map(Signal, range(width))), dict[int, Signal]()
+    for step in steps if len(steps) > 1 else ():
+        signals = _through(step, signals, [])
+        encoded.update((signal.source, signal) for signal in signals if signal.levels is not None)
+    kept = {signal.source for signal in signals}
+    return [signal for source, signal in encoded.items() if source not in kept]
+
+
 def _through(step: Any, signals: list[Signal], branches: list[Branch] | None) -> list[Signal]:
     if step is None or isinstance(step, str):
         return [] if step == "drop" else signals

@@ -21,6 +21,7 @@ from .traced import Traced, as_numbers
 from .wrappers import unwrap
 
 PROBES = 50
+FAR = 2.0**100  # So far from zero that a step's shift does not blur its slope.
 
 
 def read_linear(model: Any, data: Any) -> ReadableModel:
@@ -76,13 +77,9 @@ class LinearForm:
         factor, shift = np.ones(len(sources)), np.zeros(len(sources))
         if deployed.has_steps:
             # Each step is affine, so two probes give it: zero and a large, exact power of two.
-            low, high = prober.usual_range(numeric)
-            low, high = (
-                np.zeros(len(low)),
-                2 ** np.ceil(np.log2(np.abs([low, high]).max(0).clip(1) * 1024)),
-            )
-            shift[numeric] = prober.read(numeric, low)
-            factor[numeric] = (prober.read(numeric, high) - shift[numeric]) / high
+            shift[numeric] = prober.read(numeric, np.zeros(len(numeric)))
+            far = prober.read(numeric, np.full(len(numeric), FAR))
+            factor[numeric] = (far - shift[numeric]) / FAR
         slopes, when_missing = np.zeros((2, len(weights), table.layout.width))
         np.add.at(slopes.T, sources[numeric], (weights * factor).T[numeric])
         for position, value in prober.when_missing(table.columns_with_missing()).items():

@@ -251,11 +251,11 @@ class Prober:
 def _probe_dtypes(table: TableInputs) -> list[np.dtype]:
     """float64, except where the steps would otherwise compute in another precision than they do.
 
-    Small integers beside float32 are scaled in float32.
+    Small integers beside float32 are scaled in float32, and NumPy's functions take them to float32
+    or even float16.
     """
-    has_single = any(column.is_single for column in table.layout.columns)
     dtypes = []
     for dtype, column in zip(table.dtypes, table.layout.columns, strict=True):
-        is_small = is_plain(dtype) and dtype.itemsize <= 2 and column.codes is None and has_single
+        is_small = is_plain(dtype) and dtype.itemsize <= 2 and column.codes is None
         dtypes.append(dtype if is_small else np.dtype(np.float32 if column.is_single else float))
     return dtypes

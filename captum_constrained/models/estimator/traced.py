@@ -19,7 +19,7 @@ from ...problem.goal import Scores
 from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
 from .deployed import Deployed
 from .hidden import Hidden
-from .lineage import Branch, Signal, trace
+from .lineage import Branch, Signal, dropped_categories, trace
 from .links import Link
 from .natives import input_columns
 from .probing import PROBE_CELLS, Prober
@@ -75,17 +75,18 @@ class Traced(Deployed):
         seen = {at: s for at, s in enumerate(self.signals) if not self.hidden.is_hidden[at]}
         if not seen:
             raise UnreadableError(" ".join(dict.fromkeys(b.refusal for b in self.hidden.branches)))
+        taken_in = [*dropped_categories(parts.steps, width), *seen.values()]
         # An imputer's text for missing values is not a level to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
             s.source: [level for level in s.levels if data is not None or level != s.placeholder]
-            for s in {s.source: s for s in seen.values() if s.levels is not None}.values()
+            for s in {s.source: s for s in taken_in if s.levels is not None}.values()
             if s.levels is not None
         }
         codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
         for position, known in {**(native_levels or {}), **codes}.items():
             if position in seen and seen[position].edges is None:
                 levels.setdefault(seen[position].source, known)
-        read = {signal.source for signal in seen.values()}
+        read = {signal.source for signal in taken_in}
         raw = [signal.source for signal in self.signals if signal.is_raw]
         super().__init__(
             model,

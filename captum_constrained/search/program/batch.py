@@ -25,8 +25,8 @@ from ...problem.goal import Goal, Request
 from ...projectors.projection.nearest import project
 from ..protocol import Assignment
 from .cases import Solve, solve_cases
-from .coarse import solve_coarsely
 from .goals import conditions_of
+from .coarse import inside_bounds, solve_coarsely
 from .instance import Answer, RowProblem
 from .lowering import RowReader
 
@@ -126,7 +126,9 @@ class _ExactRun:
         # A failed row whose input breaks a constraint gets the nearest allowed point.
         failed = where_true(sizes.isinf() & problem.forced[rows])
         if len(failed):
-            attempt.points[failed] = project(allowed.take(failed), allowed.origin[failed])
+            attempt.points[failed] = project(
+                inside_bounds(allowed.take(failed)), allowed.origin[failed]
+            )
         return attempt
 
     def _solve(

@@ -13,7 +13,7 @@ from .features import SINGLE, legalise
 from .instance import Answer, RowProblem, copied
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
 from .levels import Levels
-from .nodes import offer, split_off, visit
+from .nodes import offer, rounding_split, split_off, visit
 from .relaxation import relax
 
 RELAXATION_STEPS = 4  # A call of a QP or LP solver counts as this many steps.
@@ -111,10 +111,12 @@ class _Search:
         if widest <= INTEGER_SLACK:
             if not obeys:  # Rounding to float32 may break an inequality, so round the other way.
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
-                mended = legalise(features, row.choices, np.where(shifts > 0, legal, point), toward)
-                obeys = offer(*self._incumbent, mended)
+                legal = legalise(features, row.choices, np.where(shifts > 0, legal, point), toward)
+                obeys = offer(*self._incumbent, legal)
             if obeys:
-                return math.inf, NONE
+                inside = point.clip(features["low"], features["high"])
+                split = rounding_split(features, inside, legal, row.norm)
+                return (math.inf if split == NONE else bound), split
             if widest == 0:
                 return bound, _past_rounding(features, point, toward)
         column = int((shifts * features["weight"]).argmax())

@@ -27,13 +27,13 @@ def solve_coarsely(
     solve: Solve, distance: Distance, allowed: AllowedSet, rows: Tensor
 ) -> tuple[Attempt, Tensor]:
     """`solve`, with no answer and no claim that rests on rounding."""
-    origin, remainder, inner = allowed.origin, allowed.remainder, _inside_bounds(allowed)
+    origin, remainder, inner = allowed.origin, allowed.remainder, inside_bounds(allowed)
     assert remainder is not None
     nothing = origin.new_zeros(1, 0, origin.shape[1])
     rules = (
         allowed.inequalities or Inequalities(nothing, nothing.sum(2), torch.zeros(0).bool())
     ).one_sided()
-    blur, shift = rules.blur(origin), -times(rules.matrix, remainder)
+    blur, shift = rules.blur(origin), rules.dropped - times(rules.matrix, remainder)
 
     def moved(within: AllowedSet, amounts: Tensor) -> AllowedSet:
         return replace(
@@ -67,19 +67,20 @@ def _is_coarse(allowed: AllowedSet, values: Tensor) -> Tensor:
     if allowed.integer is None:
         return torch.zeros_like(values, dtype=torch.bool)
     lower, upper = allowed.box()
-    return allowed.integer & ~allowed.layout.is_single & (lower < upper) & (values.abs() >= COARSE)
+    may_move = (lower < upper) | (lower != allowed.origin)
+    return allowed.integer & ~allowed.layout.is_single & may_move & (values.abs() >= COARSE)
 
 
-def _inside_bounds(allowed: AllowedSet) -> AllowedSet:
+def inside_bounds(allowed: AllowedSet) -> AllowedSet:
     """A bound may have been rounded outward, so changed cells keep one float away from it."""
     origin, (lower, upper) = allowed.origin, allowed.box()
     lower, upper = (
         torch.where(
             _is_coarse(allowed, side) & side.isfinite() & (side != origin),
-            side.nextafter(other),
+            side.nextafter(side.new_tensor(inward)),
             side,
         )
-        for side, other in ((lower, upper), (upper, lower))
+        for side, inward in ((lower, math.inf), (upper, -math.inf))
     )
     return replace(allowed, lower=lower, upper=upper)
 

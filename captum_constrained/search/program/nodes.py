@@ -10,9 +10,16 @@ import math
 import numpy as np
 
 from ...compiled import brief_kernel, inner, kernel
-from ...problem.tolerances import BALL_SLACK, DOUBLE_EPS, LARGE, PROGRAM_GAP, PROGRAM_SLACK
-from .features import cost_of, legalise, open_ranges
-from .lagrangian import NO_SPLIT, SPLIT_GROUP, solve_one_inequality
+from ...problem.tolerances import (
+    BALL_SLACK,
+    DOUBLE_EPS,
+    LARGE,
+    PROGRAM_GAP,
+    PROGRAM_SLACK,
+    SAME_COST,
+)
+from .features import SINGLE, cost_of, legalise, open_ranges
+from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE, solve_one_inequality
 
 Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
@@ -157,9 +164,29 @@ def visit(
         bound = max(bound, spent + added)
         if bound >= costs[1]:
             break
-        if offer(rules, root, norm, best, costs, legalise(features, choices, point, -slopes)):
+        legal = legalise(features, choices, point, -slopes)
+        if offer(rules, root, norm, best, costs, legal):
+            if kind == NO_SPLIT:
+                kind, column, value = rounding_split(features, point, legal, norm)
             return done if kind == NO_SPLIT else (bound, room, kind, column, value)
     return bound, room, NO_SPLIT, 0, 0.0
+
+
+@kernel
+def rounding_split(
+    features: np.ndarray, point: np.ndarray, legal: np.ndarray, norm: int
+) -> tuple[int, int, float]:
+    """If rounding to float32 has made `point` too much dearer, a split at the cause."""
+    cost, added, most, worst = 0.0, 0.0, 0.0, 0
+    for column, feature in enumerate(features):
+        before = cost_of(feature, point[column], norm)
+        extra = cost_of(feature, legal[column], norm) - before if feature.kind == SINGLE else 0.0
+        cost, added = cost + before, added + extra
+        if extra > most:
+            most, worst = extra, column
+    if added > SAME_COST / 2 * cost:
+        return SPLIT_VALUE, worst, point[worst]
+    return NO_SPLIT, 0, 0.0
 
 
 @kernel
