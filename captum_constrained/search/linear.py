@@ -136,7 +136,8 @@ class LinearSearch:
         safe = self._solve(cuts, safety, limit) if is_direct else None
         if safe is not None and safe.point is not None:
             return self._repaired(safe, cuts, safety)
-        exact = self._solve(cuts, -self._safety(cuts, noise, 1e-3), limit)
+        rounding = self._safety(cuts, noise, 1e-3)
+        exact = self._solve(cuts, -rounding, limit)
         if exact.point is None:
             return exact
         if (self._margins(cuts, exact.point) >= safety).all():
@@ -145,13 +146,19 @@ class LinearSearch:
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
             return self._repaired(_bounded_by(exact, safe), cuts, safety)
         # A point exactly on the threshold can pass alone but fail in a batch, by rounding.
-        is_sliding = self._is_smooth and safe.point is not None
-        shares = NEARER_SHARES[-1:] if is_sliding else NEARER_SHARES
-        nearer = (self._solve(cuts, share * safety, limit) for share in shares)
+        is_sliding = safe.point is not None and self._slides(exact.point, safe.point)
+        margins = [rounding / 2] if is_sliding else [share * safety for share in NEARER_SHARES]
+        nearer = (self._solve(cuts, margin, limit) for margin in margins)
         for tied in chain([] if is_sliding else [exact], nearer) if row.repair is None else ():
             if tied.point is not None and self._confirm(tied.point):
                 return _bounded_by(exact, tied)
         return self._repaired(replace(safe, bound=exact.bound), cuts, safety)
+
+    def _slides(self, point: np.ndarray, other: np.ndarray) -> bool:
+        """Whether `other` only takes further the real numbers that `point` changes."""
+        features = self._row.features
+        is_moving = (features["kind"] <= SINGLE) & (point != features["origin"])
+        return self._is_smooth or bool((is_moving | (point == other)).all())
 
     def _by_outer_tangents(self, condition: Condition, cuts: Cuts, safety: float) -> Answer:
         """Raise a softmax. The goal is a convex set, so add its tangent planes until it is met."""

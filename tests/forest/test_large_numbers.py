@@ -96,7 +96,7 @@ def test_the_margin_for_rounding_is_not_called_optimal(dtype):
     line = LinearRegression().fit([[0.0], [1.0]], [0.0, 1.0])
     found = LinearAttribution(line).explain(np.array([[base + 0.5]], dtype), at_least=base + 10.5)
     assert found.lower_bound[0] <= 10.001
-    assert found.distance[0] == pytest.approx(10, rel=1e-2)
+    assert found.distance[0] == pytest.approx(10, abs=0.25)  # Four steps of float32.
 
 
 def test_long_ids_stay_distinct_as_categories():

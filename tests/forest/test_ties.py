@@ -7,11 +7,12 @@ import pytest
 import torch
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from captum_constrained import ForestAttribution, LinearAttribution
 from captum_constrained.models.estimator.links import Link
 from captum_constrained.problem.goal import Goal
+from captum_constrained.projectors import MaxChanged
 
 GRID = np.array(list(itertools.product(range(4), repeat=3)), float)
 MODELS = {
@@ -60,3 +61,15 @@ def test_a_plateau_that_rounding_can_pass_is_not_ruled_out():
     (near,), far = Link("mean", 2, calibrate=calibrate).conditions(goal)
     assert near.contrasts["level"] == pytest.approx(0.8)
     assert far == []
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_float32_answer_holds_in_a_batch_and_alone(order):
+    random = np.random.default_rng(0)
+    X = np.array(30 + random.normal(size=(100, 30)), "float32", order=order)
+    model = Ridge().fit(X, (X - 30) @ random.normal(size=30).astype("float32"))
+    levels = model.predict(X).astype(float) + 0.3
+    found = LinearAttribution(model).explain(X, at_least=levels, constraints=MaxChanged(3))
+    assert found.success.all() and (model.predict(found.counterfactual) >= levels).all()
+    alone = [model.predict(row[None])[0] for row in found.counterfactual]
+    assert (alone >= levels).all()

@@ -25,8 +25,8 @@ from ...problem.goal import Goal, Request
 from ...projectors.projection.nearest import project
 from ..protocol import Assignment
 from .cases import Solve, solve_cases
-from .goals import conditions_of
 from .coarse import inside_bounds, solve_coarsely
+from .goals import conditions_of
 from .instance import Answer, RowProblem
 from .lowering import RowReader
 
@@ -34,6 +34,8 @@ PIECES_PER_WORKER = 8
 PIECE_CELLS = 500_000
 # `attribute` reports no proofs, and a longer search is mostly spent on proving.
 ATTRIBUTE_STEPS = 3_000
+# A matrix product rounds a row by its place in a block of up to 16. A tie is asked in each place.
+COPIES = 19
 CLOSER_ROUNDS = 4
 CLOSER_SHARE = 0.05
 
@@ -145,8 +147,9 @@ class _ExactRun:
         first = next(problems := reader.problems())
 
         def confirm(place: int, point: np.ndarray) -> bool:
-            points = torch.from_numpy(reader.to_inputs(place, point))[None]
-            return bool(self.goal.take(lanes[[place]]).met(self.scorer.ask(points, rows[[place]])))
+            points = torch.from_numpy(reader.to_inputs(place, point)).repeat(COPIES, 1)
+            scores = self.scorer.ask(points, rows[[place] * COPIES])
+            return bool(self.goal.take(lanes[[place] * COPIES]).met(scores).all())
 
         def solve_alone(place: int, row: RowProblem, *rest: Any) -> Answer:
             scorer = self.scorer.for_row(int(rows[place]))

@@ -16,7 +16,7 @@ from ...problem.tolerances import (
     LARGE,
     PROGRAM_GAP,
     PROGRAM_SLACK,
-    SAME_COST,
+    SINGLE_COST,
 )
 from .features import SINGLE, cost_of, legalise, open_ranges
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE, solve_one_inequality
@@ -176,17 +176,15 @@ def visit(
 def rounding_split(
     features: np.ndarray, point: np.ndarray, legal: np.ndarray, norm: int
 ) -> tuple[int, int, float]:
-    """If rounding to float32 has made `point` too much dearer, a split at the cause."""
-    cost, added, most, worst = 0.0, 0.0, 0.0, 0
+    """A split at a float32 that `point` moves by a fraction of its spacing, and `legal` by all."""
+    most, worst = SINGLE_COST * point_cost(features, point, norm), -1
     for column, feature in enumerate(features):
-        before = cost_of(feature, point[column], norm)
-        extra = cost_of(feature, legal[column], norm) - before if feature.kind == SINGLE else 0.0
-        cost, added = cost + before, added + extra
-        if extra > most:
-            most, worst = extra, column
-    if added > SAME_COST / 2 * cost:
-        return SPLIT_VALUE, worst, point[worst]
-    return NO_SPLIT, 0, 0.0
+        if feature.kind == SINGLE:
+            before = cost_of(feature, point[column], norm)
+            extra = cost_of(feature, legal[column], norm) - before
+            if extra > max(most, before):
+                most, worst = extra, column
+    return (NO_SPLIT, 0, 0.0) if worst < 0 else (SPLIT_VALUE, worst, point[worst])
 
 
 @kernel
