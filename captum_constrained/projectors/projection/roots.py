@@ -19,7 +19,6 @@ def find_root(
     steps: int,
     ceiling: Tensor | None = None,
     may_jump: bool = False,
-    is_narrow: Callable[[], Tensor] | None = None,
 ) -> Tensor:
     """For each row, the smallest t >= 0 at which `function` reaches zero.
 
@@ -29,7 +28,6 @@ def find_root(
     Args:
         may_jump: Whether the function has jumps, with a slope of at most 1 between them. That bound
             shows when a bracket holds a jump across zero, and the row then gets its upper end.
-        is_narrow: With `may_jump`, says which other brackets are not worth narrowing further.
     """
     low, high = torch.zeros_like(guess), torch.full_like(guess, math.inf)
     ceiling = high if ceiling is None else ceiling
@@ -58,8 +56,6 @@ def find_root(
         if may_jump:
             smooth_steps = (smooth_steps + 1) * (smooth & bracketed)
             at_jump = (smooth_steps >= 2) & (high - low < (at_high - at_low) / 2)
-            if is_narrow:
-                at_jump |= bracketed & is_narrow()
             trial, done = torch.where(at_jump & ~done, high, trial), done | at_jump
             # A flat stretch gives no sign of how far off the next jump is.
             farthest = torch.where(secant.abs() < GROWTH**2 * low, farthest, GROWTH**3 * low)

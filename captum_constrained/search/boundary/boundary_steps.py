@@ -22,9 +22,10 @@ from .restarts import WIDEST, Progress, best_random_point
 from .steppers import Opening, Slopes
 from .tangent import Tangent, climb
 
-FIRST_PULL, LAST_PULL = 0.7, 0.04
-CLOSING_STEPS = 2
-SETTLED = 1e-3
+FIRST_PULL, LAST_PULL = 0.7, 0.04  # Shares of the change that a step starts by giving back.
+# A lane is finished, or is stuck, when a step moves it by less than this share of its change.
+SETTLED, STUCK = 1e-3, 1e-7
+LEAST_AIM = 1e-5  # Steps aim past the goal by at least this share of the first shortfall.
 MOST_PROBES = 10
 
 
@@ -33,12 +34,11 @@ class _History:
     """What each lane remembers of its last step. Margins and lengths are float64.
 
     Attributes:
-        gap: How far the first margin was from the goal.
+        shortfall: How far the first margin was from the goal.
         margin: The margin before the step.
         expected: The margin that the tangent predicted after it.
         straight: A prediction this accurate means that the margin is as good as linear.
         stride: How far the step pushed along the gradient.
-        moved: How far it went, once projected.
         longest: Limit on the stride, lowered when steps lose ground.
         boldness: Grows while the tangent predicts well, and strengthens the pull.
         met_at: The step at which the goal was first met.
@@ -46,12 +46,11 @@ class _History:
         settled: Whether the step hardly moved.
     """
 
-    gap: Tensor
+    shortfall: Tensor
     margin: Tensor
     expected: Tensor
     straight: Tensor
     stride: Tensor
-    moved: Tensor
     longest: Tensor
     boldness: Tensor
     met_at: Tensor
@@ -61,9 +60,15 @@ class _History:
     @classmethod
     def starting(cls, margin: Tensor) -> _History:
         zeros = torch.zeros_like(margin)
-        gap = margin.abs().nan_to_num(posinf=1.0)
+        shortfall = margin.abs().nan_to_num(posinf=1.0)
         never, ones = zeros + math.inf, zeros + 1
-        return cls(gap, margin, margin, zeros, zeros, zeros, never, ones, zeros, zeros, zeros > 0)
+        return cls(shortfall, margin, margin, zeros, zeros, never, ones, zeros, zeros, zeros > 0)
+
+    def forget(self, lanes: Tensor) -> None:
+        """These lanes were sent elsewhere, so their next margin says nothing about the tangent."""
+        self.margin = self.margin.masked_fill(lanes, -math.inf)
+        self.expected = self.expected.masked_fill(lanes, -math.inf)
+        self.settled = self.settled & ~lanes
 
 
 class BoundarySteps(Slopes):
@@ -100,15 +105,15 @@ class BoundarySteps(Slopes):
         tangent = Tangent.at(lanes.points, self.gradient(lanes), lanes.distance)
         seeking, new_trial = ~lanes.has_met, torch.zeros_like(past.settled)
         if self._count:
+            # A limit under which even the tangent falls short is given up at once.
             new_trial = self._count.advance(lanes, (past.expected < 0) & (self._round > 0))
             seeking, allowed = ~self._count.settled(lanes), self._count.limited(allowed)
         self._learn(lanes, seeking, new_trial)
         change = lanes.points - allowed.origin
-        closing = lanes.steps >= self._max_steps - CLOSING_STEPS
-        aim = self._aim(margin, seeking, closing)
+        aim = self._aim(margin, seeking)
         usable = (tangent.steepness > 0) & margin.isfinite()
         rise = torch.where(usable, (aim - margin) / tangent.steepness, 0.0)
-        base, sparsity = self._pulled(lanes, tangent, change, rise, seeking | closing)
+        base, sparsity = self._pulled(lanes, tangent, change, rise, seeking)
         points, past.stride = climb(
             tangent,
             allowed,
@@ -122,14 +127,13 @@ class BoundarySteps(Slopes):
         )
         past.margin, past.expected = margin, margin + tangent.steepness * tangent.rise(points)
         moved, size = (lanes.distance.length(step) for step in (points - lanes.points, change))
-        past.moved = moved.double()
         past.straight = 0.01 * tangent.steepness * moved.square() / size.maximum(moved)
-        past.settled = ~seeking & ~closing & (moved <= SETTLED * size)
+        past.settled = ~seeking & (moved <= SETTLED * size)
         self._round += 1
-        stuck = (margin < 0) & ((moved <= 1e-7 * size) | ~usable)
+        stuck = (margin < 0) & ((moved <= STUCK * size) | ~usable)
         lost = (margin < 0) & (stuck | (moved > size))
         points = self._recover(lanes, points, stuck & ~lanes.has_met, lost & ~seeking)
-        return points if points.shape[1] > WIDEST else self._restart(lanes, points, new_trial)
+        return points if points.shape[1] > WIDEST else self._restart(lanes, points)
 
     def _learn(self, lanes: Lanes, seeking: Tensor, new_trial: Tensor) -> None:
         """Adjust trust in the tangent to how the last step turned out."""
@@ -137,24 +141,27 @@ class BoundarySteps(Slopes):
         past.met_at = torch.where(seeking, lanes.steps + 1, past.met_at)
         if self._round == 0:
             return
-        lost_ground = seeking & (lanes.margin < past.margin.minimum(past.expected))
-        # A stride that ran into the constraints says little about how far the step went.
-        stride = past.stride.minimum(8 * past.moved)
-        longest = torch.where(lost_ground & (stride > 0), stride / 3, 2 * past.longest)
-        past.longest = torch.where(seeking & ~new_trial, longest, math.inf)
+        if not self._refine:  # The first success is the answer, so it must not be a wild leap.
+            lost_ground = seeking & (lanes.margin < past.margin.minimum(past.expected))
+            longest = torch.where(
+                lost_ground & (past.stride > 0), past.stride / 3, 2 * past.longest
+            )
+            past.longest = torch.where(seeking & ~new_trial, longest, math.inf)
+        # Where the margin is linear, a strong pull gets to the answer in a few steps.
         exact = (lanes.margin - past.expected).abs() <= past.straight
         past.boldness = torch.where(exact, (4 * past.boldness).clamp(max=256), 1.0)
 
-    def _aim(self, margin: Tensor, seeking: Tensor, closing: Tensor) -> Tensor:
-        """The margin to aim for: past zero by about what the tangent is likely to overstate."""
+    def _aim(self, margin: Tensor, seeking: Tensor) -> Tensor:
+        """The margin to aim for: past zero by about what the tangent last overstated.
+
+        Aiming at zero itself would creep up on a curved boundary and never cross it.
+        """
         past = self._past
-        short = (-margin).clamp(min=0)
-        overstated = (past.expected - margin).clamp(min=0).minimum(past.gap).nan_to_num(0.0)
-        to_get_there = 1.5 * overstated.minimum(short + 0.1 * past.gap)
-        to_finish = 0.5 * short + 0.1 * margin.clamp(min=0)
-        aim = torch.where(closing, to_finish, overstated)
-        floor = (1e-7 if self._round == 0 else 1e-5) * past.gap
-        return torch.where(seeking, to_get_there, aim).nan_to_num(0.0, 0.0) + floor
+        overstated = (past.expected - margin).clamp(min=0).minimum(past.shortfall).nan_to_num(0.0)
+        # The error of a long step is no guide to that of the short one that is left.
+        to_get_there = 1.5 * overstated.minimum((-margin).clamp(min=0) + 0.1 * past.shortfall)
+        aim = torch.where(seeking, to_get_there, overstated)
+        return aim.nan_to_num(0.0, 0.0) + LEAST_AIM * past.shortfall
 
     def _pulled(
         self, lanes: Lanes, tangent: Tangent, change: Tensor, rise: Tensor, hold: Tensor
@@ -163,13 +170,13 @@ class BoundarySteps(Slopes):
         past = self._past
         if not lanes.has_met.any():
             return lanes.points, None
-        span = (self._max_steps - CLOSING_STEPS - past.met_at).clamp(min=1)
+        span = (self._max_steps - past.met_at).clamp(min=1)
         progress = ((lanes.steps - past.met_at) / span).clamp(0, 1)
-        pull = LAST_PULL + (FIRST_PULL - LAST_PULL) * (1 + torch.cos(math.pi * progress)) / 2
+        # Strong pulls cover ground, and the weak ones that follow let the lane settle.
+        pull = FIRST_PULL + (LAST_PULL - FIRST_PULL) * progress
         pull = torch.where(hold, 0.0, pull * past.boldness)
         # A lane that is well past the goal can give that share of its change straight back.
-        surplus = (-rise / dot(tangent.slope, change).clamp(min=SINGLE_TINY)).clamp(min=0)
-        surplus = surplus.minimum((FIRST_PULL * past.boldness).clamp(max=1))
+        surplus = (-rise / dot(tangent.slope, change).clamp(min=SINGLE_TINY)).clamp(0, FIRST_PULL)
         sparsity, shrink = None, pull.clamp(max=1).maximum(surplus)
         if lanes.distance.norm == 1:
             steps = lanes.distance.scaled(change).abs()
@@ -191,19 +198,16 @@ class BoundarySteps(Slopes):
         back = (strayed | ~lanes.margin.isfinite())[:, None]
         other = lanes.project(torch.where(back, (lanes.points + lanes.best) / 2, probe))
         redirected = stranded | strayed
-        past.margin = past.margin.masked_fill(redirected, -math.inf)
-        past.expected = past.expected.masked_fill(redirected, -math.inf)
-        past.settled = past.settled & ~redirected
+        past.forget(redirected)
         return torch.where(redirected[:, None], other, points)
 
-    def _restart(self, lanes: Lanes, points: Tensor, new_trial: Tensor) -> Tensor:
+    def _restart(self, lanes: Lanes, points: Tensor) -> Tensor:
         """Send the lanes that have stopped nearing the goal somewhere else."""
-        past, stalled = self._past, self._progress.stalled(lanes, excused=lanes.has_met | new_trial)
+        past, stalled = self._past, self._progress.stalled(lanes)
         rows = where_true(stalled)
         if len(rows) == 0:
             return points
-        past.margin = past.margin.masked_fill(stalled, -math.inf)
-        past.expected = past.expected.masked_fill(stalled, -math.inf)
+        past.forget(stalled)
         past.longest = past.longest.masked_fill(stalled, math.inf)
         some = take_state(lanes, rows)
         fresh = best_random_point(self._network.take(rows), some, _unit(some), self._round)

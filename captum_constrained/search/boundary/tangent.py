@@ -18,7 +18,7 @@ from .walk import Ray, Walk
 ROOT_STEPS = 16
 SIDE_STEPS = 5
 COSTLY_STEPS = 2  # Where projections are costly, later steps make up the rest.
-REACH = 512.0
+REACH = 512.0  # How many times its first guess a stride may grow to.
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ def climb(
     guess = (rise - tangent.rise(base)).maximum(tolerance)
     if sparsity is not None:
         cut = sparsity[:, None].to(base.dtype) * (1 if scale is None else scale)
-        guess = guess + sparsity / distance.scaled(tangent.direction).abs().amax(1).clamp(
-            min=SINGLE_TINY
-        )
+        # Nothing moves until the stride outweighs the shrinking of the steepest feature.
+        steepest = distance.scaled(tangent.direction).abs().amax(1).clamp(min=SINGLE_TINY)
+        guess = guess + sparsity / steepest
     ray = Ray(
         allowed,
         distance,
@@ -90,27 +90,25 @@ def climb(
         rise,
         tolerance,
     )
+    # Half precision rounds so coarsely that it jumps as whole numbers do.
     jumps = allowed.is_discrete or allowed.layout.eps > SINGLE_EPS
     if not allowed.is_discrete and not allowed.is_coupled:
         # Choosing the groups once leaves a box, which is cheap to project onto many times.
         far = ray.pushed(torch.maximum(3 * guess, last_stride))
         ray = replace(ray, allowed=on_best_support(allowed, far, scale))
 
-    ceiling, steps = REACH * guess.maximum(last_stride), ROOT_STEPS
-    if jumps or sparsity is not None:
-        ceiling, steps = (longest if jumps else ceiling), 2 * ROOT_STEPS
-    elif allowed.convex or allowed.opaque:
-        ceiling, steps = REACH / 16 * guess, COSTLY_STEPS
-    ceiling = ceiling.minimum(longest).clamp(max=1e8 * (guess + 1))
+    # Without a ceiling, a row that is pressed against its constraints would push on for nothing.
+    ceiling = (REACH * guess.maximum(last_stride)).minimum(longest).clamp(max=1e8 * (guess + 1))
     start = guess.maximum(last_stride).minimum(8 * guess).minimum(ceiling)
     if not jumps:
-        walk = _smoothly(ray, start, steps, ceiling)
+        is_costly = sparsity is None and bool(allowed.convex or allowed.opaque)
+        walk = _smoothly(ray, start, COSTLY_STEPS if is_costly else ROOT_STEPS, ceiling)
         return walk.points, walk.stride
     if not allowed.convex:
-        return _over_jumps(ray, start, steps, ceiling)
-    # A convex function is dear to project onto, so only the rows that run into it do so.
+        return _over_jumps(ray, start, ceiling)
+    # A convex function is costly to project onto, so only the rows that run into it do so.
     loose = replace(ray, allowed=replace(allowed, convex=[]))
-    points, stride = _over_jumps(loose, start, steps, ceiling)
+    points, stride = _over_jumps(loose, start, ceiling)
     rows = where_true(~allowed.contains(points))
     if len(rows):
         ceiling = ceiling.minimum((8 * stride).maximum(REACH / 8 * guess))
@@ -126,14 +124,14 @@ def _smoothly(ray: Ray, start: Tensor, steps: int, ceiling: Tensor) -> Walk:
     return walk
 
 
-def _over_jumps(ray: Ray, start: Tensor, steps: int, ceiling: Tensor) -> tuple[Tensor, Tensor]:
+def _over_jumps(ray: Ray, start: Tensor, ceiling: Tensor) -> tuple[Tensor, Tensor]:
     """Climb where features can jump. After a jump past the aim, the smooth ones are set again."""
     allowed, distance, walk = ray.allowed, ray.distance, Walk(ray)
     mixed = allowed.is_discrete and not (allowed.opaque or allowed.jumping().all())
     mixed = mixed and distance.norm != 0
-    hurried = mixed and allowed.is_coupled and not allowed.limits
-    enough = walk.within_one_jump if hurried else None
-    walk.to(find_root(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling, True, enough))
+    walk.to(
+        find_root(walk.to, walk.surplus, start, ray.tolerance, ROOT_STEPS, ceiling, may_jump=True)
+    )
     points, stride = walk.points, walk.stride
     rows = where_true((walk.surplus > ray.tolerance) & (stride > 0))
     if len(rows) == 0 or not mixed:

@@ -65,14 +65,14 @@ class Walk:
 
     Attributes:
         stride, points, surplus: The latest trial.
-        before, after: In a discrete set, the latest points short of the wanted gain and past it.
+        before: In a discrete set, the latest points short of the wanted gain.
     """
 
     def __init__(self, ray: Ray) -> None:
         self._ray = ray
         self.stride = torch.zeros_like(ray.rise)
         self.points, self.surplus = ray.at(self.stride)
-        self.before = self.after = self.points
+        self.before = self.points
 
     def to(self, stride: Tensor) -> Tensor:
         """Move, and return the surplus. Rows that stay are left out, where that saves work."""
@@ -87,11 +87,5 @@ class Walk:
         else:
             self.points, self.surplus = ray.at(stride)
         if ray.allowed.is_discrete:
-            short = (self.surplus < 0)[:, None]
-            self.before = torch.where(short, self.points, self.before)
-            self.after = torch.where(short, self.after, self.points)
+            self.before = torch.where((self.surplus < 0)[:, None], self.points, self.before)
         return self.surplus
-
-    def within_one_jump(self) -> Tensor:
-        """(N,) whether `before` and `after` have no other discrete values between them."""
-        return ((self.after - self.before).abs() * self._ray.allowed.jumping()).sum(1) <= 1
