@@ -135,6 +135,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
             constraints: A projector or a list of them.
             norm: 2 or 1 for that norm of change / scale; 0 to count changed columns.
             scale: Each column's unit, as an array or a dict. By default its spread in `data`, or 1.
+                A column's entry may be a dict of scales by "up" and "down", or by level.
             feature_mask: Group ids, one for each column.
             baselines: Values may only move toward them; with `Removal`, they replace whole groups.
             method: See the class.

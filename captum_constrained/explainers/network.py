@@ -177,7 +177,8 @@ class ConstrainedAttribution(Attribution):
                 and nothing otherwise.
             norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed groups,
                 as is always done with `Hide`, `Keep` and token ids.
-            scale: The unit of each feature, broadcast to the inputs.
+            scale: The unit of each feature, broadcast to the inputs; or a dict by column, in which
+                an entry may be a dict of scales by "up" and "down", or by level.
             feature_mask: Group ids, as in Captum.
             baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
                 replaced by them whole.

@@ -129,7 +129,8 @@ class FlatProblem:
                 values, first = allowed.origin[row], int(outside[row].nonzero()[0])
                 cause = f"its values run from {values.min():.4g} to {values.max():.4g}"
                 if allowed.layout.names is not None or isinstance(bounds.lower, Mapping):
-                    cause = f"{allowed.layout.name_of(first)!r} is {values[first]:.15g}"
+                    value = allowed.layout.in_words(first, float(values[first]))
+                    cause = f"{allowed.layout.name_of(first)!r} is {value}"
                 sentences[row] = f"The input lies outside {bounds!r}: {cause}."
         return sentences
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -24,19 +25,23 @@ class NetworkTable(TableInputs):
             raise ValueError(f"With data=, inputs must be one table, got a tuple of {len(rows)}.")
         rows = rows[0] if self._is_tuple else rows
         super().__init__(rows, schema or Schema(None, None))
-        for position in self.used.tolist():
-            name = self.layout.name_of(position)
-            if self.layout.columns[position].is_text:
-                raise ValueError(
-                    f"Column {name!r} is not numeric. Encode it as the network expects."
-                )
-            if self.missing is not None and self.missing[:, position].any():
-                raise ValueError(
-                    f"Column {name!r} has missing values. Fill them as the network expects."
-                )
         model = getattr(forward_func, "__self__", forward_func)
         weights = model.parameters() if isinstance(model, torch.nn.Module) else iter(())
         self._like = rows if isinstance(rows, Tensor) else next(weights, torch.empty(0))
+
+    def _read(self, names: tuple[Hashable, ...] | None, labels: Any) -> None:
+        super()._read(names, labels)
+        for position in self.used.tolist():
+            name, codes = self.layout.name_of(position), self.codes.get(position, ())
+            if self.layout.columns[position].is_text:
+                raise ValueError(
+                    f"Column {name!r} is not numeric, or is ordered otherwise than its numbers. "
+                    "Encode it as the network expects."
+                )
+            if None in codes or (self.missing is not None and self.missing[:, position].any()):
+                raise ValueError(
+                    f"Column {name!r} has missing values. Fill them as the network expects."
+                )
 
     def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
         return model(points[:, self.used].to(self._like.device, self._like.dtype), *extras)

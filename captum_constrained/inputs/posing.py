@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..problem.allowed import AllowedSet
 from ..problem.batch import as_tensor, where_true
+from ..problem.costs import with_detailed_costs
 from ..problem.distance import Distance
 from ..problem.groups import Groups
 from ..problem.layout import Layout
@@ -58,6 +59,7 @@ def pose(
             "does not apply. Leave it out, or use Removal."
         )
     distance = distance.with_block_scales(allowed, named=isinstance(scale, dict))
+    distance = with_detailed_costs(distance, allowed, scale)
     forced = ~replace(allowed, kept_limits=[]).contains(origin)
     conflicts = _conflicts(projectors, allowed, where_true(forced))
     rows, empty = torch.arange(len(origin), device=origin.device), torch.zeros_like(forced)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .batch import take
+from .grid import Grid
 from .groups import Groups
 from .layout import Layout
 from .primitives import Choices, ConvexRegion, Inequalities, Limit, NormBall, OpaqueRegion
@@ -32,7 +33,9 @@ class AllowedSet:
         baselines: The call's `baselines`, for projectors that use them.
         lower, upper: The box, on values that the inputs' dtypes can hold.
         integer: Mask of the features that take whole numbers.
+        grid: The evenly spaced values that some features may change to.
         choices: The allowed values of some features, by position.
+        orders: For each ordered category, by position, the rising codes of its levels.
         one_hot: Columns of each one-hot block, and whether all of them may be zero.
         regions: Superpixels or pixels, where a constraint made them.
         most_changed: Limit on the number of changed `groups`, until `settle` adds it to `limits`.
@@ -60,7 +63,9 @@ class AllowedSet:
     lower: Tensor | None = None
     upper: Tensor | None = None
     integer: Tensor | None = None
+    grid: Grid | None = None
     choices: dict[int, Choices] = field(default_factory=dict)
+    orders: dict[int, Tensor] = field(default_factory=dict)
     one_hot: list[tuple[Tensor, bool]] = field(default_factory=list)
     regions: Groups | None = None
     most_changed: Tensor | None = None
@@ -115,7 +120,7 @@ class AllowedSet:
     def is_discrete(self) -> bool:
         """Whether some features can only jump."""
         stepped = self.integer is not None or self.replacement is not None
-        return stepped or bool(self.choices or self.one_hot)
+        return stepped or bool(self.grid or self.choices or self.one_hot)
 
     def take(self, rows: Tensor) -> AllowedSet:
         """The same constraints for the given rows, which may repeat."""
@@ -128,6 +133,7 @@ class AllowedSet:
             lower=take(self.lower, rows),
             upper=take(self.upper, rows),
             integer=take(self.integer, rows),
+            grid=self.grid and self.grid.take(rows),
             choices={column: choices.take(rows) for column, choices in self.choices.items()},
             either=[[case.take(rows) for case in cases] for cases in self.either],
             missing=None if self.missing is None else self.missing[rows],
@@ -143,6 +149,8 @@ class AllowedSet:
 
     def settle(self) -> None:
         """Work out what depends on several constraints, once all have been added."""
+        if self.grid:
+            self._settle_grid(self.grid)
         if self.integer is not None and self.lower is not None:
             self.lower = torch.where(self.integer, self.lower.ceil(), self.lower)
         if self.integer is not None and self.upper is not None:
@@ -161,6 +169,29 @@ class AllowedSet:
             self.most_changed = None
         if self.keeps:
             self.kept_limits, self.limits = self.kept_limits + self.limits, []
+
+    def _settle_grid(self, grid: Grid) -> None:
+        """Intersect the grid with whole numbers and with listed values."""
+        if self.integer is not None:
+            whole_steps = grid.stride % grid.denominator == 0
+            for position in (self.integer & grid.is_stated & ~whole_steps).nonzero()[:1, 1]:
+                raise ValueError(
+                    f"Steps moves {self.layout.name_of(int(position))!r} by a fraction, but it "
+                    "holds whole numbers. Give a whole step, or convert the column to float."
+                )
+            # Whole steps from a fraction never reach a whole number.
+            stuck = self.integer & grid.covers & (grid.offset % grid.denominator != 0)
+            if stuck.any():
+                self.narrow(*(self.origin.where(stuck, end) for end in (-math.inf, math.inf)))
+            self.grid = grid = grid.without(self.integer & (stuck | ~whole_steps))
+        for column, choices in self.choices.items():
+            if grid.covers[:, column].any():
+                values = choices.values[:, None, None].expand(-1, 1, self.layout.width)
+                on_grid = torch.stack(
+                    [grid.holds(row, self.layout)[:, column] for row in values], 1
+                )
+                stays = choices.values == self.origin[:, column, None]
+                self.choices[column] = Choices(choices.values, choices.open & (on_grid | stays))
 
     def _settle_missing(self) -> None:
         """Keep missing values missing, whatever other constraints say, unless they are fillable."""
@@ -271,10 +302,12 @@ class AllowedSet:
         )
 
     def jumping(self) -> Tensor:
-        """(1 or N, D) mask of the features that cannot move smoothly."""
+        """(1 or N, D) mask of the features that cannot move smoothly. Decimals nearly can."""
         shape, device = (1, self.layout.width), self.origin.device
         jumping = torch.full(shape, self.replacement is not None, device=device)
         jumping[:, list(self.choices)] = True
+        if self.grid:
+            jumping = jumping | self.grid.is_stated
         return jumping if self.integer is None else jumping | self.integer
 
     def around(self, points: Tensor) -> AllowedSet:
@@ -312,6 +345,8 @@ class AllowedSet:
             legal &= points <= self.upper
         if self.integer is not None:
             legal &= ~self.integer | (points == points.round())
+        if self.grid:
+            legal &= self.grid.holds(points, self.layout) | (points == self.origin)
         for column, choices in self.choices.items():
             legal[:, column] &= choices.holds(points[:, column])
         return legal if self.missing is None else legal | self.still_missing(points)

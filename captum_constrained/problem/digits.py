@@ -26,6 +26,8 @@ def rounded_onward(allowed: AllowedSet, points: Tensor) -> Tensor:
     nearest = allowed.layout.rounded((values * unit).round() / unit)
     needs_rounding = (decimals <= MOST_DECIMALS) & (nearest != points)
     needs_rounding &= (sign * (onward - points) > 0) & allowed.in_domain(onward)
+    if allowed.grid:  # These values are as short as the table's own.
+        needs_rounding &= ~allowed.grid.covers
     if not needs_rounding.any():
         return points
     rounded = torch.where(needs_rounding, onward, points)

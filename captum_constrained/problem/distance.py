@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -15,6 +16,21 @@ from .layout import Layout
 
 
 @dataclass(frozen=True)
+class LevelCosts:
+    """What it costs each row to go to each level: (K,) sorted `codes` and (1 or N, K) `costs`."""
+
+    codes: Tensor
+    costs: Tensor
+
+    def take(self, rows: Tensor) -> LevelCosts:
+        return LevelCosts(self.codes, take(self.costs, rows))
+
+    def of(self, values: Tensor) -> Tensor:
+        place = torch.searchsorted(self.codes, values.contiguous()).clamp(max=len(self.codes) - 1)
+        return self.costs.expand(len(values), -1).gather(1, place[:, None])[:, 0]
+
+
+@dataclass(frozen=True)
 class Distance:
     """The 1- or 2-norm of change / scale, or for norm 0 the number of changed groups.
 
@@ -22,11 +38,16 @@ class Distance:
         norm: 0, 1 or 2.
         scale: (1 or N, D), or None for ones.
         flat: (1 or N, D) mask of categories and missing values, where any change counts as 1.
+        sides: If some feature's scale depends on the direction, the scales going down and going
+            up. `scale` then only guides the searches.
+        levels: For each category whose levels differ in cost, those costs.
     """
 
     norm: int
     scale: Tensor | None
     flat: Tensor | None = None
+    sides: tuple[Tensor, Tensor] | None = None
+    levels: dict[int, LevelCosts] = field(default_factory=dict)
 
     @classmethod
     def parse(
@@ -41,7 +62,10 @@ class Distance:
         if scale is None:
             spread = usual
         elif hasattr(scale, "keys"):
-            spread = layout.by_feature("scale", dict(scale), torch.nan)
+            plain = {
+                key: each for key, each in dict(scale).items() if not isinstance(each, Mapping)
+            }
+            spread = layout.by_feature("scale", plain, torch.nan)
             spread = torch.where(spread.isnan(), 1.0 if usual is None else usual, spread)
         else:
             spread = layout.spread("scale", scale)
@@ -70,13 +94,22 @@ class Distance:
                 name = allowed.layout.name_of(int(block[0]))
                 raise ValueError(f"scale differs within the one-hot block of {name!r}. Give one.")
             scale[:, block] = given[0] if len(given) else 1
-        return Distance(self.norm, scale, self.flat)
+        return replace(self, scale=scale)
 
     def take(self, rows: Tensor) -> Distance:
-        return Distance(self.norm, take(self.scale, rows), take(self.flat, rows))
+        sides = self.sides and (take(self.sides[0], rows), take(self.sides[1], rows))
+        levels = {column: costs.take(rows) for column, costs in self.levels.items()}
+        return Distance(self.norm, take(self.scale, rows), take(self.flat, rows), sides, levels)
+
+    def toward(self, direction: Tensor) -> Distance:
+        """The same distance, with the `scale` that applies to changes of these (N, D) signs."""
+        if self.sides is None:
+            return self
+        return replace(self, scale=torch.where(direction < 0, *self.sides))
 
     def scaled(self, change: Tensor) -> Tensor:
-        return change if self.scale is None else change / self.scale
+        scale = self.toward(change).scale
+        return change if scale is None else change / scale
 
     def length(self, change: Tensor) -> Tensor:
         """(N,) Euclidean length of a change, in scaled units."""
@@ -88,6 +121,11 @@ class Distance:
         if self.flat is not None:
             change = torch.where(self.flat, change != 0, change)
         steps = self.scaled(change)
+        for column, costs in self.levels.items():
+            sign = (points - allowed.origin)[:, column].sign()
+            steps[:, column] = costs.of(points[:, column]) * sign
+            if column not in allowed.orders:
+                steps[:, column].abs_()
         for block, _ in allowed.one_hot:
             moved = (change[:, block] != 0).sum(1, keepdim=True).clamp(min=1).to(steps.dtype)
             steps[:, block] /= moved ** (1 / (self.norm or 2))

@@ -26,16 +26,19 @@ class Column:
         is_single: Whether it holds float32, in a table that is worked on in float64.
         median: A typical value, to start from when a missing one is filled.
         is_carried: Whether it is only carried along, unread by the model and never changed.
+        order: For an ordered category, the code of each level from the lowest up. It may have
+            levels that the model does not know, which `codes` leaves out.
     """
 
     codes: Mapping[Any, float] | None = None
     is_single: bool = False
     median: float = 0.0
     is_carried: bool = False
+    order: Mapping[Any, float] | None = None
 
     @property
     def is_text(self) -> bool:
-        """Whether the codes are mere labels, with no order or size."""
+        """Whether the codes are mere labels, and not the values themselves."""
         return any(value != code for value, code in (self.codes or {}).items() if value is not None)
 
 
@@ -114,8 +117,15 @@ class Layout:
 
     @cached_property
     def is_text(self) -> Tensor:
-        """(D,) which features are categories with no order; or one False if none is."""
-        flags = [column.is_text for column in self.columns]
+        """(D,) which features are categories of labels; or one False if none is."""
+        return self._flags([column.is_text for column in self.columns])
+
+    @cached_property
+    def is_unordered(self) -> Tensor:
+        """The same for labels that have no order."""
+        return self._flags([column.is_text and not column.order for column in self.columns])
+
+    def _flags(self, flags: list[bool]) -> Tensor:
         return torch.tensor(flags if any(flags) else [False], device=self.device)
 
     def dtype_of(self, position: int) -> torch.dtype:
@@ -133,15 +143,37 @@ class Layout:
         return None if np.isnan(codes).all() else torch.tensor(codes, dtype=torch.float64)
 
     def require_order(self, owner: str, chosen: Tensor | None = None) -> None:
-        """Refuse to compare or add the features in a (..., D) mask, or all, if any is a label."""
+        """Refuse unordered labels in a (..., D) mask of features; with no mask, any labels."""
         if chosen is None:
-            free = [not column.is_carried for column in self.columns]
-            chosen = torch.tensor(free or [True], device=self.device)
-        for position in (chosen & self.is_text).nonzero()[:1, -1].tolist():
+            labels = self._flags([each.is_text and not each.is_carried for each in self.columns])
+            remedy = "Use Categories, Frozen or Implies for it."
+        else:
+            labels = chosen & self.is_unordered
+            remedy = "Use Categories, Frozen or Implies for it, or list its levels with Ordered."
+        for position in labels.nonzero()[:1, -1].tolist():
             raise ValueError(
-                f"{owner} needs numbers, but {self.name_of(position)!r} holds categories. "
-                "Use Categories, Frozen or Implies for it."
+                f"{owner} needs numbers, but {self.name_of(position)!r} holds categories. {remedy}"
             )
+
+    def code_of(self, owner: str, position: int, level: Any) -> Any:
+        """The number that stands for a value of a feature."""
+        column = self.columns[position] if self.columns else Column()
+        if column.codes is None:
+            return level
+        codes = {**(column.order or {}), **column.codes}
+        if level is None or level not in codes:
+            known = [each for each in codes if each is not None]
+            raise ValueError(
+                f"{owner}: {self.name_of(position)!r} has no value {level!r}. "
+                f"{suggestion(level, known)}"
+            )
+        return codes[level]
+
+    def in_words(self, position: int, value: float) -> str:
+        """A feature's value, or the level that it stands for."""
+        codes = self.columns[position].codes if self.columns else None
+        levels = (repr(level) for level, code in (codes or {}).items() if code == value)
+        return next(levels, f"{value:.15g}")
 
     def flatten(self, parts: Sequence[Tensor]) -> Tensor:
         flat = [

@@ -30,6 +30,7 @@ PROOF_GAP = 1e-9  # A lower bound this near to a cost proves it.
 PROGRAM_GAP = 1e-7  # Branch and bound looks only for answers that are this much cheaper.
 SAME_DISTANCE = 1e-6  # What stepping around the rounding of large numbers may add.
 SINGLE_COST = 1e-5  # What rounding an answer to float32 may add.
+GRID_GAP = 9e-5  # Among decimals and steps, branch and bound seeks only this much less distance.
 SAME_COST = 1e-4  # What clearing the rounding error of a linear model may add.
 
 # Linear programs go to HiGHS, whose tolerances are absolute.
@@ -49,6 +50,7 @@ SINGLE_NOISE = 1e-4  # How far two float32 computations of the same scores may d
 # Number formats.
 SINGLE_EPS = float(np.finfo(np.float32).eps)
 DOUBLE_EPS = float(np.finfo(np.float64).eps)
+FINEST_STEP = 8 * DOUBLE_EPS  # Steps that are a smaller share of a value are no constraint on it.
 SINGLE_TINY, DOUBLE_TINY = 1e-30, 1e-300  # Floors that keep a quotient or a logarithm finite.
 # Tolerances grow with a value only up to here, or they would excuse whole units of a timestamp.
 LARGE = 2.0**16

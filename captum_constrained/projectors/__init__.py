@@ -8,6 +8,7 @@ from .domain import Categories, Fill, Integer, OneHot
 from .hiding import Hide, Keep
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
+from .moves import Ordered, Steps
 from .qp import Convex, Linear
 from .registry import get_projector, list_projectors, register_projector
 
@@ -28,9 +29,11 @@ __all__ = [
     "Linear",
     "MaxChanged",
     "OneHot",
+    "Ordered",
     "Pixels",
     "Projector",
     "Removal",
+    "Steps",
     "Superpixels",
     "check_projector",
     "get_projector",

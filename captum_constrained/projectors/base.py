@@ -129,7 +129,7 @@ class OnFeatures(BuiltIn):
         mask = self._mask(allowed)
         if self.features:
             allowed.layout.require_order(repr(self), mask)
-        return mask & ~allowed.layout.is_text
+        return mask & ~allowed.layout.is_unordered
 
     def _arguments(self) -> list[str]:
         return [brief(feature) for feature in self.features]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,7 +23,7 @@ class Bounds(BuiltIn):
 
     Args:
         lower: A number, an array that broadcasts to the inputs, or None for no bound. Or a dict
-            from feature to `(lower, upper)`.
+            from feature to `(lower, upper)`, which for an ordered category are levels.
         upper: Like `lower`.
         force: Whether a value that starts outside the range must move into it. If False it may
             stay where it is, or move toward the range.
@@ -70,14 +72,28 @@ class Bounds(BuiltIn):
                 layout.spread("lower", -math.inf if self.lower is None else self.lower),
                 layout.spread("upper", math.inf if self.upper is None else self.upper),
             )
+        lower, upper = (
+            {key: _as_number(layout, key, pair[side]) for key, pair in self.lower.items()}
+            for side in (0, 1)
+        )
         return (
-            layout.by_feature("Bounds", {k: v[0] for k, v in self.lower.items()}, -math.inf),
-            layout.by_feature("Bounds", {k: v[1] for k, v in self.lower.items()}, math.inf),
+            layout.by_feature("Bounds", lower, -math.inf),
+            layout.by_feature("Bounds", upper, math.inf),
         )
 
     def _arguments(self) -> list[str]:
         sides = [self.lower] if self.upper is None else [self.lower, self.upper]
         return [*map(brief, sides), *([] if self.force else ["force=False"])]
+
+
+def _as_number(layout: Layout, feature: Any, bound: Any) -> Any:
+    """A bound as it is, or as the code of a level if the feature holds labels."""
+    position = layout.index("Bounds", feature)
+    if bound is None or not (layout.columns and layout.columns[position].is_text):
+        return bound
+    layout.require_order("Bounds", torch.arange(layout.width, device=layout.device) == position)
+    code_of = partial(layout.code_of, "Bounds", position)
+    return np.vectorize(code_of, [float])(np.asarray(layout.by_label("Bounds", bound), object))
 
 
 @register_projector("increase_only")

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import suggestion
 from ..problem.allowed import AllowedSet
 from ..problem.batch import as_tensor, where_true
 from ..problem.layout import Layout
@@ -122,15 +121,6 @@ class Fill(OnFeatures):
 
 def codes_of(owner: str, layout: Layout, column: int, values: Sequence[Any]) -> Tensor:
     """The numbers that stand for a user's values of one column."""
-    codes = layout.columns[column].codes if layout.columns else None
-    name = layout.name_of(column)
-    if codes is not None:
-        for value in values:
-            if value is None or value not in codes:
-                known = [level for level in codes if level is not None]
-                raise ValueError(
-                    f"{owner}: {name!r} has no value {value!r}. {suggestion(value, known)}"
-                )
-        values = [codes[value] for value in values]
-    numbers = as_tensor(f"{owner} of {name!r}", list(values)).to(layout.device)
+    codes = [layout.code_of(owner, column, value) for value in values]
+    numbers = as_tensor(f"{owner} of {layout.name_of(column)!r}", codes).to(layout.device)
     return numbers.to(layout.dtype_of(column)).to(layout.dtype)

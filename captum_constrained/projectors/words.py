@@ -15,6 +15,7 @@ from .domain import Categories, Fill, Integer, OneHot
 from .hiding import Hiding
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
+from .moves import Ordered, Steps
 from .qp import Linear
 
 ON_FEATURES = {
@@ -41,6 +42,11 @@ def rule_in_words(rule: Any) -> str:
         return _range("every value", rule.lower, rule.upper)
     if kind is Categories:
         return "; ".join(_levels(rule.values))
+    if kind is Steps:
+        named = rule.steps if isinstance(rule.steps, Mapping) else {"every number": rule.steps}
+        return "; ".join(_steps(_feature(name), step, rule.start) for name, step in named.items())
+    if kind is Ordered:
+        return "; ".join(order_in_words(_feature(name), each) for name, each in rule.levels.items())
     if kind is Implies:
         return f"if {_listed(_levels(rule.when))}, then {_listed(map(rule_in_words, rule.then))}"
     if kind is Linear and isinstance(rule.A, str):
@@ -78,6 +84,16 @@ def hiding_in_words(rules: list[Any], allowed: AllowedSet) -> str:
 
 def _at_most(k: Any) -> str:
     return f"at most {100 * k:g}% of the" if isinstance(k, float) else f"at most {brief(k)}"
+
+
+def order_in_words(name: str, levels: Any) -> str:
+    return f"{name} is ordered {' < '.join(map(str, levels))}"
+
+
+def _steps(name: str, step: float, start: float | None) -> str:
+    if step == 0:
+        return f"{name} may have any decimals"
+    return f"{name} moves in steps of {step}" + ("" if start is None else f" counted from {start}")
 
 
 def _feature(feature: Any) -> str:

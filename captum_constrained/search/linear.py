@@ -21,7 +21,7 @@ from ..problem.tolerances import DOUBLE_EPS, LARGE, PROGRAM_GAP, SAME_COST, SCOR
 from .curves.search import CurvedProgram, pinned
 from .program.batch import Confirm, SolveRow
 from .program.branching import solve_program
-from .program.features import SINGLE
+from .program.features import GRID, SINGLE
 from .program.instance import Answer, RowProblem
 from .program.lowering import RowReader
 
@@ -29,6 +29,7 @@ TANGENT_ROUNDS = 100
 RIVALS_FOLLOWED = 5
 LOG_ODDS_GAP = 1e-7
 NEARER_SHARES = (0, 1 / 256, 1 / 32, 1 / 4)
+FINE_GRID = 0.01  # Decimals are as good as smooth if leaving the threshold adds this share of cost.
 
 # Conditions `weights @ outputs >= levels`, as (m, K) and (m,).
 Cuts = tuple[np.ndarray, np.ndarray]
@@ -105,7 +106,9 @@ class LinearSearch:
         features, norm = self._row.features, self._row.norm
         if norm == 0 or self._form.curves or np.isnan(features["origin"]).any():
             return np.zeros(len(cuts[1]))
-        is_flat, weight = features["is_category"], features["weight"]
+        is_flat, weight = features["is_category"], features["weight"] * features["down"].clip(max=1)
+        if not is_flat[list(self._form.tables)].all():  # An ordered category has no one rate.
+            return np.zeros(len(cuts[1]))
         rates = np.linalg.norm(cuts[0] @ self._slopes / weight, math.inf if norm == 1 else 2, 1)
         shortfall = np.maximum(safety - self._margins(cuts, self._start), 0)
         by_numbers = shortfall / np.maximum(rates, 1e-100)
@@ -146,7 +149,8 @@ class LinearSearch:
         if safe.point is not None and safe.cost <= exact.cost * (1 + SAME_COST):
             return self._repaired(_bounded_by(exact, safe), cuts, safety)
         # A point exactly on the threshold can pass alone but fail in a batch, by rounding.
-        is_sliding = safe.point is not None and self._slides(exact.point, safe.point)
+        is_fine = GRID in row.features["kind"] and safe.cost <= exact.cost * (1 + FINE_GRID)
+        is_sliding = safe.point is not None and (is_fine or self._slides(exact.point, safe.point))
         margins = [rounding / 2] if is_sliding else [share * safety for share in NEARER_SHARES]
         nearer = (self._solve(cuts, margin, limit) for margin in margins)
         for tied in chain([] if is_sliding else [exact], nearer) if row.repair is None else ():

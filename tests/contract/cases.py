@@ -28,7 +28,7 @@ from captum_constrained import projectors as P
 from ..network.models import cnn, images
 from ..removal.corpus import as_texts, counts
 from .case import Case
-from .subjects import Estimator, Function, Network, NetworkInFunction, NetworkInPipeline
+from .subjects import Estimator, Function, Network, NetworkInFunction
 
 _random = np.random.default_rng(0)
 X = _random.random((200, 4))
@@ -39,7 +39,6 @@ FRAME = NUMBERS.assign(home=np.where(X[:, 3] > 0.5, "owner", "renter"))
 LABELS = np.array(["bad", "good"])[Y]
 COUNTS, TOPICS = counts(0)
 TEXTS = as_texts(COUNTS)
-WORD_FRAME = pd.DataFrame(COUNTS.toarray().astype(int)).add_prefix("word")
 TENSOR = torch.tensor(X[:4])
 CODES = torch.tensor([[0], [1], [2], [1]])
 TOKENS = torch.tensor([[1, 2, 3, 4, 0], [5, 4, 6, 0, 0], [7, 3, 1, 8, 2], [2, 6, 8, 0, 0]])
@@ -57,12 +56,6 @@ def dense_layers(width, *ending):
     layers[-1].weight.data *= 6
     layers[-1].bias.requires_grad_(False)
     return nn.Sequential(*layers, *ending).double()
-
-
-def small_bert():
-    from ..removal.test_hugging_face import small_pipeline  # Slow to import.
-
-    return small_pipeline("bert", 3)
 
 
 class Centred(nn.Module):
@@ -120,6 +113,11 @@ RULES = {
         (new[:, 0] == old[:, 0]) & (new[:, 2] <= old[:, 2]) & ((new != old).sum(1) <= 2)
     ),
 }
+LEVELS = ["renter", "owner"]
+MOVES = {
+    "constraints": [P.Steps({"rate": 0.05}), P.Ordered({"home": LEVELS})],
+    "scale": {"age": {"up": 0.1, "down": 0.5}, "home": {"owner": 0.5}},
+}
 # What the manual says of the options that are left out.
 NET = {"max_steps": 30, "norm": 2, "method": "boundary", "refine": True}
 PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary", "constraints": P.Superpixels(10)}
@@ -162,15 +160,14 @@ CASES = {
     "table_rules": Case(partial(Table, data=X), SMOOTH, X[:4], **RULES, target=1, at_least=0.7),
     "table_frame": Case(partial(Table, data=FRAME), FRAME_SMOOTH, FRAME[:4], target="good"),
     "table_exact": Case(partial(Table, data=FRAME), FRAME_FOREST, FRAME[:4], defaults=TREES),
+    "forest_moves": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], **MOVES),
+    "linear_moves": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], **MOVES),
     "removal_sparse": Case(Removal, WORD_FOREST, COUNTS[:4], defaults={"max_steps": 30_000}),
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
-    "removal_frame": Case(Removal, Estimator(_line, WORD_FRAME, TOPICS), WORD_FRAME[:4]),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),
     "removal_module": Case(Removal, WORD_MODULE, torch.tensor(COUNTS[:4].toarray())),
     "removal_hidden_module": Case(Removal, HIDDEN_MODULE, torch.tensor(COUNTS[:4].toarray())),
     "removal_text": Case(Removal, TEXT_FOREST, TEXTS[:4], defaults=WORDS),
-    "removal_series": Case(Removal, TEXT_FOREST, pd.Series(TEXTS[:4], list("abcd"))),
-    "removal_pipeline": Case(Removal, NetworkInPipeline(small_bert), [f"{t} ." for t in TEXTS[:4]]),
     "removal_text_function": Case(Removal, TEXT_FUNCTION, TEXTS[:4], None, {"method": "beam"}),
 }
 

@@ -1,7 +1,6 @@
 """Models to explain. Each can be built afresh, trained again, and asked without the library."""
 
 import copy
-import functools
 
 import numpy as np
 import pandas as pd
@@ -91,24 +90,3 @@ class NetworkInFunction(Network):
 
     def handed_over(self, model):
         return lambda *inputs: model(*inputs)
-
-
-class NetworkInPipeline(Network):
-    """A Hugging Face model, in a text-classification pipeline with its tokenizer."""
-
-    def __init__(self, make_pipeline):
-        self._make_pipeline = functools.cache(make_pipeline)
-        super().__init__(lambda: copy.deepcopy(self._make_pipeline().model).double())
-
-    def handed_over(self, model):
-        pipeline = copy.copy(self._make_pipeline())
-        pipeline.model = model
-        return pipeline
-
-    def probabilities(self, model, inputs):
-        answers = self.handed_over(copy.deepcopy(model).eval())(list(inputs), top_k=None)
-        by_label = [{each["label"]: each["score"] for each in answer} for answer in answers]
-        return pd.DataFrame(by_label)[self.classes(model)].to_numpy()
-
-    def classes(self, model):
-        return np.array(list(model.config.id2label.values()))

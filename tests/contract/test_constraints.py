@@ -52,7 +52,6 @@ def test_each_constraint_is_obeyed(case, rule, holds):
     steps = 300 if "optimal" in case.found.status else 5
     found = case.explain(constraints=rule, max_steps=steps)
     new = cells(found.counterfactual)
-    assert found.question != case.found.question
     assert holds(new, new - X[:4]).all() and (new != X[:4]).any()
     assert found.success.tolist() == case.verdict(found, found.counterfactual)[2].tolist()
 

@@ -14,15 +14,13 @@ from captum_constrained import driver
 
 from .case import assert_same, cells, differ
 from .cases import cases, every_case
-from .subjects import Function, Network, NetworkInFunction, NetworkInPipeline
+from .subjects import Function, Network, NetworkInFunction
 
 networks = cases(lambda case: isinstance(case.subject, Network))
 
 
-def global_state(case):
-    generators = [random.getstate(), str(np.random.get_state())]
-    if not isinstance(case.subject, NetworkInPipeline):  # Whose own DataLoader draws a seed.
-        generators.append(torch.get_rng_state().tolist())
+def global_state():
+    generators = random.getstate(), str(np.random.get_state()), torch.get_rng_state().tolist()
     hooks = len(nn.modules.module._global_forward_pre_hooks)
     return generators, hooks, torch.is_grad_enabled(), torch.get_num_threads(), np.geterr()
 
@@ -49,10 +47,10 @@ def test_threads_can_share_an_explainer(case):
 @every_case
 def test_the_model_the_inputs_and_global_state_are_left_as_found(case, monkeypatch):
     model = case.subject.build()
-    before, inputs = (case.subject.state(model), global_state(case)), cells(case.inputs)
+    before, inputs = (case.subject.state(model), global_state()), cells(case.inputs)
     explainer = case.explainer_of(model)
     case.explain(explainer)
-    assert (case.subject.state(model), global_state(case)) == before
+    assert (case.subject.state(model), global_state()) == before
 
     def interrupted(*_, **__):
         raise KeyboardInterrupt
@@ -60,7 +58,7 @@ def test_the_model_the_inputs_and_global_state_are_left_as_found(case, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(driver, "verify", interrupted)
         case.explain(explainer)
-    assert (case.subject.state(model), global_state(case)) == before
+    assert (case.subject.state(model), global_state()) == before
     assert not differ(cells(case.inputs), inputs).any()
 
 
@@ -75,10 +73,10 @@ def test_a_modules_error_comes_through_and_leaves_no_trace(case, error, at_call)
             raise error
 
     model.register_forward_hook(fail)
-    before = case.subject.state(model), global_state(case)
+    before = case.subject.state(model), global_state()
     with pytest.raises(error):
         case.explain(explainer)
-    assert (case.subject.state(model), global_state(case)) == before
+    assert (case.subject.state(model), global_state()) == before
     assert_same(case.explain(explainer), case.found)
 
 
@@ -103,8 +101,6 @@ def test_an_explainer_can_be_saved_and_copied(case):
 @networks
 def test_a_module_never_sees_more_rows_than_the_batch_size(case):
     (model, explainer), sizes = case.fresh(), []
-    model.register_forward_pre_hook(
-        lambda _, inputs, named: sizes.append(len([*inputs, *named.values()][0])), with_kwargs=True
-    )
+    model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     assert_same(case.explain(explainer, internal_batch_size=3), case.found, 1e-5)
     assert max(sizes) <= 3

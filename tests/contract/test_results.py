@@ -61,7 +61,8 @@ def test_a_result_outlives_its_model_and_its_inputs(case):
 def test_it_states_the_question_and_prints_the_answer(case):
     found = case.found
     assert found.question.startswith("What ") and " Size is " in found.question
-    assert " Rules: " in found.question or not case.options.get("constraints")
+    if "constraints" in case.options:
+        assert found.terms[0] != case.explain(constraints=[], max_steps=1).terms[0]
     lines = [line for line in repr(found).splitlines() if line.startswith("row ")]
     for row, line in zip(found, lines, strict=True):
         assert line.startswith(f"row {row.index[0]}: ") and row.status[0] in line

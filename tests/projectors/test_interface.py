@@ -48,8 +48,10 @@ ARGUMENTS = {
     "linear": [[[1, 2, 0, 0, 1, 0]], 1],
     "max_changed": [2],
     "one_hot": [0, 1, 2],
+    "ordered": [{0: [0, 0.5, 2]}],
     "pixels": [5],
     "removal": [0.1],
+    "steps": [{0: 0.25, 2: 1}],
     "superpixels": [2],
 }
 

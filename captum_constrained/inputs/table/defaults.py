@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,21 +13,24 @@ import torch
 from torch import Tensor
 
 from ...problem.allowed import AllowedSet
+from ...problem.costs import MOST_SCALE_DIGITS
+from ...problem.grid import Grid
 from ...problem.primitives import Choices
 from ...projectors.base import BuiltIn, Projector, allowed_set, as_projectors
 from ...projectors.box import Bounds
 from ...projectors.domain import Categories, Fill, OneHot
+from ...projectors.moves import Ordered
 from ..flat import FlatProblem
 from ..posing import pose
 from .inputs import TableInputs
 from .learned import Learned, as_grounds, in_force, listed
-
-MOST_SCALE_DIGITS = 60  # Far beyond this, squared distances overflow or vanish.
+from .stated import decimals_in_force, stated_steps, with_stated_columns
 
 
 def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> FlatProblem:
     """The call's problem, with what the columns imply added to the user's constraints."""
     given = as_projectors(constraints)
+    table = with_stated_columns(table, given)
     if (
         not table.schema.numbers
         and table.missing is not None
@@ -52,7 +56,8 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Fla
 
 def learned_rules(table: TableInputs, constraints: Any) -> list[str]:
     """The rules from `data` that the user's constraints leave in force, such as "'Age' is ..."."""
-    return [rule.words for rule in ColumnTypes(table, as_projectors(constraints)).learned()]
+    given = as_projectors(constraints)
+    return [rule.words for rule in ColumnTypes(with_stated_columns(table, given), given).learned()]
 
 
 def _scales(table: TableInputs) -> Tensor | None:
@@ -73,10 +78,10 @@ def _scales(table: TableInputs) -> Tensor | None:
 
 
 class ColumnTypes(BuiltIn):
-    """Each column stays within its dtype, and within the range and values that `data` shows.
+    """Each column stays within its dtype, and within the range, decimals and values of `data`.
 
-    A cell that starts outside them may stay there. A range or a list of values that the user
-    gives a column by name replaces the learned one.
+    A cell that starts outside them may stay there. A range, a step or a list of values that the
+    user gives a column by name replaces the learned one.
     """
 
     table: TableInputs
@@ -89,14 +94,20 @@ class ColumnTypes(BuiltIn):
         return "the columns' own types and ranges"
 
     def __str__(self) -> str:
-        rules = learned_rules(self.table, self.given)
+        rules = [rule.words for rule in self.learned()]
         return f"from data, {listed(rules)}" if rules else "each column keeps its type"
 
     def learned(self) -> list[Learned]:
         layout = self.table.layout
         masks = [layout.select("OneHot", p.features) for p in self.given if isinstance(p, OneHot)]
         stated = {position for mask in masks for position in mask.nonzero()[:, 1].tolist()}
-        return list(in_force(self.table, self._ranges(), stated))
+        ordered = [feature for p in self.given if isinstance(p, Ordered) for feature in p.levels]
+        orders = {layout.index("Ordered", feature) for feature in ordered}
+        return list(in_force(self.table, self._ranges(), self._decimals, stated, orders))
+
+    @cached_property
+    def _decimals(self) -> np.ndarray:
+        return decimals_in_force(self.table, self.given)
 
     def grounds(self, problem: FlatProblem, rows: list[int]) -> list[str]:
         """For each infeasible row, the learned rules that forbid what the user's own allow."""
@@ -130,9 +141,18 @@ class ColumnTypes(BuiltIn):
         if lower.isfinite().any() or upper.isfinite().any() or unused.any():
             lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
             allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
+        decimals = torch.from_numpy(self._decimals)[None].masked_fill(unused, math.nan)
         if whole.any():
+            # A cell that starts as a fraction may stay one, so it gets a grid instead.
             whole = whole & ((known == known.round()) | known.isnan())
             allowed.integer = whole if allowed.integer is None else allowed.integer | whole
+        if allowed.integer is not None and not decimals.isnan().all():
+            decimals = torch.where(allowed.integer, math.nan, decimals)
+        if not decimals.isnan().all():
+            allowed.grid = Grid.of_decimals(decimals).joined(allowed.grid)
+        for position, column in enumerate(table.layout.columns):
+            if column.order and position in table.codes:
+                allowed.orders[position] = origin.new_tensor(list(column.order.values()))
         for position in table.codes:
             choices = self._choices(position, origin[:, position, None])
             allowed.choices[position] = choices.shared_with(allowed.choices.get(position))
@@ -162,6 +182,7 @@ class ColumnTypes(BuiltIn):
             for feature in projector.values if isinstance(projector, Categories) else ():
                 position = table.layout.index("Categories", feature)
                 lower[position], upper[position], whole[position] = -math.inf, math.inf, False
+        whole &= ~(stated_steps(table, self.given) % 1 > 0)
         for position, dtype in enumerate(table.dtypes):
             if dtype.kind in "iu" and position not in table.codes:
                 whole[position], limits = True, np.iinfo(dtype.type)

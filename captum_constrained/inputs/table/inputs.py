@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from ...problem.layout import Column, Layout
 from ...problem.tolerances import COARSE
 from .cells import as_frame, as_typed, holds_dates, holds_numbers, is_plain, written
 from .polars_frames import as_polars, with_changes
-from .schema import Schema
+from .schema import Schema, orders_of
 
 # Added to the median, so that a missing value's stand-in differs from any likely filled value.
 # float32 holds the sum exactly.
@@ -61,6 +62,21 @@ class TableInputs:
         self.used = np.arange(len(self.keys))
         if schema.names is not None and self.keys != list(schema.names):
             self.used = self.frame.columns.get_indexer(list(schema.names))
+        names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
+        self._read(names, self.frame.index if has_labels else None)
+
+    def read_as(self, schema: Schema) -> Self:
+        """The same rows under a schema that a call's constraints have added to."""
+        table = copy.copy(self)
+        table.schema = schema
+        vars(table).pop("_cells", None)
+        table._read(self.layout.names, self.layout.labels)
+        return table
+
+    def _read(self, names: tuple[Hashable, ...] | None, labels: Any) -> None:
+        dtypes = dict(zip(self.keys, self.dtypes, strict=True))
+        orders = {**orders_of(dtypes), **self.schema.orders}
+        self._orders = {key: _coded(levels, is_order=True) for key, levels in orders.items()}
         self.codes: dict[int, dict[Any, float]] = {}
         self.carried: dict[int, dict[Any, float]] = {}
         values = self._as_numbers()
@@ -70,10 +86,8 @@ class TableInputs:
         if self.missing is not None:
             values = np.where(is_missing, [_stand_in(column) for column in columns], values)
         self.origin = torch.from_numpy(values)
-        names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
         shape, device = (values.shape[1:],), self.origin.device
         about = names, columns, self.REPEATS_ARGUMENTS
-        labels = self.frame.index if has_labels else None
         self.layout = Layout(
             len(values),
             shape,
@@ -166,11 +180,15 @@ class TableInputs:
                 "for instance with pandas.to_numeric."
             )
         levels = [*dict.fromkeys([*known, *seen])]
-        # Distinct long ids can round to one float, so they get running numbers, as text does.
-        numeric = all(isinstance(level, Real) and abs(float(level)) < COARSE for level in levels)
-        codes = {level: float(level if numeric else code) for code, level in enumerate(levels)}
+        every = self._orders.get(key) or _coded(levels, is_order=False)
+        if unplaced := [level for level in levels if level not in every]:
+            raise ValueError(
+                f"Column {key!r} has the levels {unplaced[:10]}, which its order leaves out. List "
+                "all of its levels with Ordered."
+            )
+        codes = {level: every[level] for level in levels}
         if (which < 0).any():
-            codes[None] = math.floor(min(codes.values(), default=0)) - 1.0
+            codes[None] = math.floor(min(every.values(), default=0)) - 1.0
         (self.codes if is_read else self.carried)[position] = codes
         return np.array([*(codes[level] for level in seen), codes.get(None, np.nan)])[which]
 
@@ -188,7 +206,8 @@ class TableInputs:
         is_single = getattr(self.dtypes[position], "type", None) is np.float32
         codes = self.codes.get(position, self.carried.get(position))
         median = usual.median if usual else 0.0
-        return Column(codes, is_single and codes is None, median, position in self.carried)
+        order = self._orders.get(self.keys[position]) if codes else None
+        return Column(codes, is_single and codes is None, median, position in self.carried, order)
 
     def columns_with_missing(self) -> list[int]:
         """The model's numeric columns that have missing values."""
@@ -307,6 +326,14 @@ class TableInputs:
             frame = frame.iloc[:, self.used]
         categories = any(isinstance(dtype, pd.CategoricalDtype) for dtype in self.dtypes)
         return frame if by_name or categories else frame.to_numpy()
+
+
+def _coded(levels: Sequence[Any], is_order: bool) -> dict[Any, float]:
+    """Numbers are their own codes, unless that goes against their order. Others are numbered."""
+    # Distinct long ids can round to one float, so they get running numbers, as text does.
+    numeric = all(isinstance(level, Real) and abs(float(level)) < COARSE for level in levels)
+    numeric = numeric and (not is_order or list(levels) == sorted(levels))
+    return {level: float(level if numeric else code) for code, level in enumerate(levels)}
 
 
 def _stand_in(column: Column) -> float:

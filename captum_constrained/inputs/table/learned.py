@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...projectors.words import order_in_words
 from .inputs import TableInputs
 
 MOST_NAMED = 12  # A list of rules, levels or columns is cut short after this many.
 LIFTED_BY = {
     "range": "Bounds({column: (low, high)}) replaces a range",
     "whole": "a fraction in that column of data= lifts this",
+    "decimals": "Steps({column: 0}) lifts this",
+    "order": "Ordered({column: levels}) replaces an order",
     "levels": "rows of data= with other values lift this",
     "block": "a row of data= with two of them on lifts this",
 }
@@ -30,13 +33,16 @@ class Learned(NamedTuple):
 def in_force(
     table: TableInputs,
     ranges: tuple[np.ndarray, np.ndarray, np.ndarray],
+    decimals: np.ndarray,
     stated_blocks: set[int],
+    stated_orders: set[int],
 ) -> Iterator[Learned]:
     """What was learned of the model's columns and has not been replaced.
 
     Args:
         ranges: Each column's lower and upper end, and whether it is whole, as the call has them.
-        stated_blocks: The columns that the user's own `OneHot` constraints cover.
+        decimals: Each column's decimals, or NaN.
+        stated_blocks, stated_orders: The columns that the user's `OneHot` and `Ordered` cover.
     """
     schema, (lower, upper, whole), name = table.schema, ranges, table.layout.name_of
     in_blocks = set(stated_blocks)
@@ -54,6 +60,8 @@ def in_force(
         if key in schema.narrowed:
             levels = listed([repr(level) for level in table.destinations(position)])
             yield Learned("levels", [position], f"{column} is one of {levels}")
+        if (order := table.layout.columns[position].order) and position not in stated_orders:
+            yield Learned("order", [position], order_in_words(column, order))
         usual = schema.numbers.get(key)
         if usual is None or (position in in_blocks and usual.low < usual.high):
             continue
@@ -64,6 +72,9 @@ def in_force(
             yield Learned("range", [position], f"{column} is {' and '.join(ends)}", (low, high))
         if usual.is_whole and whole[position]:
             yield Learned("whole", [position], f"{column} is a whole number")
+        elif (count := decimals[position]) > 0:
+            words = f"{column} has at most {count:.0f} decimal{'s' * int(count > 1)}"
+            yield Learned("decimals", [position], words)
 
 
 def as_grounds(rules: Sequence[Learned]) -> str:

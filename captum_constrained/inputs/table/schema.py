@@ -15,24 +15,27 @@ from pandas.api.types import is_numeric_dtype
 from scipy.special import gammaln
 
 from ...errors import suggestion
+from ...problem.grid import MOST_DECIMALS
 from ...problem.labels import as_pandas
 from .cells import as_frame, holds_dates, holds_numbers
 
 # 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
 BLOCK_CHANCE = 1e-3
+DECIMALS_CHANCE = 1e-3  # The same for unrounded numbers to have as few decimals as a column does.
 # Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
 FLAG_PREFIX = re.compile(r"(^|_)(has|had|is|was|can|owns|uses)_$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Usual:
-    """A numeric column as `data` shows it."""
+    """A numeric column as `data` shows it. Its `decimals` are None if it was never rounded."""
 
     low: float
     high: float
     median: float
     spread: float
     is_whole: bool
+    decimals: int | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,7 @@ class Schema:
             shows which columns those are.
         raw: Positions of the columns that reach the model as they are, in its order.
         narrowed: Categories of which `data` may show fewer values than the model takes.
+        orders: The levels of each ordered category, from the lowest up.
     """
 
     names: tuple[Hashable, ...] | None
@@ -63,6 +67,7 @@ class Schema:
     dtype_levels: Sequence[Sequence[Any]] = ()
     raw: Sequence[int] = ()
     narrowed: frozenset[Hashable] = frozenset()
+    orders: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
 
     @classmethod
     def learn(
@@ -109,10 +114,10 @@ class Schema:
                 if len(categories[key]) != len(taken):
                     narrowed.add(key)
             elif column.notna().any():
-                numbers[key] = _usual(key, column.dropna().to_numpy(float))
+                numbers[key] = _usual(key, column.dropna())
         blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
         learned = cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
-        return replace(learned, narrowed=frozenset(narrowed))
+        return replace(learned, narrowed=frozenset(narrowed), orders=orders_of(dtypes))
 
     def matched(self, frame: pd.DataFrame) -> Schema:
         """This schema with `dtype_levels` given to the category columns of a keyed `frame`."""
@@ -159,7 +164,17 @@ def _present(values: Sequence[Any]) -> list[Any]:
     return sorted(found, key=lambda value: (isinstance(value, str), value))
 
 
-def _usual(key: Hashable, values: np.ndarray) -> Usual:
+def orders_of(dtypes: Mapping[Hashable, Any]) -> dict[Hashable, list[Any]]:
+    """The levels of the columns that are ordered Categoricals."""
+    return {
+        key: dtype.categories.tolist()
+        for key, dtype in dtypes.items()
+        if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
+    }
+
+
+def _usual(key: Hashable, column: pd.Series) -> Usual:
+    values = column.to_numpy(float)
     if not np.isfinite(values).all():
         raise ValueError(f"data has infinite values in column {key!r}.")
     return Usual(
@@ -167,8 +182,27 @@ def _usual(key: Hashable, values: np.ndarray) -> Usual:
         float(values.max()),
         float(np.median(values)),
         float(values.std()) if values.min() < values.max() else 1.0,
-        bool((values == values.round()).all()),
+        is_whole := bool((values == values.round()).all()),
+        0 if is_whole else _decimals(values, column.dtype.type is np.float32),
     )
+
+
+def _decimals(values: np.ndarray, is_single: bool) -> int | None:
+    """The fewest decimals that write every value, unless unrounded numbers could fit them too."""
+    precision = np.float32 if is_single else np.float64
+    errors = np.spacing(np.abs(values).astype(precision)).astype(float)
+    errors *= 0.5 if is_single else 2  # A sum of cents in float64 is off in its last bit.
+    for decimals in range(1, MOST_DECIMALS + 1):
+        # A few values rule out most counts, at no cost for a long column.
+        if all(
+            (np.abs(values[some].round(decimals) - values[some]) <= errors[some]).all()
+            for some in (slice(8), slice(None))
+        ):
+            distinct = np.unique(values, return_index=True)[1]
+            fractions = distinct[values[distinct] % 1 != 0]
+            chance = np.minimum(2 * errors[fractions] * 10.0**decimals, 1).prod()
+            return decimals if chance < DECIMALS_CHANCE else None
+    return None
 
 
 def _one_hot_blocks(frame: pd.DataFrame) -> list[tuple[list[Hashable], bool]]:

@@ -167,7 +167,7 @@ def _rounding_order(allowed: AllowedSet, one_by_one: bool) -> list[Tensor]:
     """Masks of discrete features to fix in turn; one by one lets the others make up for each."""
     if not allowed.is_discrete:
         return []
-    jumping = allowed.jumping()
+    jumping = allowed.jumping() | (allowed.grid.covers if allowed.grid else False)
     if not one_by_one or not allowed.inequalities or allowed.replacement is not None:
         return [jumping]
     tied = where_true(allowed.inequalities.matrix.any(0).any(0) & jumping.any(0))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...problem.allowed import AllowedSet
+from ...problem.grid import Grid
 from ...problem.primitives import Limit
 
 
@@ -53,6 +54,8 @@ def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
     legal = legal.clone()
     if allowed.integer is not None:
         legal = torch.where(allowed.integer, legal.round(), legal)
+    if allowed.grid:
+        legal = torch.where(allowed.grid.covers, _on_grid(allowed, allowed.grid, candidate), legal)
     lower, upper = allowed.box()
     for column, choices in allowed.choices.items():
         values = choices.values
@@ -69,6 +72,17 @@ def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
         lit = (best > 0) | (not may_be_zero)
         legal[:, columns] = torch.zeros_like(gains).scatter_(1, level, lit.to(gains.dtype))
     return legal
+
+
+def _on_grid(allowed: AllowedSet, grid: Grid, candidate: Tensor) -> Tensor:
+    """The nearest value in the box that is on the grid, or is the origin's own."""
+    origin, (lower, upper) = allowed.origin, allowed.box()
+    options = torch.stack([origin, *grid.neighbours(allowed.clipped(candidate), allowed.layout)])
+    fits = (options >= lower) & (options <= upper)
+    if allowed.integer is not None:
+        fits[0] &= ~allowed.integer | (origin == origin.round())
+    nearest = (options - candidate).abs().masked_fill(~fits, math.inf).argmin(0, keepdim=True)
+    return options.gather(0, nearest)[0]
 
 
 def support(allowed: AllowedSet, candidate: Tensor, legal: Tensor, scale: Tensor | None) -> Tensor:

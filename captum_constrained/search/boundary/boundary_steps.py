@@ -102,7 +102,9 @@ class BoundarySteps(Slopes):
 
     def step(self, lanes: Lanes) -> Tensor:
         past, allowed, margin = self._past, lanes.allowed, lanes.margin
-        tangent = Tangent.at(lanes.points, self.gradient(lanes), lanes.distance)
+        gradient = self.gradient(lanes)
+        distance = lanes.distance.toward(gradient)
+        tangent = Tangent.at(lanes.points, gradient, distance)
         seeking, new_trial = ~lanes.has_met, torch.zeros_like(past.settled)
         if self._count:
             # A limit under which even the tangent falls short is given up at once.
@@ -117,7 +119,7 @@ class BoundarySteps(Slopes):
         points, past.stride = climb(
             tangent,
             allowed,
-            lanes.distance,
+            distance,
             base=base,
             rise=rise,
             tolerance=torch.where(usable, 0.5 * aim / tangent.steepness, math.inf),

@@ -11,6 +11,7 @@ from torch import Tensor
 from ...models.network.model import Network
 from ...problem.allowed import AllowedSet
 from ...problem.batch import where_true
+from ...problem.grid import Grid
 from ...torch_modules.lookups import MOST_COLUMNS, code_ranges
 
 MOST_WHOLE_NUMBERS = 10_000
@@ -85,11 +86,21 @@ def categories(allowed: AllowedSet, silent: Tensor) -> list[Category]:
     for column in where_true(single).tolist():
         if choices := allowed.choices.get(column):
             levels = choices.values[choices.open[0]].to(lower.dtype)
+        elif allowed.grid and allowed.grid.covers[0, column]:
+            levels = _steps(allowed, allowed.grid, column)
         else:
             levels = _whole_numbers(allowed.origin[0, column], lower[column], upper[column])
         levels = levels[(levels >= lower[column]) & (levels <= upper[column])]
         found.append(Category(silent.new_tensor([column], dtype=torch.long), levels))
     return found
+
+
+def _steps(allowed: AllowedSet, grid: Grid, column: int) -> Tensor:
+    start, lower, upper = (
+        grid.position(values)[0, column] for values in (allowed.origin, *allowed.box())
+    )
+    positions = _whole_numbers(start, lower.floor(), upper.ceil())
+    return grid.at(positions[:, None], allowed.layout)[:, column]
 
 
 def _whole_numbers(start: Tensor, lower: Tensor, upper: Tensor) -> Tensor:

@@ -123,7 +123,8 @@ class FixedSteps(Slopes):
         return lanes.has_met
 
     def step(self, lanes: Lanes) -> Tensor:
-        direction, scale = self.gradient(lanes), lanes.distance.scale
+        direction = self.gradient(lanes)
+        scale = lanes.distance.toward(direction).scale
         if scale is not None:
             direction = direction * scale.square()
         length = lanes.distance.length(direction).clamp(min=torch.finfo(direction.dtype).tiny)

@@ -99,7 +99,8 @@ class RowSearch:
         down = start - np.maximum(np.minimum(lowest, start), self._low)
         up = np.minimum(np.maximum(highest, start), self._high) - start
         reach = np.maximum(np.abs(down), np.abs(up))
-        steps = (np.where(features["is_category"], 1, reach) * features["weight"])[reach > 0]
+        longest = np.maximum(np.abs(down) * features["down"], np.abs(up))
+        steps = (np.where(features["is_category"], 1, longest) * features["weight"])[reach > 0]
         if self._row.norm == 0:
             return 1.5, len(steps)
         if len(steps) == 0:

@@ -10,9 +10,8 @@ from ...models.trees.ranks import Ranks
 from ..program.instance import Answer, RowProblem, copied
 
 
-def usable_in(ranks: Ranks, row: RowProblem) -> Ranks:
+def usable_in(ranks: Ranks, row: RowProblem, is_label: np.ndarray) -> Ranks:
     """These ranks, or none if a cost or a rule reads a column's codes as numbers."""
-    is_label = row.features["is_category"]
     fits = all(is_label[at] and at not in row.inequality_columns for at in ranks.by_column)
     return ranks if fits else Ranks({})
 

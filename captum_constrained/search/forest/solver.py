@@ -25,7 +25,7 @@ def forest_solver(
     scorer: ReadableScorer, reader: RowReader, first: RowProblem, _: Confirm
 ) -> SolveRow:
     forest: RawForest = scorer.form
-    ranks = usable_in(forest.ranks, first)
+    ranks = usable_in(forest.ranks, first, reader.is_category)
     workspace = Workspace(forest.with_blocks(reader.blocks, ranks is forest.ranks), first)
 
     def solve(_: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:

@@ -29,6 +29,7 @@ from .coarse import inside_bounds, solve_coarsely
 from .goals import conditions_of
 from .instance import Answer, RowProblem
 from .lowering import RowReader
+from .priced import solve_priced
 
 PIECES_PER_WORKER = 8
 PIECE_CELLS = 500_000
@@ -145,11 +146,24 @@ class _ExactRun:
         has_cases = whole.either or whole.fillable is not None or whole.remainder is not None
         reader, answers = RowReader(allowed, self.problem.distance.take(rows)), []
         first = next(problems := reader.problems())
+        is_priced = bool(self.problem.distance.levels and self.problem.distance.norm)
 
         def confirm(place: int, point: np.ndarray) -> bool:
             points = torch.from_numpy(reader.to_inputs(place, point)).repeat(COPIES, 1)
             scores = self.scorer.ask(points, rows[[place] * COPIES])
             return bool(self.goal.take(lanes[[place] * COPIES]).met(scores).all())
+
+        def solve_lane(place: int, lane: int, posed: RowProblem) -> Answer:
+            start, budget = clock(), left[lane]
+            if not _is_left(budget):
+                return Answer(None, math.inf, 0.0)
+            # The first answer may take a level that is too dear, so steps are saved for the next.
+            share = replace(budget, max_steps=-(-budget.max_steps // 2)) if is_priced else budget
+            search, ask = partial(solve_row, place, posed), partial(confirm, place)
+            answer = _with_ties(search, ask, conditions[lane], share)
+            if has_cases or is_priced:
+                left[lane] = _less(budget, answer.steps, clock() - start)
+            return answer
 
         def solve_alone(place: int, row: RowProblem, *rest: Any) -> Answer:
             scorer = self.scorer.for_row(int(rows[place]))
@@ -160,13 +174,8 @@ class _ExactRun:
             solve_row = self.make_solver(self.scorer, reader, first, confirm)
         posed_by_lane = zip(lanes.tolist(), chain([first], problems), strict=True)
         for place, (lane, posed) in enumerate(posed_by_lane):
-            start, budget, answer = clock(), left[lane], Answer(None, math.inf, 0.0)
-            if _is_left(budget):
-                search, ask = partial(solve_row, place, posed), partial(confirm, place)
-                answer = _with_ties(search, ask, conditions[lane], budget)
-            if has_cases:
-                left[lane] = _less(budget, answer.steps, clock() - start)
-            answers.append(answer)
+            solve = partial(solve_lane, place, lane)
+            answers.append(solve_priced(solve, posed, reader.level_costs(place)))
         return reader.attempt(answers)
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...problem.budget import clock
-from ...problem.tolerances import INTEGER_SLACK, LARGE
-from .features import SINGLE, legalise
+from ...problem.tolerances import GRID_GAP, INTEGER_SLACK, LARGE, PROGRAM_GAP
+from .features import GRID, SINGLE, legalise
 from .instance import Answer, RowProblem, copied
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
 from .levels import Levels
@@ -56,7 +56,10 @@ class _Search:
     def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
         self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
         self._rules, self._best = row.rules(), np.empty(len(row.features))
-        self._costs = np.array([math.inf, limit])
+        self._has_grid = GRID in row.features["kind"]
+        self._costs = np.array(
+            [math.inf, limit, GRID_GAP * row.norm if self._has_grid else PROGRAM_GAP]
+        )
         self._incumbent = self._rules, row.features, row.norm, self._best, self._costs
 
     def run(self, max_steps: int, deadline: float) -> Answer:
@@ -69,18 +72,21 @@ class _Search:
             if inherited >= costs[1]:
                 continue
             self._steps += 1
-            bound, room, *split = visit(*given, features, paid)
-            bound = max(bound, inherited)
-            if split[0] == NO_SPLIT and bound < costs[1]:
-                relaxed, split[:] = self._by_relaxation(features, paid, room)
+            visited = visit(*given, features, paid)
+            bound, room, split = max(visited[0], inherited), visited[1], visited[2:]
+            if is_relaxed := split[0] == NO_SPLIT and bound < costs[1]:
+                relaxed, split = self._by_relaxation(features, paid, room)
                 bound = max(bound, relaxed)
             if bound >= costs[1]:
                 continue
             if split[0] == NO_SPLIT:
                 undecided = min(undecided, bound)
-            else:  # The half that changes more is searched first.
-                moved, moved_paid = split_off(features, paid, *split)
-                stack += [(features, paid, bound), (moved, moved_paid, bound)]
+                continue
+            # The half that changes more is searched first, unless rounding points the other way.
+            is_back = is_relaxed and self._has_grid and _rounds_back(features, row.choices, split)
+            moved, moved_paid = split_off(features, paid, *split)
+            halves = [(features, paid, bound), (moved, moved_paid, bound)]
+            stack += halves[::-1] if is_back else halves
         cost, bound = float(costs[0]), min([undecided, *(node[2] for node in stack)])
         bound = bound if bound < costs[1] else min(cost, self._limit)
         return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)
@@ -107,7 +113,9 @@ class _Search:
             if len(set(groups[sizes > 0].tolist())) > room:
                 return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
         shifts = np.abs(legal - point) * (features["kind"] > SINGLE)
-        obeys, widest = offer(*self._incumbent, legal), shifts.max()
+        # A shift is negligible only beside the step between two legal values.
+        fineness = np.where(features["kind"] == GRID, features["denominator"], 1)
+        obeys, widest = offer(*self._incumbent, legal), (shifts * fineness).max()
         if widest <= INTEGER_SLACK:
             if not obeys:  # Rounding to float32 may break an inequality, so round the other way.
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
@@ -119,8 +127,19 @@ class _Search:
                 return (math.inf if split == NONE else bound), split
             if widest == 0:
                 return bound, _past_rounding(features, point, toward)
-        column = int((shifts * features["weight"]).argmax())
+        steps = shifts * features["weight"]
+        if row.norm == 2 and len(row.radii) == 0:
+            # The cost rises at least with the squared distance from the relaxation's optimum.
+            bound += float(np.square(steps * features["down"].clip(max=1)).sum())
+        column = int(steps.argmax())
         return bound, (SPLIT_VALUE, column, float(point[column]))
+
+
+def _rounds_back(features: np.ndarray, choices: np.ndarray, split: Split) -> bool:
+    """Whether the legal value nearest to a split lies in the half that changes less."""
+    kind, column, value = split
+    legal = legalise(features[column : column + 1], choices, np.array([value]), np.zeros(1))[0]
+    return kind == SPLIT_VALUE and (legal <= value) == (features["point"][column] <= value)
 
 
 def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:

@@ -6,15 +6,17 @@ import math
 
 import numpy as np
 
-from ...compiled import Element, inner, kernel
+from ...compiled import Element, brief_kernel, inner, kernel
+from ...problem.tolerances import FINEST_STEP
 
-REAL, SINGLE, WHOLE, LISTED = range(4)
+REAL, SINGLE, WHOLE, GRID, LISTED = range(5)
 
 FEATURE = np.dtype(
     [
         ("origin", "f8"),
         ("typical", "f8"),  # Where a missing value to be filled starts; its origin is NaN.
         ("weight", "f8"),  # 1 / scale
+        ("down", "f8"),  # What multiplies `weight` below the origin.
         ("unit", "f8"),  # If not zero, the solver's scale, as `weight` is then too small to be one.
         ("low", "f8"),
         ("high", "f8"),
@@ -22,15 +24,45 @@ FEATURE = np.dtype(
         ("point", "f8"),  # The cheapest value between low and high.
         ("cost", "f8"),  # What `point` costs.
         ("share", "f8"),  # 1 / the size of its group
+        ("offset", "f8"),  # A GRID feature takes (offset + k * stride) / denominator.
+        ("stride", "f8"),
+        ("denominator", "f8"),
+        ("kept", "f8"),  # It may also keep this value, unless that is NaN.
         ("group", "i4"),
         ("first_choice", "i4"),  # A LISTED feature's sorted values are a slice of `choices`.
         ("stop_choice", "i4"),
         ("kind", "i1"),
         ("is_category", "?"),  # Any change then costs `weight`.
-        ("is_single", "?"),  # Whether it is float32, which a WHOLE feature can be too.
+        ("is_single", "?"),  # Whether it is float32, as a WHOLE or GRID feature can be too.
     ],
     align=True,
 )
+
+
+@inner
+def _up_to_single(value: float) -> float:
+    single = np.float32(value)
+    return np.float64(single if single >= value else np.nextafter(single, np.float32(np.inf)))
+
+
+@inner
+def _grid_point(feature: Element, offset: float, position: float) -> float:
+    value = (offset + position * feature.stride) / feature.denominator
+    return np.float64(np.float32(value)) if feature.is_single else value
+
+
+@inner
+def _up_to_grid(feature: Element, value: float, offset: float, kept: float) -> float:
+    """`at_least` on a grid. With `offset` and `kept` negated, it is on the mirrored grid."""
+    if feature.is_single:
+        value = _up_to_single(value)
+    if not feature.stride > FINEST_STEP * feature.denominator * abs(value):
+        return value
+    position = np.rint((value * feature.denominator - offset) / feature.stride)
+    found = _grid_point(feature, offset, position)
+    if found < value:
+        found = _grid_point(feature, offset, position + 1)
+    return kept if value <= kept < found else found
 
 
 @inner
@@ -38,13 +70,14 @@ def at_least(feature: Element, value: float, choices: np.ndarray) -> float:
     """The smallest legal value that is not below `value`; inf if there is none."""
     if feature.kind == REAL or (value == -math.inf and feature.kind != LISTED):
         return value
+    if feature.kind == GRID:
+        return _up_to_grid(feature, value, feature.offset, feature.kept)
     if feature.kind == WHOLE:
         value = np.ceil(value)
         if not feature.is_single:
             return value
     if feature.kind != LISTED:
-        single = np.float32(value)
-        return np.float64(single if single >= value else np.nextafter(single, np.float32(np.inf)))
+        return _up_to_single(value)
     position = _first_from(feature, value, choices)
     return choices[position] if position < feature.stop_choice else math.inf
 
@@ -52,6 +85,8 @@ def at_least(feature: Element, value: float, choices: np.ndarray) -> float:
 @inner
 def at_most(feature: Element, value: float, choices: np.ndarray) -> float:
     """The largest legal value that is not above `value`; -inf if there is none."""
+    if feature.kind == GRID:
+        return -_up_to_grid(feature, -value, -feature.offset, -feature.kept)
     if feature.kind != LISTED:
         return -at_least(feature, -value, choices)
     position = _first_from(feature, value, choices)
@@ -71,20 +106,30 @@ def _first_from(feature: Element, value: float, choices: np.ndarray) -> int:
 
 
 @inner
+def step_to(feature: Element, value: float) -> float:
+    """The scaled size of a change to `value`."""
+    if feature.is_category:
+        return feature.weight
+    change = value - feature.origin
+    return feature.weight * max(change, -change * feature.down)
+
+
+@inner
 def cost_of(feature: Element, value: float, norm: int) -> float:
     """What moving to `value` adds to the distance, squared for norm 2. Norm 0 counts elsewhere."""
     if norm == 0 or value == feature.origin:
         return 0.0
-    step = feature.weight * (1.0 if feature.is_category else abs(value - feature.origin))
+    step = step_to(feature, value)
     return step * step if norm == 2 else step
 
 
 @inner
 def nearest_value(feature: Element, value: float, choices: np.ndarray) -> float:
-    """The legal value between `low` and `high` that is nearest to `value`."""
+    """The legal value between `low` and `high` that is nearest to `value`, or cheapest from it."""
+    down = feature.down if value == feature.origin else 1.0
     value = min(max(value, feature.low), feature.high)
     below, above = at_most(feature, value, choices), at_least(feature, value, choices)
-    return below if value - below <= above - value else above
+    return below if (value - below) * down <= above - value else above
 
 
 @kernel
@@ -99,6 +144,16 @@ def open_ranges(features: np.ndarray, choices: np.ndarray, norm: int) -> bool:
         feature.anchor = feature.point = nearest_value(feature, start, choices)
         feature.cost = cost_of(feature, feature.point, norm)
     return True
+
+
+@brief_kernel
+def added_steps(features: np.ndarray, values: np.ndarray, norm: int) -> np.ndarray:
+    """The size of a step that costs what each value does beyond its feature's cheapest one."""
+    steps = np.empty(len(values))
+    for column, feature in enumerate(features):
+        added = cost_of(feature, values[column], norm) - cost_of(feature, feature.point, norm)
+        steps[column] = math.sqrt(max(added, 0.0)) if norm == 2 else max(added, 0.0)
+    return steps
 
 
 @kernel

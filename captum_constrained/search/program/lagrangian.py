@@ -15,10 +15,11 @@ import numpy as np
 
 from ...compiled import Element, kernel
 from ...problem.tolerances import LAGRANGIAN_ERROR, SOLVER_ERROR
-from .features import SINGLE, at_least, at_most, cost_of, nearest_value
+from .features import SINGLE, at_least, at_most, cost_of
 
 NO_SPLIT, SPLIT_VALUE, SPLIT_GROUP = range(3)
 SECANT_STEPS, EVEN_STEPS = 6, 30  # Informed guesses at the multiplier, before plain bisection.
+GIVE_BACK_ROUNDS = 4
 
 
 @kernel
@@ -80,7 +81,8 @@ def solve_one_inequality(
         elif attempt < EVEN_STEPS and low <= even <= high < math.inf and even > 0:
             multiplier = even
     kind, column, value = _split(features, slopes, short, enough, excess - short_drop, paid, room)
-    _give_back(features, slopes, short, enough, excess)
+    surplus = _give_back(features, slopes, short, enough, excess)
+    _give_back_steps(features, choices, slopes, norm, enough, surplus)
     return enough, bound, kind, column, value
 
 
@@ -161,12 +163,17 @@ def _profit(feature: Element, slope: float, value: float, norm: int, multiplier:
 def _best_value(
     feature: Element, choices: np.ndarray, slope: float, far: float, norm: int, multiplier: float
 ) -> float:
-    if multiplier == math.inf or (norm == 1 and multiplier * abs(slope) > feature.weight):
+    weight = feature.weight * (feature.down if slope > 0 else 1.0)
+    if multiplier == math.inf or (norm == 1 and multiplier * abs(slope) > weight):
         return far
     low, high = min(feature.point, far), max(feature.point, far)
     if norm == 2:
-        free = min(max(feature.origin - multiplier * slope / (2 * feature.weight**2), low), high)
-        return free if feature.kind <= SINGLE else nearest_value(feature, free, choices)
+        free = min(max(feature.origin - multiplier * slope / (2 * weight**2), low), high)
+        if feature.kind <= SINGLE:
+            return free
+        below, above = at_most(feature, free, choices), at_least(feature, free, choices)
+        extra = cost_of(feature, above, norm) - cost_of(feature, below, norm)
+        return above if extra < multiplier * slope * (below - above) else below
     # An origin between two legal values has a cheap step to the one on its other side.
     start = min(max(feature.origin, low), high)
     across = at_least(feature, start, choices) if slope < 0 else at_most(feature, start, choices)
@@ -231,8 +238,8 @@ def _split(
 @kernel
 def _give_back(
     features: np.ndarray, slopes: np.ndarray, short: np.ndarray, point: np.ndarray, excess: float
-) -> None:
-    """Move continuous features of `point` back toward `short` while the inequality holds."""
+) -> float:
+    """Move continuous features of `point` back toward `short`; return the drop still to spare."""
     surplus = -excess
     for column, feature in enumerate(features):
         surplus += slopes[column] * (feature.point - point[column])
@@ -242,3 +249,33 @@ def _give_back(
             whole = gain <= surplus + LAGRANGIAN_ERROR * excess
             point[column] = short[column] if whole else point[column] + surplus / slopes[column]
             surplus -= min(gain, surplus)
+    return surplus
+
+
+@kernel
+def _give_back_steps(
+    features: np.ndarray,
+    choices: np.ndarray,
+    slopes: np.ndarray,
+    norm: int,
+    point: np.ndarray,
+    surplus: float,
+) -> None:
+    """Spend `surplus` on taking back whole steps, first those that save the most."""
+    for _ in range(GIVE_BACK_ROUNDS if surplus > 0 else 0):
+        saving, chosen, value = 0.0, -1, 0.0
+        for column, feature in enumerate(features):
+            if point[column] == feature.point or slopes[column] == 0:
+                continue
+            edge = point[column] + surplus / slopes[column]
+            if slopes[column] < 0:
+                back = at_least(feature, max(edge, feature.point), choices)
+            else:
+                back = at_most(feature, min(edge, feature.point), choices)
+            saved = cost_of(feature, point[column], norm) - cost_of(feature, back, norm)
+            if saved > saving:
+                saving, chosen, value = saved, column, back
+        if chosen < 0:
+            return
+        surplus -= slopes[chosen] * (value - point[chosen])
+        point[chosen] = value

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...problem.tolerances import SAME_DISTANCE
-from .features import FEATURE, LISTED, WHOLE, open_ranges
+from .features import FEATURE, LISTED, WHOLE, added_steps, open_ranges
 from .instance import Answer, RowProblem, copied
 
 # Filling a missing value costs the same whatever goes in; this slight pull keeps it typical.
@@ -29,11 +29,13 @@ class Levels:
         self._row, self.problem, self.constant = row, row, 0.0
         self.paid = np.zeros(len(row.features), bool)
         self.owners, self._codes = np.zeros(0, int), np.zeros(0)
-        if not np.count_nonzero(row.features["is_category"]):  # Set for values to fill, too.
+        # Values to fill count as categories. Ordered ones do not, but a linear model has tables.
+        if not (row.tables or np.count_nonzero(row.features["is_category"])):
             return
         features = copied(row.features)
         is_missing = np.isnan(features["origin"])
         is_level = features["is_category"] & (features["kind"] == LISTED) & ~is_missing
+        is_level[list(row.tables)] = True
         flat = is_missing | is_level
         if not flat.any() or not open_ranges(features, row.choices, row.norm):
             return
@@ -41,13 +43,13 @@ class Levels:
         self.constant = float(features["cost"][forced].sum())
         self.paid[features["group"][forced]] = True
         matrix, bounds = self._switch_inequalities(features, np.flatnonzero(is_level).tolist())
-        switches = self._switches(features, forced)
+        switches = self._switches(features)
         span = np.clip(features["high"] - features["low"], 1, 1e6)[is_missing]
         features["weight"][is_missing], features["unit"][is_missing] = (
             FILL_PULL[row.norm] / span,
             span,
         )
-        features["is_category"] = False
+        features["is_category"], features["down"][flat] = False, 1
         for field, where in (("origin", flat), ("low", is_level), ("high", is_level)):
             features[field][where] = features["point"][where]
         self.problem = replace(
@@ -85,13 +87,14 @@ class Levels:
         matrix = np.vstack([np.hstack([matrix, *slopes]), one_each])
         return matrix, np.concatenate([bounds, np.ones(len(members))])
 
-    def _switches(self, features: np.ndarray, forced: np.ndarray) -> np.ndarray:
-        """A category that has to change anyway has paid for that, so its switches are free."""
-        switches = features[self.owners]
+    def _switches(self, features: np.ndarray) -> np.ndarray:
+        """Each costs what its level adds to the cheapest one, which may be nothing."""
+        switches, norm = features[self.owners], self._row.norm
+        weights = added_steps(switches, self._codes, norm or 2)
         switches["origin"] = switches["anchor"] = switches["low"] = 0
         switches["high"], switches["kind"], switches["is_category"] = 1, WHOLE, False
-        switches["weight"][forced[self.owners]] = FILL_PULL[self._row.norm]
-        switches["unit"][forced[self.owners]] = 1
+        switches["weight"] = np.where(weights > 0, weights, FILL_PULL[norm])
+        switches["unit"], switches["down"] = weights == 0, 1
         return switches
 
     def changed_groups(self, point: np.ndarray) -> int:

@@ -14,10 +14,11 @@ from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.blocks import blocks_of
 from ...problem.distance import Distance
+from ...problem.grid import Grid
 from ...problem.primitives import MISSING, Inequalities, NormBall
 from ...projectors.projection.emptiness import proved_empty
 from ...projectors.projection.nearest import project
-from .features import FEATURE, LISTED, REAL, SINGLE, WHOLE
+from .features import FEATURE, GRID, LISTED, REAL, SINGLE, WHOLE
 from .instance import Answer, RowProblem
 
 OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)
@@ -39,16 +40,34 @@ class RowReader:
         features["origin"] = features["anchor"] = self._origin
         features["low"], features["high"] = (side.numpy() for side in allowed.box())
         features["weight"] = 1.0 if distance.scale is None else 1 / distance.scale.numpy()
+        features["down"] = 1.0
+        if distance.sides:
+            down, up = (side.numpy() for side in distance.sides)
+            features["weight"], features["down"] = 1 / up, up / down
         features["is_single"] = is_single = allowed.layout.is_single.numpy()
         features["kind"] = np.where(is_single, SINGLE, REAL)
         if allowed.integer is not None:
             features["kind"][self._each(allowed.integer)] = WHOLE
+        if allowed.grid:
+            self._set_grid(allowed.grid)
         if distance.flat is not None:
             features["is_category"] = distance.flat.numpy()
         self._set_groups()
         self._choices = self._list_choices()
         self._set_missing()
         self._stated_inequalities, self._balls, self._needs_repair = self._statable()
+
+    @property
+    def is_category(self) -> np.ndarray:
+        """(D,) mask of the features on which every change costs the same, in each row."""
+        return np.asarray(self._features["is_category"].all(0))
+
+    def level_costs(self, row: int) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+        """For each category whose levels differ in cost, their sorted codes and those costs."""
+        return {
+            column: (levels.codes.numpy(), self._each(levels.costs)[row])
+            for column, levels in self._distance.levels.items()
+        }
 
     def _statable(self) -> tuple[Inequalities | None, list[NormBall], np.ndarray]:
         """The inequalities and balls that searches can read, and (N,) where any is left out."""
@@ -57,7 +76,7 @@ class RowReader:
         whole_groups = allowed.replacement is not None and not allowed.groups.are_features
         left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
         # A category's cost is not its distance, and a block's columns have become one number.
-        if balls and self._features["is_category"].any():
+        if balls and (allowed.orders or self._features["is_category"].any()):
             self._narrow_to(balls)
             balls, left_out[:] = [], True
         if linear and linear.matrix[:, :, self._in_blocks].any():
@@ -134,6 +153,16 @@ class RowReader:
     def _each(self, values: Tensor) -> np.ndarray:
         return np.broadcast_to(values.numpy(), (len(self._origin), *values.shape[1:]))
 
+    def _set_grid(self, grid: Grid) -> None:
+        features = self._features
+        may_stay = (features["kind"] != WHOLE) | (self._origin == self._origin.round())
+        if self._allowed.filled is not None:
+            may_stay &= ~self._allowed.filled.numpy()
+        features["kept"] = np.where(may_stay, self._origin, np.nan)
+        features["kind"][self._each(grid.covers)] = GRID
+        for field in ("offset", "stride", "denominator"):
+            features[field] = getattr(grid, field).numpy()
+
     def _set_groups(self) -> None:
         features, groups = self._features, self._allowed.groups
         if groups.are_features:
@@ -201,13 +230,15 @@ class RowReader:
         points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
         if allowed.contains(points):
             return point
-        held = problem.features["is_category"] | (problem.features["origin"] == MISSING)
+        is_level = problem.features["is_category"].copy()
+        is_level[list(problem.tables)] = True
+        held = is_level | (problem.features["origin"] == MISSING)
         held[self._in_blocks] = True
         sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
         allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
         if len(problem.inequalities):
             matrix, bounds = problem.dense_inequalities(), problem.inequality_bounds.copy()
-            for column in np.flatnonzero(problem.features["is_category"]).tolist():
+            for column in np.flatnonzero(is_level).tolist():
                 bounds -= problem.effects(column, point[[column]])[:, 0]
             A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
             allowed = replace(

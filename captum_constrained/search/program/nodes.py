@@ -14,7 +14,6 @@ from ...problem.tolerances import (
     BALL_SLACK,
     DOUBLE_EPS,
     LARGE,
-    PROGRAM_GAP,
     PROGRAM_SLACK,
     SINGLE_COST,
 )
@@ -101,13 +100,13 @@ def offer(
     Args:
         root: The whole problem's features.
         best: The incumbent.
-        costs: Its cost, and the cost at or above which a node is pruned.
+        costs: Its cost; the cost from which on nodes are pruned; and the relative gap between them.
     """
     if not obeys(rules, root, point):
         return False
     cost = point_cost(root, point, norm)
     if cost < costs[1]:
-        costs[0], costs[1] = cost, cost * (1 - PROGRAM_GAP)
+        costs[0], costs[1] = cost, cost * (1 - costs[2])
         for column, value in enumerate(point):
             best[column] = value
     return True
@@ -169,6 +168,9 @@ def visit(
             if kind == NO_SPLIT:
                 kind, column, value = rounding_split(features, point, legal, norm)
             return done if kind == NO_SPLIT else (bound, room, kind, column, value)
+        switch = _second_switch(point, owners)
+        if switch >= 0:
+            return bound, room, SPLIT_VALUE, switch, 0.5
     return bound, room, NO_SPLIT, 0, 0.0
 
 
@@ -189,22 +191,35 @@ def rounding_split(
 
 @kernel
 def _undominated(slopes: np.ndarray, features: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """`slopes`, with only the best switch of each category left able to help.
+    """`slopes`, with only each category's steepest switch, and any cheaper ones, able to help.
 
     The switches are the last features; `owners` are their categories, in runs.
     """
     kept, first = slopes.copy(), len(slopes) - len(owners)
-    chosen, decided = -1, False
+    chosen, decided, run_start = -1, False, first
     for column in range(first, len(slopes)):
         switch, place = features[column], column - first
         kept[column], decided = 0.0, decided or switch.low > 0
         if switch.low < switch.high and (chosen < 0 or slopes[column] < slopes[chosen]):
             chosen = column
         if place + 1 == len(owners) or owners[place + 1] != owners[place]:
-            if chosen >= 0 and not decided:
-                kept[chosen] = slopes[chosen]
-            chosen, decided = -1, False
+            for other in range(run_start, column + 1 if chosen >= 0 and not decided else 0):
+                if other == chosen or features[other].weight < features[chosen].weight:
+                    kept[other] = slopes[other]
+            chosen, decided, run_start = -1, False, column + 1
     return kept
+
+
+@kernel
+def _second_switch(point: np.ndarray, owners: np.ndarray) -> int:
+    """A switch that is on together with another of its category, or -1."""
+    first, owner = len(point) - len(owners), -1
+    for place in range(len(owners)):
+        if point[first + place] > 0:
+            if owners[place] == owner:
+                return first + place
+            owner = owners[place]
+    return -1
 
 
 @brief_kernel

@@ -82,9 +82,30 @@ def _solve(
         return point, False
     low, high = ((side - origin) * (inverse_unit / unit) for side in (lowest, highest))
     problem = Steps(scaled, (scaled @ start - shortfall) / unit, low, high, weights / inverse_unit)
-    steps, is_empty = least_norm(problem, row.norm, row.solver)
+    steps, is_empty = _least_cost(problem, features["down"][free], row)
     if steps is None:
         return None, is_empty
     steps[np.abs(steps) < SOLVER_ERROR] = 0
     point[free] = np.minimum(np.maximum(origin + unit * steps / inverse_unit, lowest), highest)
     return point, False
+
+
+def _least_cost(
+    problem: Steps, down: np.ndarray, row: RowProblem
+) -> tuple[np.ndarray | None, bool]:
+    """`least_norm`, with a variable for each direction of a step whose cost depends on that."""
+    uneven = np.flatnonzero(down != 1)
+    if len(uneven) == 0:
+        return least_norm(problem, row.norm, row.solver)
+    matrix, room, low, high, weights = problem
+    low, high = (
+        np.r_[np.where(down != 1, side.clip(min=0), side), side[uneven].clip(max=0)]
+        for side in (low, high)
+    )
+    weights = np.r_[weights, (weights * down)[uneven]]
+    both = Steps(np.c_[matrix, matrix[:, uneven]], room, low, high, weights)
+    parts, is_empty = least_norm(both, row.norm, row.solver)
+    if parts is None:
+        return None, is_empty
+    parts[uneven] += parts[len(down) :]
+    return parts[: len(down)], False

@@ -16,7 +16,7 @@ def cover(space: Space, trials: Trials, deadline: float) -> np.ndarray:
     """Returns (N,) whether all such points were scored, so that the lane's best is the best."""
     allowed, is_covered = space.measure.allowed, np.zeros(len(space.lanes), bool)
     spans = space.ends[1] - space.ends[0]
-    is_finite = ((spans == 0) | (space.is_whole & (spans < MOST_POINTS))).all(1)
+    is_finite = ((spans == 0) | (spans < MOST_POINTS * space.spacing)).all(1)
     if allowed.remainder is not None:  # Such whole numbers are not all held by a float.
         return is_covered
     for place in np.flatnonzero(is_finite):
@@ -58,7 +58,10 @@ def _cheaper_points(lane: Space, trials: Trials) -> np.ndarray | None:
 def _domains(lane: Space, origin: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each variable's values and their costs. Its own is included, since a gap may stay one."""
     low, high = lane.ends[:, 0]
-    layers = np.minimum(low + np.arange((high - low).max() + 1)[:, None], high)
+    spacing = np.where(low < high, lane.spacing[0], 1)
+    layers = np.minimum(
+        low + spacing * np.arange(((high - low) / spacing).max() + 1)[:, None], high
+    )
     values, costs = lane.measure.snapped(np.r_[origin[None], layers][:, None])
     domains = []
     for variable in range(len(origin)):

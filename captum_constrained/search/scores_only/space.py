@@ -78,6 +78,7 @@ class Space:
         strides: (2, N, V) how far a number goes, down and up, for a cost of 1.
         is_number: (N, V) the variables that can move, and have no list of levels.
         is_whole: (N, V) those that take whole numbers.
+        spacing: (N, V) a stride that passes over none of a number's values; 0 if there is none.
         levels: For each other variable, its (K,) values and their (N, K) costs; inf if barred.
         groups: (N, V) the group in which each variable's change is counted.
         most: (N,) how many groups may change.
@@ -90,6 +91,7 @@ class Space:
     strides: np.ndarray
     is_number: np.ndarray
     is_whole: np.ndarray
+    spacing: np.ndarray
     levels: dict[int, tuple[np.ndarray, np.ndarray]]
     groups: np.ndarray
     most: np.ndarray
@@ -114,20 +116,23 @@ class Space:
         strides = np.divide(np.abs(far - home), sizes, out=np.zeros_like(far), where=sizes > 0)
         is_number &= strides.any(0)  # A number that costs nothing only follows others.
         is_whole = is_number & (allowed.integer is not None and by_variable(allowed.integer))
+        spacing = is_whole * 1.0
+        if grid := allowed.grid:  # Half a step, as the input's own value may lie between two.
+            halves = by_variable(grid.stride / grid.denominator / 2)
+            spacing = np.where(is_number & (halves > 0), halves, spacing)
         most = np.full(count, home.shape[1])
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
         groups = by_variable(allowed.groups.of_features(allowed.origin.device))
-        return cls(
-            measure, home, home_costs, ends, strides, is_number, is_whole, levels, groups, most
-        )
+        numbers = ends, strides, is_number, is_whole, spacing
+        return cls(measure, home, home_costs, *numbers, levels, groups, most)
 
     @property
     def lanes(self) -> np.ndarray:
         return self.measure.lanes
 
     def take(self, places: np.ndarray) -> Space:
-        by_lane = ("home", "home_costs", "is_number", "is_whole", "groups", "most")
+        by_lane = ("home", "home_costs", "is_number", "is_whole", "spacing", "groups", "most")
         return replace(
             self,
             measure=self.measure.take(places),

@@ -1,0 +1,94 @@
+"""Evenly spaced values, such as whole cents or steps of 100."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from .batch import take
+from .layout import Layout
+from .tolerances import FINEST_STEP
+
+MOST_DECIMALS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A feature takes (offset + k * stride) / denominator for a whole k, or stays where it is.
+
+    With whole numbers above the line and a power of ten below, each value is the very float that
+    its decimal text reads back as.
+
+    Attributes:
+        offset, stride, denominator: (1 or N, D) float64. The stride is 0 where there is no grid.
+        is_stated: (1, D) mask of the user's own steps, which may be large, unlike decimals.
+    """
+
+    offset: Tensor
+    stride: Tensor
+    denominator: Tensor
+    is_stated: Tensor
+
+    @classmethod
+    def of_decimals(cls, decimals: Tensor) -> Grid:
+        """The numbers with (1 or N, D) decimals; NaN stands for any number."""
+        is_on, denominator = ~decimals.isnan(), 10 ** decimals.nan_to_num()
+        unstated = torch.zeros_like(is_on[:1])
+        return cls(torch.zeros_like(decimals), is_on.double(), denominator.round(), unstated)
+
+    @property
+    def covers(self) -> Tensor:
+        return self.stride > 0
+
+    def take(self, rows: Tensor) -> Grid:
+        offset, stride = take(self.offset, rows), take(self.stride, rows)
+        return Grid(offset, stride, take(self.denominator, rows), self.is_stated)
+
+    def joined(self, other: Grid | None) -> Grid:
+        """This grid, and `other` on the features that this one does not cover."""
+        if other is None:
+            return self
+        return Grid(
+            torch.where(self.covers, self.offset, other.offset),
+            torch.where(self.covers, self.stride, other.stride),
+            torch.where(self.covers, self.denominator, other.denominator),
+            self.is_stated | other.is_stated,
+        )
+
+    def without(self, features: Tensor) -> Grid:
+        return replace(self, stride=torch.where(features, 0.0, self.stride))
+
+    def position(self, values: Tensor) -> Tensor:
+        """The k of each value, which is a fraction between two points of the grid."""
+        return (values.double() * self.denominator - self.offset) / self.stride
+
+    def at(self, positions: Tensor, layout: Layout) -> Tensor:
+        return layout.rounded((self.offset + positions * self.stride) / self.denominator)
+
+    def _applies(self, values: Tensor) -> Tensor:
+        return self.stride > FINEST_STEP * self.denominator * values.abs()
+
+    def holds(self, values: Tensor, layout: Layout) -> Tensor:
+        return (self.at(self.position(values).round(), layout) == values) | ~self._applies(values)
+
+    def neighbours(self, values: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        """The nearest points of the grid that are not above, and not below, each value."""
+        positions, applies = self.position(values).round(), self._applies(values)
+        nearest = self.at(positions, layout)
+        other = self.at(positions + (values - nearest).sign(), layout)
+        return (
+            torch.where(applies, nearest.minimum(other), values),
+            torch.where(applies, nearest.maximum(other), values),
+        )
+
+
+def decimals_of(values: Tensor, layout: Layout) -> Tensor:
+    """(N, D) the fewest decimals that write each value exactly; NaN if it needs many."""
+    decimals = torch.full_like(values, torch.nan, dtype=torch.float64)
+    for count in range(MOST_DECIMALS, -1, -1):
+        written = layout.rounded((values.double() * 10**count).round() / 10**count)
+        is_short = (written == values) & (FINEST_STEP * 10**count * values.abs() < 1)
+        decimals = decimals.masked_fill(is_short, count)
+    return decimals
