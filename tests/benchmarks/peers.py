@@ -40,6 +40,11 @@ def by_row(explain, rows, **options):
 
 def dice_answers(model, train, rows, method):
     """DiCE's counterfactual toward class 1 for each row of a frame, or None, and the seconds."""
+    return each_timed(dice_explainer(model, train, rows, method), range(len(rows)))
+
+
+def dice_explainer(model, train, rows, method):
+    """A function from a position among `rows` to DiCE's counterfactual, or None."""
     import dice_ml
     from raiutils.exceptions import UserConfigValidationException
 
@@ -68,7 +73,7 @@ def dice_answers(model, train, rows, method):
         )
         return None if best is None or best.empty else best[train.columns].iloc[0]
 
-    return each_timed(explain, range(len(rows)))
+    return explain
 
 
 def dice_costs(model, train, rows, cost):
