@@ -9,15 +9,34 @@ from .space import Space
 from .trials import Trials
 
 FINEST = 1e-3  # No step back is tried that saves less than this share of the cost.
-MOST_RETREATS = 24
+MOST_RETREATS = 12
+# The steps back that are tried at once, as shares of the shortest that has failed.
+LADDER = np.array([2 / 3, 1 / 3, 1 / 12, 1 / 100])[:, None, None]
 
 
 def trim(space: Space, trials: Trials, deadline: float) -> None:
-    """Undo each change that can go, and shorten the others until the deadline."""
+    """Shorten each change until the deadline, and undo each one that can go."""
+    failed = space.home.copy()
+    for _ in range(MOST_RETREATS):
+        if clock() > deadline or not _retreat(space, trials, failed):
+            break
     _undo(space, trials)
-    if clock() < deadline:
-        _retreat(space, trials, deadline)
-        _undo(space, trials)
+
+
+def _retreat(space: Space, trials: Trials, failed: np.ndarray) -> bool:
+    """Try numbers on the way to the (N, V) values that `failed`, and bring those nearer."""
+    best = trials.best[space.lanes]
+    layers = np.r_[best.values[None], best.values + LADDER * (failed - best.values)]
+    values, costs = space.measure.snapped(layers)
+    back = values[1:]
+    wanted = space.is_number & (back != failed) & (costs[0] - costs[1:] > FINEST * best.cost[:, None])
+    if not wanted.any():
+        return False
+    passed = _step_back(space, trials, best.values, back, wanted)
+    # What lies between a step that passed and the next longer one is all that is left to try.
+    for values, is_short in zip(back, wanted & ~passed.cumsum(0).astype(bool), strict=True):
+        failed[is_short] = values[is_short]
+    return True
 
 
 def _undo(space: Space, trials: Trials) -> None:
@@ -25,47 +44,33 @@ def _undo(space: Space, trials: Trials) -> None:
     while len(space.lanes):
         before = trials.best.values[space.lanes]
         is_changed = before != space.home
-        _step_back(space, trials, before, space.home, is_changed)
+        _step_back(space, trials, before, space.home[None], is_changed[None])
         if space.measure.allowed.given_groups is not None:
-            places, groups = np.unique(
-                [np.nonzero(is_changed)[0], space.groups[is_changed]], axis=1
-            )
+            changes = [np.nonzero(is_changed)[0], space.groups[is_changed]]
+            places, groups = np.unique(changes, axis=1)
             undone = space.groups[places] == groups[:, None]
-            trials.attempt(
-                space.lanes[places], np.where(undone, space.home[places], before[places])
-            )
+            trials.attempt(space.lanes[places], np.where(undone, space.home[places], before[places]))
         space = space.take(np.flatnonzero((trials.best.values[space.lanes] != before).any(1)))
-
-
-def _retreat(space: Space, trials: Trials, deadline: float) -> None:
-    """Bisect each changed number's way home. A step that fails is halved."""
-    steps = (space.home - trials.best.values[space.lanes]) * space.is_number / 2
-    for _ in range(MOST_RETREATS):
-        best = trials.best[space.lanes]
-        way = space.home - best.values
-        steps = np.sign(way) * np.minimum(np.abs(steps), np.abs(way))
-        (_, back), costs = space.measure.snapped(np.stack([best.values, best.values + steps]))
-        wanted = (steps != 0) & (costs[0] - costs[1] > FINEST * best.cost[:, None])
-        if not wanted.any() or clock() > deadline:
-            return
-        passed = _step_back(space, trials, best.values, back, wanted)
-        is_taken = trials.best.values[space.lanes] != best.values
-        steps = np.where(passed & ~is_taken, steps, steps / 2)
-        steps = np.where(space.is_whole & (np.abs(steps) > 0.25), np.ceil(np.abs(steps)), steps)
-        steps = steps * wanted
 
 
 def _step_back(
     space: Space, trials: Trials, start: np.ndarray, back: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """Try each wanted step back alone, and then those that passed together. Returns which did."""
+    """Try each wanted one of (R, N, V) steps alone, the longest first. Returns which passed.
+
+    Each variable's longest step that passed is then tried together with the others'.
+    """
+    margins, _ = trials.probe(space.lanes, start, back, wanted)
     enough = np.minimum(trials.turning_margin(space.lanes), trials.best.margin[space.lanes])
-    (margins,), _ = trials.probe(space.lanes, start, back[None], wanted[None])
     passed = margins >= enough[:, None]
+    (longest,), (margins,) = (
+        np.take_along_axis(each, passed.argmax(0)[None], 0) for each in (back, margins)
+    )
     # The most harmless come first, and each trial takes twice as many of them as the last.
-    ranks = np.argsort(np.argsort(-margins, axis=1, kind="stable"), axis=1)
+    is_free = passed.any(0)
+    order = np.argsort(np.where(is_free, -margins, np.inf), axis=1, kind="stable")
     sizes = 2 ** np.arange(1, 1 + start.shape[1].bit_length())
-    which, places = np.nonzero(passed.sum(1) > sizes[:, None] // 2)
-    together = passed[places] & (ranks[places] < sizes[which, None])
-    trials.attempt(space.lanes[places], np.where(together, back[places], start[places]))
+    which, places = np.nonzero(is_free.sum(1) > sizes[:, None] // 2)
+    together = is_free[places] & (np.argsort(order[places], axis=1) < sizes[which, None])
+    trials.attempt(space.lanes[places], np.where(together, longest[places], start[places]))
     return passed
