@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 from ..errors import suggestion, whole_number
 from ..explorer import Explorer
 from ..explorer.explorer import MOST_ROWS
-from ..models.estimator.wrappers import unwrap
+from ..models.estimator.outline import Outline
 from ..result.explanation import Explanation
 from .explore_options import USUAL_MAX_SIZE
 from .output import check_output
@@ -78,9 +78,9 @@ def _open_sheet(model: Any, options: Namespace) -> Sheet:
     names = [name for name in (options.label, options.text) if name is not None]
     width, reads_text = len(names), False
     if options.text is None:
-        parts = unwrap(model)
-        reads_text = any(hasattr(step, "build_analyzer") for step in parts.steps)
-        count, columns = (1, None) if reads_text else parts.columns()
+        outline = Outline.of(model)
+        reads_text = any(hasattr(step, "build_analyzer") for step in outline.parts.steps)
+        count, columns = (1, None) if reads_text else (outline.width or 1, outline.names)
         names, width = [*names, *(columns or ())], width + count
     sheet = Sheet(options.data, options.encoding, options.decimal, names, width)
     if reads_text:
@@ -120,13 +120,11 @@ def _explain_texts(model: Any, texts: pd.Series, options: Namespace) -> Explanat
 
 
 def _explain_table(model: Any, rows: pd.DataFrame, options: Namespace) -> Explanation:
-    from ..explainers.forest import ForestAttribution
-    from ..explainers.linear import LinearAttribution
+    from ..explainers.table import TableAttribution
     from ..projectors import MaxChanged
 
-    is_linear = hasattr(unwrap(model).estimator, "coef_")
     # The 1-norm changes few columns, so that rows share explanations.
-    return (LinearAttribution if is_linear else ForestAttribution)(model, data=rows).explain(
+    return TableAttribution(model, data=rows).explain(
         rows,
         norm=1,
         constraints=[MaxChanged(options.max_size)] if options.max_size else [],

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from ..models.estimator.lineage import Signal, dropped_categories, trace
-from ..models.estimator.wrappers import unwrap
+from ..errors import UnreadableError
+from ..models.estimator.lineage import Signal, trace
+from ..models.estimator.outline import Outline
 from ..models.trees.readers import read_trees
 from .lightgbm_columns import category_lists
 from .sheet import Sheet
@@ -18,17 +20,16 @@ from .xgboost_columns import training_levels
 
 
 def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
-    parts = unwrap(model)
-    width, fitted_names = parts.columns()
-    names = _names(sheet, width, fitted_names, label)
-    signals = trace(parts.steps, [Signal(position) for position in range(len(names))])
+    outline = Outline.of(model)
+    parts, fitted_names = outline.parts, outline.names
+    names = _names(sheet, outline.width, fitted_names, label)
+    signals = _signals(outline, len(names))
     native = _native_categories(parts.estimator, sheet, [names[s.source] for s in signals])
     # An encoder's output is a code, whatever the booster takes it for.
     native = {signals[at].source: known for at, known in native.items() if signals[at].is_raw}
-    taken_in = [*dropped_categories(parts.steps, len(names)), *signals]
-    categories = {**native, **{s.source: s.levels for s in taken_in if s.levels is not None}}
+    categories = {**outline.levels(), **native}
     sheet.keep_cases([*model.classes_, *chain(*categories.values())])
-    read, rows = {signal.source for signal in signals}, {}
+    traced, read, rows = {signal.source for signal in signals}, outline.read(), {}
     for position, name in enumerate(names):
         cells = sheet.texts(name, "the model")
         if position in categories:
@@ -41,12 +42,21 @@ def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
                 cells = cells.astype(pd.CategoricalDtype(list(levels)))
             elif not any(isinstance(level, str | None) for level in categories[position]):
                 cells = cells.infer_objects()
-        elif position in read:
+        elif position in traced or ((read is None or position in read) and sheet.is_numeric(cells)):
             cells = sheet.numbers(cells)
         rows[name] = cells
     table = pd.DataFrame(rows)
     _refuse_missing(sheet, model, table, by_name=fitted_names is not None)
     return table
+
+
+def _signals(outline: Outline, width: int) -> list[Signal]:
+    """The inputs of the estimator; none unless it takes numbers that each follow one column."""
+    parts = outline.parts
+    with suppress(UnreadableError):
+        if not outline.refusal and not hasattr(parts.estimator, "named_estimators_"):
+            return trace(parts.steps, [Signal(position) for position in range(width)])
+    return []
 
 
 def _category(sheet: Sheet, cells: pd.Series, known: Sequence[Any]) -> pd.Series:
@@ -78,17 +88,17 @@ def _refuse_missing(sheet: Sheet, model: Any, table: pd.DataFrame, by_name: bool
 def _native_categories(
     estimator: Any, sheet: Sheet, sources: list[str]
 ) -> Mapping[int, Sequence[Any]]:
-    """The categories that a booster reads by name, with no encoder. Refuses other kinds of model.
+    """The categories that a booster reads by name, with no encoder.
 
     Args:
         sources: The file's column behind each of the estimator's inputs.
     """
-    if hasattr(estimator, "coef_"):
+    if hasattr(estimator, "coef_") or not sources:
         return {}
     try:
         levels = read_trees(estimator).levels
-    except TypeError as error:
-        raise ValueError(f"--model must be a tree ensemble or a linear model. {error}") from None
+    except UnreadableError:
+        return {}
 
     def spelled(position: int, known: list[Any]) -> bool:
         cells = sheet.texts(sources[position], "the model").drop_duplicates()
@@ -101,12 +111,14 @@ def _native_categories(
     return levels
 
 
-def _names(sheet: Sheet, width: int, names: list[str] | None, label: Hashable | None) -> list[str]:
+def _names(
+    sheet: Sheet, width: int | None, names: list[str] | None, label: Hashable | None
+) -> list[str]:
     """The model's columns. One fitted on an array takes all of the file's but the label."""
     if names:
         return names
     names = [name for name in sheet.columns if name != label]
-    if len(names) != width:
+    if width not in (None, len(names)):
         raise ValueError(
             f"The model has no column names and takes {width} columns, but the file has "
             f"{len(names)} besides --label: {names}. Keep just the model's columns, in its order."

@@ -127,6 +127,11 @@ class Sheet:
                 )
         return numbers
 
+    def is_numeric(self, cells: pd.Series) -> bool:
+        """Whether most of the cells that are not missing are numbers."""
+        filled = cells[~cells.map(text_key).isin(MISSING_MARKS)]
+        return 2 * np.isfinite(filled.map(self._number).astype(float)).sum() >= len(filled)
+
     def choices(self, cells: pd.Series, known: Iterable[Any]) -> pd.Series:
         """The cells as the `known` values that they spell. Others stay text, or are missing."""
         known = list(known)

@@ -46,7 +46,7 @@ class TableAttribution(EstimatorAttribution[Readings]):
         readings = self._current()
 
         def by_scores(why_not_exact: str) -> Route:
-            return Route(readings.opaque, SCORES, why_not_exact)
+            return Route(readings.opaque(), SCORES, why_not_exact)
 
         if method == "scores":
             return by_scores(readings.why_not_exact or 'The call asked for method="scores".')

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from torch import nn
@@ -12,8 +11,8 @@ from .estimator.adapter import ReadableModel
 from .estimator.linear import read_linear
 from .estimator.natives import with_methods
 from .estimator.opaque import OpaqueModel
-from .estimator.own_code import LIBRARIES
-from .estimator.wrappers import Fingerprint, Unwrapped, layers, unwrap
+from .estimator.outline import Outline
+from .estimator.wrappers import Fingerprint
 from .trees.raw import read_forest
 
 
@@ -28,25 +27,26 @@ class Readings:
 
     def __init__(self, model: Any, data: Any) -> None:
         self._model, self._data = _as_model(model), data
-        self._parts, self._fingerprint = Unwrapped(self._model), Fingerprint([self._model])
+        self._outline, self._fingerprint = Outline.of(self._model), Fingerprint([self._model])
+        self.is_linear = hasattr(self._outline.parts.estimator, "coef_")
         self.exact: ReadableModel | None = None
-        self.is_linear, self.why_not_exact = False, ""
+        self.why_not_exact = self._outline.refusal
         try:
-            _require_known(self._model)
-            self._parts = unwrap(self._model)
-            self.is_linear = hasattr(self._parts.estimator, "coef_")
-            self.exact = (read_linear if self.is_linear else read_forest)(self._model, data)
-        except (UnreadableError, ImportError) as error:  # The second names a missing extra.
+            if not self.why_not_exact:
+                self.exact = (read_linear if self.is_linear else read_forest)(self._model, data)
+        except UnreadableError as error:
             (self.why_not_exact,) = error.args
-        if self.exact is None:
-            self.opaque  # noqa: B018  # A model that cannot even be asked is refused now.
+        self._opaque: OpaqueModel | None = None
+        if self.exact is None:  # A model that cannot even be asked is refused now.
+            self.opaque()
 
-    @cached_property
     def opaque(self) -> OpaqueModel:
-        # The exact search knows nothing of the columns that it holds still.
-        traced = self.exact.deployed if self.exact else None
-        schema = traced.schema if traced and not traced.hidden.held else None
-        return OpaqueModel(self._model, self._data, self._parts, schema)
+        """The model as one that is only asked."""
+        if self._opaque is None:
+            traced = self.exact.deployed if self.exact else None
+            schema = traced.schema if traced and not traced.hidden.branches else None
+            self._opaque = OpaqueModel(self._model, self._data, self._outline, schema)
+        return self._opaque
 
     def is_stale(self) -> bool:
         return self._fingerprint.is_stale()
@@ -67,14 +67,3 @@ def _as_model(model: Any) -> Any:
             f"to scores, got {model!r:.80}."
         )
     return with_methods(model)
-
-
-def _require_known(model: Any) -> None:
-    """Refuse to read a model whose predictions are wholly the user's own code."""
-    if not hasattr(model, "predict"):
-        raise UnreadableError("The model is a function.")
-    for part in layers(model):
-        homes = [kind.__module__ for kind in type(part).__mro__ if "predict" in vars(kind)]
-        is_known = any(home.startswith((*LIBRARIES, __package__)) for home in homes)
-        if hasattr(part, "predict") and not is_known:
-            raise UnreadableError(f"{type(part).__name__} is not a kind of model that can be read.")

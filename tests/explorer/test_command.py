@@ -7,7 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -60,6 +65,23 @@ def run(tmp_path, monkeypatch, capsys):
 def open_result(tab):
     tab.goto(Path("explorer.html").resolve().as_uri())
     return Analyst(tab)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        loan_model(KNeighborsClassifier(1)),
+        loan_model(make_pipeline(PCA(3), LogisticRegression())),
+        VotingClassifier([("a", FOREST), ("b", loan_model(LogisticRegression()))]).fit(
+            ROWS, LABELS
+        ),
+    ],
+    ids=["neighbours", "mixing", "vote"],
+)
+def test_a_model_that_cannot_be_read(run, capsys, model):
+    run(model=model)
+    # The row whose income is missing may have no way to another neighbour.
+    assert capsys.readouterr().out.startswith(("Explained 5 of 6", "Explained 6 of 6"))
 
 
 def test_with_no_arguments(run, tab, capsys):
@@ -167,7 +189,6 @@ def test_the_cause_is_named(run, content, options, message):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (loan_model(KNeighborsClassifier(2)), "must be a tree ensemble or a linear model"),
         (loan_model(LinearRegression()), "not a scikit-learn classifier"),
         ({"model": FOREST}, "holds a dict"),
         (LogisticRegression(), "is not fitted"),

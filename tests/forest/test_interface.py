@@ -179,7 +179,10 @@ class Cautious(ensemble.RandomForestClassifier):
         (lambda: DecisionTreeClassifier(), "not fitted"),
         (lambda: DecisionTreeClassifier().fit(X, 0 * Y), "one class"),
         (lambda: DecisionTreeClassifier().fit(X, np.c_[Y, Y]), "several outputs"),
-        (lambda: ensemble.AdaBoostRegressor().fit(X, Y), "cannot read a AdaBoostRegressor"),
+        (
+            lambda: ensemble.AdaBoostRegressor().fit(X, Y),
+            "AdaBoostRegressor is not a tree ensemble",
+        ),
         (lambda: LogisticRegression().fit(X, Y), "Use LinearAttribution"),
         (lambda: torch.nn.Linear(2, 2), "use ConstrainedAttribution"),
         (

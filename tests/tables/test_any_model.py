@@ -147,6 +147,44 @@ def test_a_small_set_is_covered(norm):
         assert answer.status[0] == ("optimal" if len(sizes) else "infeasible")
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"constraints": P.Steps({"income": 5, "debt": 2.5})},
+        {"constraints": [P.Ordered({"job": ["cook", "clerk", "pilot"]}), P.IncreaseOnly("job")]},
+        {"scale": {"income": {"up": 1, "down": 9}, "debt": {"down": 30, "up": 1}}},
+        {"constraints": [P.Implies({"job": "pilot"}, "age >= 60"), P.MaxChanged(2)]},
+    ],
+    ids=["steps", "ordered", "uneven", "implies"],
+)
+def test_rules_and_costs_mean_the_same_to_both_searches(options):
+    data = MIXED.round(2)
+    model = encoded(trees()).fit(data, GOOD)
+    table, rows = TableAttribution(model, data), data[model.predict(data) == "bad"][:8]
+    exact, found = (
+        table.explain(rows, "good", norm=1, method=method, **options) for method in (None, "scores")
+    )
+    ratios = found.distance / exact.distance
+    assert found.success.all() and ratios.min() > 1 - 1e-6 and np.median(ratios) < 1.01
+    assert found.counterfactual.equals(found.counterfactual.round(2))
+
+
+def test_steps_make_a_set_small_enough_to_prove():
+    table = TableAttribution(lambda rows: np.sin(rows.income) + np.cos(rows.debt), X)
+    rules = [P.Frozen("age"), P.Steps({"income": 2.5, "debt": 2})]
+    found = table.explain(X[:4], at_least=1.9, norm=1, constraints=rules)
+    for row, answer in zip(X[:4].itertuples(), found, strict=True):
+        up, across = np.mgrid[-40:41, -40:41] * np.array([2.5, 2])[:, None, None]
+        income, debt = row.income + up, row.debt + across
+        works = np.sin(income) + np.cos(debt) >= 1.9
+        works &= (income.clip(X.income.min(), X.income.max()) == income) & (
+            debt.clip(X.debt.min(), X.debt.max()) == debt
+        )
+        sizes = np.abs(up) / X.income.std(ddof=0) + np.abs(across) / X.debt.std(ddof=0)
+        assert answer.distance[0] == pytest.approx(sizes[works].min(initial=np.inf))
+        assert answer.status[0] in ("optimal", "infeasible", "already_met")
+
+
 def test_a_goal_out_of_reach_is_not_called_infeasible():
     model = KNeighborsRegressor().fit(X, X.income)
     found = TableAttribution(model, X).explain(X[:2], at_least=500)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,19 +14,18 @@ import torch
 from sklearn.base import is_outlier_detector, is_regressor
 from torch import Tensor
 
-from ...errors import UnreadableError
 from ...inputs.flat import FlatProblem
 from ...inputs.table.cells import as_frame
 from ...inputs.table.inputs import TableInputs
 from ...inputs.table.schema import Schema
-from ...problem.containers import join_rows, take_rows
+from ...problem.containers import join_rows
 from ...problem.goal import Request, Scores
 from ...problem.labels import as_pandas, is_polars
 from ..protocol import Description
 from .deployed import Deployed, Response
 from .functions import Function, as_estimator
-from .lineage import ENCODERS, Signal, trace
-from .wrappers import Fingerprint, Unwrapped, layers
+from .outline import Outline
+from .wrappers import Fingerprint
 
 MOST_EXAMPLES = 500
 # What a model raises for a row that it cannot take, such as one whose ratio is infinite.
@@ -37,7 +36,6 @@ class OpaqueModel:
     """Any model of a table, with some rows of `data` and its scores for them.
 
     Args:
-        parts: What could be seen of its wrappers.
         schema: Its columns, if they are known already.
 
     Attributes:
@@ -46,9 +44,9 @@ class OpaqueModel:
 
     doubt = ""
 
-    def __init__(self, model: Any, data: Any, parts: Unwrapped, schema: Schema | None) -> None:
-        width, names = _columns(model)
-        schema = schema or Schema.learn(data, names, width, _encoded(parts, width, names))
+    def __init__(self, model: Any, data: Any, outline: Outline, schema: Schema | None) -> None:
+        parts, width, names = outline.parts, outline.width, outline.names
+        schema = schema or Schema.learn(data, names, width, outline.levels(), outline.read())
         is_frame = isinstance(as_pandas(data), pd.DataFrame)
         self.deployed = Deployed(
             model,
@@ -168,38 +166,7 @@ class OpaqueScorer:
         return self._table.points_of(self.model.table), self.model.scores
 
 
-def _columns(model: Any) -> tuple[int | None, list[str] | None]:
-    """How many columns the model takes, and their names, as far as it says."""
-    first = next((each for each in layers(model) if not hasattr(each, "estimator")), model)
-    known = next((each for each in (model, first) if hasattr(each, "n_features_in_")), None)
-    return (None, None) if known is None else Unwrapped(known).columns()
-
-
-def _encoded(
-    parts: Unwrapped, width: int | None, names: Sequence[Hashable] | None
-) -> dict[int, Sequence[Any]]:
-    """The columns that go to an encoder, by position, and the categories that it knows.
-
-    Without this, a category that is written as numbers would be moved as a number is.
-    """
-    levels: dict[int, Sequence[Any]] = {}
-    members = [parts.estimator, *getattr(parts.estimator, "estimators_", [])[:MOST_EXAMPLES]]
-    for step in (each for one in (*parts.steps, *members) for each in layers(one)):
-        if isinstance(step, ENCODERS) and names and hasattr(step, "feature_names_in_"):
-            named = zip(step.feature_names_in_, step.categories_, strict=True)
-            levels |= {names.index(name): known for name, known in named if name in names}
-    signals = [Signal(position) for position in range(width or 0)]
-    with suppress(UnreadableError):
-        for step in parts.steps if signals else ():
-            signals = trace([step], signals)
-            levels |= {each.source: each.levels for each in signals if each.levels is not None}
-    return levels
-
-
 def _sample(data: Any) -> Any:
-    rows = (
-        as_pandas(data)
-        if is_polars(data) or hasattr(data, "iloc")
-        else as_frame("data", data).to_numpy()
-    )
-    return take_rows(rows, np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_EXAMPLES]))
+    rows = as_frame("data", data)
+    rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_EXAMPLES])]
+    return rows if isinstance(as_pandas(data), pd.DataFrame) else rows.to_numpy()

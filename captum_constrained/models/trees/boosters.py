@@ -51,12 +51,10 @@ def read_booster(model: Any) -> TreeModel:
         return {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": read_catboost}[library](
             model
         )
-    hint = " Use LinearAttribution." if hasattr(model, "coef_") else ""
-    raise UnreadableError(
-        f"ForestAttribution cannot read a {type(model).__name__}. It reads DecisionTree, "
-        "RandomForest, ExtraTrees, Bagging, AdaBoostClassifier, IsolationForest, GradientBoosting, "
-        f"HistGradientBoosting, XGBoost, LightGBM and CatBoost models.{hint}"
-    )
+    name = type(model).__name__
+    if hasattr(model, "coef_"):
+        raise UnreadableError(f"{name} has no trees. Use LinearAttribution.")
+    raise UnreadableError(f"{name} is not a tree ensemble or a linear model that can be read.")
 
 
 def _treelite() -> Any:

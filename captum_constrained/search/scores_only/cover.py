@@ -5,27 +5,29 @@ from __future__ import annotations
 import numpy as np
 
 from ...problem.budget import clock
-from ...problem.tolerances import PROOF_GAP
+from ...problem.tolerances import FINEST_STEP, PROOF_GAP
 from .space import Space
 from .trials import Trials
 
-MOST_POINTS = 2048
+MOST_POINTS = 1024
 
 
 def cover(space: Space, trials: Trials, deadline: float) -> np.ndarray:
     """Returns (N,) whether all such points were scored, so that the lane's best is the best."""
     allowed, is_covered = space.measure.allowed, np.zeros(len(space.lanes), bool)
-    spans = space.ends[1] - space.ends[0]
-    is_finite = ((spans == 0) | (spans < MOST_POINTS * space.spacing)).all(1)
     if allowed.remainder is not None:  # Such whole numbers are not all held by a float.
         return is_covered
-    for place in np.flatnonzero(is_finite):
+    spans, sizes = space.ends[1] - space.ends[0], np.abs(space.ends).max(0)
+    is_stepped = (spans < MOST_POINTS * space.units) & (space.units > FINEST_STEP * sizes)
+    found = {}
+    for place in np.flatnonzero(((spans == 0) | is_stepped).all(1)):
         if clock() > deadline:
             break
-        lane = space.take(np.array([place]))
-        if (values := _cheaper_points(lane, trials)) is not None:
-            trials.attempt(lane.lanes.repeat(len(values)), values)
-            is_covered[place] = True
+        if (values := _cheaper_points(space.take(np.array([place])), trials)) is not None:
+            found[place], is_covered[place] = values, True
+    if found:
+        lanes = space.lanes[is_covered].repeat([len(values) for values in found.values()])
+        trials.attempt(lanes, np.concatenate(list(found.values())))
     return is_covered & ~trials.has_failed[space.lanes]
 
 
@@ -57,11 +59,10 @@ def _cheaper_points(lane: Space, trials: Trials) -> np.ndarray | None:
 
 def _domains(lane: Space, origin: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Each variable's values and their costs. Its own is included, since a gap may stay one."""
-    low, high = lane.ends[:, 0]
-    spacing = np.where(low < high, lane.spacing[0], 1)
-    layers = np.minimum(
-        low + spacing * np.arange(((high - low) / spacing).max() + 1)[:, None], high
-    )
+    (low, high), units = lane.ends[:, 0], lane.units[0]
+    # Three marks to a unit, so that some mark snaps to each value wherever the values lie.
+    count = 3 * ((high - low) / np.where(units > 0, units, 1)).max() + 2
+    layers = np.minimum(low + np.arange(count)[:, None] * units / 3, high)
     values, costs = lane.measure.snapped(np.r_[origin[None], layers][:, None])
     domains = []
     for variable in range(len(origin)):

@@ -71,7 +71,8 @@ def resized(space: Space, layers: np.ndarray, budget: np.ndarray, random: Genera
     spare = _just_under(space, budget, len(layers), random) - costs.sum(2) + elastic
     factor = (spare.clip(0) / elastic.clip(SINGLE_TINY)) ** (1 / space.measure.power)
     way = (layers - space.home) * np.where(np.isfinite(factor), factor, 1)[:, :, None]
-    return np.where(is_elastic, space.home + np.where(space.is_whole, np.trunc(way), way), layers)
+    excess = np.fmod(way, space.units, out=np.zeros_like(way), where=space.units > 0)
+    return np.where(is_elastic, space.home + way - excess, layers)
 
 
 def _just_under(space: Space, budget: np.ndarray, count: int, random: Generator) -> np.ndarray:

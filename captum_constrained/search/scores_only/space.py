@@ -77,8 +77,7 @@ class Space:
         ends: (2, N, V) the least and the greatest value of each number.
         strides: (2, N, V) how far a number goes, down and up, for a cost of 1.
         is_number: (N, V) the variables that can move, and have no list of levels.
-        is_whole: (N, V) those that take whole numbers.
-        spacing: (N, V) a stride that passes over none of a number's values; 0 if there is none.
+        units: (N, V) the distance between neighbouring values of a number, or 0 if it takes any.
         levels: For each other variable, its (K,) values and their (N, K) costs; inf if barred.
         groups: (N, V) the group in which each variable's change is counted.
         most: (N,) how many groups may change.
@@ -90,8 +89,7 @@ class Space:
     ends: np.ndarray
     strides: np.ndarray
     is_number: np.ndarray
-    is_whole: np.ndarray
-    spacing: np.ndarray
+    units: np.ndarray
     levels: dict[int, tuple[np.ndarray, np.ndarray]]
     groups: np.ndarray
     most: np.ndarray
@@ -115,16 +113,12 @@ class Space:
         sizes = (far_costs - home_costs).clip(0) ** (1 / measure.power)
         strides = np.divide(np.abs(far - home), sizes, out=np.zeros_like(far), where=sizes > 0)
         is_number &= strides.any(0)  # A number that costs nothing only follows others.
-        is_whole = is_number & (allowed.integer is not None and by_variable(allowed.integer))
-        spacing = is_whole * 1.0
-        if grid := allowed.grid:  # Half a step, as the input's own value may lie between two.
-            halves = by_variable(grid.stride / grid.denominator / 2)
-            spacing = np.where(is_number & (halves > 0), halves, spacing)
+        units = is_number * by_variable(_units(allowed))
         most = np.full(count, home.shape[1])
         for limit in allowed.limits:
             most = np.minimum(most, limit.most.numpy())
         groups = by_variable(allowed.groups.of_features(allowed.origin.device))
-        numbers = ends, strides, is_number, is_whole, spacing
+        numbers = ends, strides, is_number, units
         return cls(measure, home, home_costs, *numbers, levels, groups, most)
 
     @property
@@ -132,7 +126,7 @@ class Space:
         return self.measure.lanes
 
     def take(self, places: np.ndarray) -> Space:
-        by_lane = ("home", "home_costs", "is_number", "is_whole", "spacing", "groups", "most")
+        by_lane = ("home", "home_costs", "is_number", "units", "groups", "most")
         return replace(
             self,
             measure=self.measure.take(places),
@@ -154,6 +148,12 @@ class Space:
         with np.errstate(invalid="ignore"):
             reach = np.where(np.isfinite(size), size * self.strides, anywhere)
         return (self.home + sides * reach).clip(*self.ends)
+
+
+def _units(allowed: AllowedSet) -> Tensor:
+    units = torch.zeros_like(allowed.origin[:1]) if allowed.integer is None else allowed.integer
+    grid = allowed.grid
+    return units.double().maximum(grid.stride / grid.denominator) if grid else units.double()
 
 
 def _priced(

@@ -89,7 +89,11 @@ class Surveyor:
         ends, width = space.within(budget, unbounded=4.0 ** (step % 12)), home.shape[1]
         is_open = ~self._trials.best.met[lanes, None]
         # Smooth variables have only these two, which close in on the centre as the rounds go by.
-        radius = np.where(is_open, 1, 0.4 ** (max(step - 1, 0) % 4) * random.uniform(0.8, 1, width) ** min(step, 2))
+        radius = np.where(
+            is_open,
+            1,
+            0.4 ** (max(step - 1, 0) % 4) * random.uniform(0.8, 1, width) ** min(step, 2),
+        )
         around = centre + np.array([-1, 1])[:, None, None] * radius * np.abs(ends - home).max(0)
         layers = [(home, True), (centre, True), *((side, is_number) for side in around.clip(*ends))]
         if step == 0:
@@ -171,9 +175,9 @@ class Surveyor:
 def _toward(
     space: Space, start: np.ndarray, end: np.ndarray, share: np.ndarray | float
 ) -> np.ndarray:
-    """A share of the way, and at least one step for a whole number."""
+    """A share of the way, and at least to the next value."""
     way = share * (end - start)
-    return start + np.where(space.is_whole, np.sign(way) * np.abs(way).clip(1), way)
+    return start + np.sign(way) * np.abs(way).clip(space.units)
 
 
 def _spread(random: Generator, count: int, width: int) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...problem.batch import take, where_true
 from ...projectors.projection.nearest import project
 from .space import MOST_CELLS, Measure
 
@@ -101,7 +102,10 @@ class Trials:
         measure = self._measure.take(lanes)
         # A probe measures the effect of one more change, even if that is one too many.
         allowed = replace(measure.allowed, limits=[]) if is_probe else measure.allowed
-        points = project(allowed, measure.points(values), measure.distance.scale)
+        points = allowed.layout.rounded(measure.points(values))
+        outside = where_true(~allowed.contains(points))
+        scale = take(measure.distance.scale, outside)
+        points[outside] = project(allowed.take(outside), points[outside], scale)
         is_legal = measure.allowed.contains(points).numpy()
         count = np.zeros(len(lanes))
         if measure.distance.norm == 0:

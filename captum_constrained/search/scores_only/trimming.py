@@ -29,7 +29,9 @@ def _retreat(space: Space, trials: Trials, failed: np.ndarray) -> bool:
     layers = np.r_[best.values[None], best.values + LADDER * (failed - best.values)]
     values, costs = space.measure.snapped(layers)
     back = values[1:]
-    wanted = space.is_number & (back != failed) & (costs[0] - costs[1:] > FINEST * best.cost[:, None])
+    wanted = (
+        space.is_number & (back != failed) & (costs[0] - costs[1:] > FINEST * best.cost[:, None])
+    )
     if not wanted.any():
         return False
     passed = _step_back(space, trials, best.values, back, wanted)
@@ -49,7 +51,9 @@ def _undo(space: Space, trials: Trials) -> None:
             changes = [np.nonzero(is_changed)[0], space.groups[is_changed]]
             places, groups = np.unique(changes, axis=1)
             undone = space.groups[places] == groups[:, None]
-            trials.attempt(space.lanes[places], np.where(undone, space.home[places], before[places]))
+            trials.attempt(
+                space.lanes[places], np.where(undone, space.home[places], before[places])
+            )
         space = space.take(np.flatnonzero((trials.best.values[space.lanes] != before).any(1)))
 
 
