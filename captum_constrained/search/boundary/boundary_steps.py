@@ -135,7 +135,7 @@ class BoundarySteps(Slopes):
         stuck = (margin < 0) & ((moved <= STUCK * size) | ~usable)
         lost = (margin < 0) & (stuck | (moved > size))
         points = self._recover(lanes, points, stuck & ~lanes.has_met, lost & ~seeking)
-        return points if points.shape[1] > WIDEST else self._restart(lanes, points)
+        return points if points.shape[1] > WIDEST else self._restart(lanes, points, new_trial)
 
     def _learn(self, lanes: Lanes, seeking: Tensor, new_trial: Tensor) -> None:
         """Adjust trust in the tangent to how the last step turned out."""
@@ -175,7 +175,7 @@ class BoundarySteps(Slopes):
         span = (self._max_steps - past.met_at).clamp(min=1)
         progress = ((lanes.steps - past.met_at) / span).clamp(0, 1)
         # Strong pulls cover ground, and the weak ones that follow let the lane settle.
-        pull = FIRST_PULL + (LAST_PULL - FIRST_PULL) * progress
+        pull = LAST_PULL + (FIRST_PULL - LAST_PULL) * (1 + torch.cos(math.pi * progress)) / 2
         pull = torch.where(hold, 0.0, pull * past.boldness)
         # A lane that is well past the goal can give that share of its change straight back.
         surplus = (-rise / dot(tangent.slope, change).clamp(min=SINGLE_TINY)).clamp(0, FIRST_PULL)
@@ -203,9 +203,10 @@ class BoundarySteps(Slopes):
         past.forget(redirected)
         return torch.where(redirected[:, None], other, points)
 
-    def _restart(self, lanes: Lanes, points: Tensor) -> Tensor:
+    def _restart(self, lanes: Lanes, points: Tensor, new_trial: Tensor) -> Tensor:
         """Send the lanes that have stopped nearing the goal somewhere else."""
-        past, stalled = self._past, self._progress.stalled(lanes)
+        # A new limit on groups is a fresh start already, and costs no random draws.
+        past, stalled = self._past, self._progress.stalled(lanes, excused=lanes.has_met | new_trial)
         rows = where_true(stalled)
         if len(rows) == 0:
             return points

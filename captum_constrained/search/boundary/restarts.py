@@ -40,10 +40,10 @@ class Progress:
         zeros = torch.zeros_like(lanes.steps)
         return cls(torch.full_like(lanes.margin, -math.inf), zeros, zeros)
 
-    def stalled(self, lanes: Lanes) -> Tensor:
+    def stalled(self, lanes: Lanes, excused: Tensor) -> Tensor:
         """Note the latest margins, and return the lanes that should start again."""
         advanced = lanes.margin > (1 - PROGRESS) * self.record
-        self.idle = torch.where(advanced | lanes.has_met, 0, self.idle + 1)
+        self.idle = torch.where(advanced | excused, 0, self.idle + 1)
         stalled = (self.idle >= PATIENCE) & (self.restarts < MOST_RESTARTS)
         self.record = torch.where(advanced, lanes.margin, self.record)
         self.record = self.record.masked_fill(stalled, -math.inf)
