@@ -122,3 +122,16 @@ def test_a_subclass_between_stock_parts_is_judged_by_its_own_answers():
     meets = [lambda edits, was=was: model.predict(edits) != was for was in model.predict(rows)]
     found = RemovalAttribution(model).explain(rows, max_size=2)
     check_claims(found, [smallest(*pair, 2) for pair in zip(meets, rows, strict=True)])
+
+
+@pytest.mark.parametrize("method", ["score", "fit", "decision_function", "_predict_proba_lr"])
+def test_only_a_method_that_may_predict_rules_out_the_exact_search(method):
+    X, y = counts(0)
+    stock = getattr(LogisticRegression, method)
+    own = type("Own", (LogisticRegression,), {method: lambda *given: stock(*given)})
+    explain = RemovalAttribution(own().fit(X, y)).explain
+    if method in ("score", "fit"):
+        assert "optimal" in explain(X[:9], method="exact").status
+    else:
+        with pytest.raises(ValueError, match="not an unmodified"):
+            explain(X[:9], method="exact")

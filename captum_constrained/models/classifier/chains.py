@@ -9,7 +9,7 @@ import numpy as np
 from ...compiled import kernel
 from ..trees.ensemble import Ensemble
 
-# A node that tests some feature: its number, and which way an absent value and a gap go there.
+# A node that tests some feature: its number, and which way an absent and a missing value go.
 TESTER = np.dtype(
     [("cut", "f8"), ("node", "i4"), ("absent_left", "?"), ("missing_left", "?")], True
 )

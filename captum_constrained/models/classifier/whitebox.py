@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-import inspect
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import (
+    CountVectorizer,
+    HashingVectorizer,
+    TfidfTransformer,
+    TfidfVectorizer,
+)
 from sklearn.feature_selection import SelectorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 from ...problem.tolerances import NEAR_TIE
-from ..estimator.wrappers import Cutoff, Fingerprint, Unwrapped, unwrap
+from ..estimator.own_code import own_method
+from ..estimator.wrappers import Cutoff, Fingerprint, Unwrapped, layers, unwrap
 
 if TYPE_CHECKING:
     from ..estimator.links import Link
     from .forms import SparseLinear, SparseTrees
 
-LIBRARIES = ("sklearn", "xgboost", "lightgbm", "imblearn")
 # Estimators whose public names start so predict the top-scoring class: exactly, or up to rounding.
 VOTING = ("sklearn.tree", "sklearn.ensemble.RandomForest", "sklearn.ensemble.ExtraTrees")
 ROUNDING = (
@@ -31,8 +35,6 @@ ROUNDING = (
     "xgboost",
     "lightgbm",
 )
-ANSWERING = ("predict", "predict_proba", "decision_function", "transform")
-FITTING = ("fit", "partial_fit", "fit_transform")
 
 
 class _Opaque(Exception):
@@ -172,16 +174,7 @@ def _taken_apart(model: Any) -> Unwrapped | None:
     except (TypeError, ValueError, AttributeError):
         return None
     parts.steps = list(_unnested(parts.steps))
-    return parts if all(map(_is_stock, [*_layers(model), parts.estimator, *parts.steps])) else None
-
-
-def _layers(model: Any) -> Iterator[Any]:
-    """A model, and each one that is wrapped in it."""
-    while model is not None:
-        yield model
-        held = getattr(model, "__dict__", {})
-        inner = held.get("best_estimator_", held.get("estimator"))
-        model = model.steps[-1][1] if isinstance(model, Pipeline) else inner
+    return parts if all(map(_is_stock, [*layers(model), parts.estimator])) else None
 
 
 def _unnested(steps: Iterable[Any]) -> Iterator[Any]:
@@ -200,20 +193,6 @@ def _public_name(kind: type) -> str:
 def _is_stock(part: Any) -> bool:
     """Whether it predicts or transforms by its library's own code, apart from analysing text."""
     if isinstance(part, CountVectorizer | HashingVectorizer):
-        return "transform" not in _overridden(part)
-    return not _overridden(part)
-
-
-def _overridden(part: Any) -> set[str]:
-    """The methods in which the user's code could take part in an answer."""
-    kinds = type(part).__mro__
-    stock = [kind for kind in kinds if kind.__module__.split(".")[0] in LIBRARIES]
-    own = [getattr(part, "__dict__", {}), *(vars(kind) for kind in kinds if kind not in stock)]
-    working = {
-        name
-        for kind in stock
-        for name, method in vars(kind).items()
-        if inspect.isfunction(method) and not getattr(method, "__isabstractmethod__", False)
-    }
-    names = {name for home in own for name in home if not name.startswith("__")}
-    return names & (working.union(ANSWERING) - set(FITTING))
+        stock = CountVectorizer, TfidfVectorizer, HashingVectorizer
+        return getattr(part.transform, "__func__", None) in [kind.transform for kind in stock]
+    return not own_method(part)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,8 @@ from .wrappers import layers, target_transformer
 
 LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "captum_constrained")
 PREDICTING = re.compile(r"_*(raw_|validate_X_)?(predict|decision_function|transform$|apply$)")
+# A library's other methods count too if they are overridden, apart from these.
+HARMLESS = re.compile(r"__|.*(fit|params|tags|feature_names)|score$")
 KNOWN_MONOTONE = (
     *(np.log, np.log2, np.log10, np.log1p, np.exp, np.exp2, np.expm1, np.sqrt, np.cbrt),
     *(np.sinh, np.tanh, np.arcsin, np.arccos, np.arctan, np.arcsinh, np.arccosh, np.arctanh),
@@ -88,7 +91,7 @@ def doubt_about(model: Any, hidden: Sequence[Any] = ()) -> str:
         excused[id(part)] -= 1
         if excused[id(part)] >= 0:
             continue
-        if method := _own_method(part):
+        if method := own_method(part):
             return (
                 f"Nothing is proved, since {type(part).__name__} has its own {method}, which could "
                 "only be sampled."
@@ -103,9 +106,18 @@ def doubt_about(model: Any, hidden: Sequence[Any] = ()) -> str:
     return ""
 
 
-def _own_method(part: Any) -> str | None:
-    """The name of a method that takes part in predicting and is not from a known library."""
-    homes = [c for c in type(part).__mro__ if c.__module__.split(".")[0] not in LIBRARIES]
-    names = [name for home in (part, *homes) for name in getattr(home, "__dict__", ())]
-    matches = filter(PREDICTING.match, names)
-    return next((name for name in matches if callable(getattr(part, name, None))), None)
+def own_method(part: Any) -> str | None:
+    """The name of a method that may take part in predicting and is not from a known library."""
+    kinds = type(part).__mro__
+    stock = [kind for kind in kinds if kind.__module__.split(".")[0] in LIBRARIES]
+
+    def overrides(name: str) -> bool:
+        method = next((vars(kind)[name] for kind in stock if name in vars(kind)), None)
+        return inspect.isfunction(method) and not getattr(method, "__isabstractmethod__", False)
+
+    homes = [part, *(kind for kind in kinds if kind not in stock)]
+    for name in (name for home in homes for name in getattr(home, "__dict__", ())):
+        matters = PREDICTING.match(name) or (not HARMLESS.match(name) and overrides(name))
+        if matters and callable(getattr(part, name, None)):
+            return name
+    return None
