@@ -14,13 +14,10 @@ from ...problem.budget import Budget, clock
 from ...problem.tolerances import INTEGER_SLACK
 from ..program.branching import solve_program
 from ..program.instance import Answer, RowProblem
-from .kernel.search import advance, begin, open_bound, resolve
-from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
-from .workspace import Workspace
+from .kernel.search import begin, open_bound, resolve
+from .kernel.state import FINISHED, NEEDS_SOLVING
+from .workspace import WORK_PER_STEP, Workspace
 
-# Work is counted in roughly the cost of visiting one tree node.
-WORK_PER_STEP = 1000
-SLICE = 100 * WORK_PER_STEP  # Work between checks of the clock, when Ctrl-C can also act.
 SOLVE_WORK, REPAIR_WORK = 5 * WORK_PER_STEP, 100 * WORK_PER_STEP
 SOLVE_STEPS = 500
 FIRST_PROBE = 60 * WORK_PER_STEP
@@ -68,8 +65,7 @@ class RowSearch:
         if self._row.norm == 0 and math.isfinite(cost):
             self._shorten()
         point = self._space.best.copy() if math.isfinite(cost) else None
-        steps = -(-int(self._run["work"]) // WORK_PER_STEP)
-        return Answer(point, cost, bound, steps, is_tied=doubt < cost)
+        return Answer(point, cost, bound, self._space.steps, is_tied=doubt < cost)
 
     @property
     def _is_over(self) -> bool:
@@ -168,11 +164,10 @@ class RowSearch:
             begin(state, low, high, limit)
             # However many leaves there are, allow enough nodes to get to the bottom once.
             until = min(run["work"] + max(work, DIVE * run["stop"]), self._most_work)
-            while (status := advance(state, min(until, run["work"] + SLICE))) != FINISHED:
+            while (status := self._space.advance(until, self._deadline)) != FINISHED:
                 if status == NEEDS_SOLVING:
                     self._solve_node()
-                out_of_work = status == PAUSED and run["work"] >= until
-                if out_of_work or status not in (PAUSED, NEEDS_SOLVING) or clock() > self._deadline:
+                if status != NEEDS_SOLVING or clock() > self._deadline:
                     finished, bound = False, min(bound, open_bound(state))
                     break
         return finished, bound

@@ -8,11 +8,17 @@ import numpy as np
 
 from ...models.estimator.links import CONTRAST, Condition
 from ...models.trees.ensemble import Ensemble
+from ...problem.budget import clock
 from ...problem.tolerances import SCORE_SAFETY
 from ..program.features import FEATURE
 from ..program.instance import RowProblem
 from .kernel import state as layout
-from .kernel.state import BINS
+from .kernel.search import advance
+from .kernel.state import BINS, PAUSED
+
+# Work is counted in roughly the cost of visiting one tree node.
+WORK_PER_STEP = 1000
+SLICE = 100 * WORK_PER_STEP  # Work between checks of the clock, when Ctrl-C can also act.
 
 
 class Workspace:
@@ -70,6 +76,17 @@ class Workspace:
         run = self.run
         run["contrasts"], run["mode"], run["noise"] = count, goal.mode, goal.noise
         run["slack"] = goal.noise + SCORE_SAFETY * self.ensemble.magnitude + 1e-200
+
+    def advance(self, until: int, deadline: float) -> int:
+        """Search on, and return the status. It is `PAUSED` once work or time has run out."""
+        while (status := advance(self.state, min(until, self.run["work"] + SLICE))) == PAUSED:
+            if self.run["work"] >= until or clock() > deadline:
+                break
+        return status
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(self.run["work"] / WORK_PER_STEP)
 
 
 _PER_ROW = (

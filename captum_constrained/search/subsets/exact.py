@@ -19,11 +19,10 @@ from ...models.estimator.traced import as_numbers
 from ...models.trees.traversal import NODE
 from ...problem.budget import Budget, clock
 from ...problem.containers import by_row
-from ..forest.anytime import SLICE, WORK_PER_STEP
 from ..forest.kernel.scoring import judge
-from ..forest.kernel.search import advance, begin
-from ..forest.kernel.state import FINISHED, PAUSED, State
-from ..forest.workspace import Workspace
+from ..forest.kernel.search import begin
+from ..forest.kernel.state import FINISHED, State
+from ..forest.workspace import WORK_PER_STEP, Workspace
 from ..program.features import FEATURE, WHOLE
 from ..program.instance import RowProblem
 from .collapse import KEPT, collapse, mark
@@ -100,7 +99,7 @@ class _TreeSolver:
             if size == most or run["best"] < math.inf:
                 break
             size = min(most, size + size // 2)
-        best, steps = float(run["best"]), -(-int(run["work"]) // WORK_PER_STEP)
+        best, steps = float(run["best"]), space.steps
         bound = min(best, run["doubt"], math.inf if finished else cleared + 1)
         removed = NOTHING
         if best < math.inf:
@@ -113,10 +112,7 @@ class _TreeSolver:
         space.aim(condition)
         run["most"] = size
         begin(space.state, 0 * self._ones, self._ones, size + 0.5)
-        while (status := advance(space.state, min(work, run["work"] + SLICE))) != FINISHED:
-            if status != PAUSED or run["work"] >= work or clock() > deadline:
-                return False
-        return True
+        return space.advance(work, deadline) == FINISHED
 
 
 @kernel
