@@ -21,7 +21,7 @@ FINEST_ANGLE = 1e-4
 
 
 def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
-    """The nearest float64 point within the box, the rows, the balls and users' convex sets."""
+    """The nearest float64 point within the box, inequalities, balls and users' convex sets."""
     candidate = candidate.double()
     curved = len(allowed.balls) + len(allowed.convex) + sum(r.convex for r in allowed.opaque)
     if curved == 0 and allowed.inequalities:
@@ -84,15 +84,15 @@ def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
     result, points = torch.empty_like(candidate), candidate
     open_rows = torch.arange(len(candidate), device=candidate.device)
     fixed = len(allowed.inequalities.equal) if allowed.inequalities else 0
-    cuts = _as_rows(candidate[:, None][:, :0], candidate[:, :0])
+    cuts = _as_cuts(candidate[:, None][:, :0], candidate[:, :0])
     multipliers = candidate.new_zeros(len(candidate), fixed)
     drag = candidate.new_zeros(len(candidate), 1)
     unit = candidate.new_ones(1, candidate.shape[1]) if scale is None else scale
     angle = max(FINEST_ANGLE, 5 * allowed.layout.eps**0.5)
     for round_number in range(CUT_ROUNDS + SETTLING_ROUNDS):
-        rows = allowed.inequalities.joined(cuts) if allowed.inequalities else cuts
+        faces = allowed.inequalities.joined(cuts) if allowed.inequalities else cuts
         previous, aim = points, torch.lerp(points, candidate, 1 / (1 + drag))
-        points, multipliers = project_polyhedron(aim, unit, allowed.box(), rows, multipliers)
+        points, multipliers = project_polyhedron(aim, unit, allowed.box(), faces, multipliers)
         result[open_rows] = points
         new = _cuts_at(allowed, points)
         depth = new.residual(points) / (new.matrix * unit[:, None]).norm(dim=2)
@@ -101,7 +101,7 @@ def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
             ((points - to) / unit).norm(dim=1, keepdim=True) for to in (previous, candidate)
         )
         unfinished = (depth > 0) | (drag * moved > angle * away)
-        solved = (rows.excess(points, aim, CURVED_ERROR) == 0).all(1)
+        solved = (faces.excess(points, aim, CURVED_ERROR) == 0).all(1)
         going = where_true(unfinished[:, 0] & solved)
         if len(going) == 0:
             break
@@ -129,7 +129,7 @@ def _cuts_at(allowed: AllowedSet, points: Tensor) -> Inequalities:
         nearest = _project_ball(ball, lambda values: values, points, None)
         found.append(cut_through(points, nearest, ball.excess(points, 0.0) > 0))
     normals, bounds = zip(*found, strict=True)
-    return _as_rows(torch.cat(normals, 1), torch.cat(bounds, 1))
+    return _as_cuts(torch.cat(normals, 1), torch.cat(bounds, 1))
 
 
 def _binding(cuts: Inequalities, multipliers: Tensor) -> tuple[Inequalities, Tensor]:
@@ -138,8 +138,8 @@ def _binding(cuts: Inequalities, multipliers: Tensor) -> tuple[Inequalities, Ten
     order = binding.argsort(dim=1, descending=True, stable=True)[:, : int(binding.sum(1).max())]
     keep = binding.gather(1, order)
     normals = cuts.matrix.take_along_dim(order[:, :, None], 1) * keep[:, :, None]
-    return _as_rows(normals, cuts.bound.gather(1, order) * keep), multipliers.gather(1, order)
+    return _as_cuts(normals, cuts.bound.gather(1, order) * keep), multipliers.gather(1, order)
 
 
-def _as_rows(normals: Tensor, bounds: Tensor) -> Inequalities:
+def _as_cuts(normals: Tensor, bounds: Tensor) -> Inequalities:
     return Inequalities(normals, bounds, bounds.new_zeros(bounds.shape[1], dtype=torch.bool))

@@ -37,7 +37,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
                 ball.center - other.center, max(ball.norm, other.norm), dim=1
             )
             empty |= apart > (ball.radius + other.radius) * (1 + BALL_PRUNING)
-    if allowed.inequalities:  # A gap that stays is exempt, so its rows prove nothing.
+    if allowed.inequalities:  # An inequality on a value that stays missing proves nothing.
         allowed = replace(
             allowed, inequalities=allowed.inequalities.ignoring(allowed.missing_cells(origin))
         )
@@ -49,7 +49,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
             legal, origin, allowed.layout.eps, allowed.remainder
         ).any(1)
         for row in where_true(broken & ~empty).reshape(-1, 1):
-            empty[row] = _rows_contradict(allowed.take(row))
+            empty[row] = _inequalities_contradict(allowed.take(row))
     return empty
 
 
@@ -67,18 +67,19 @@ def proved_single(allowed: AllowedSet) -> Tensor:
     return single
 
 
-def _rows_contradict(allowed: AllowedSet) -> bool:
+def _inequalities_contradict(allowed: AllowedSet) -> bool:
     """Whether one row's linear constraints exclude its whole box, by linear programming."""
     from scipy.optimize import Bounds, LinearConstraint, milp
 
     assert allowed.inequalities
     # The solver's tolerances are absolute, so large values are measured from the origin.
-    rows, origin = allowed.inequalities, allowed.origin.double()
+    linear, origin = allowed.inequalities, allowed.origin.double()
     center = origin.round() * (origin.abs() > LARGE)
     matrix, bound, blur = (
-        part[0].cpu().numpy() for part in (rows.matrix, -rows.residual(center), rows.blur(origin))
+        part[0].cpu().numpy()
+        for part in (linear.matrix, -linear.residual(center), linear.blur(origin))
     )
-    floor, bound = np.where(rows.equal.cpu().numpy(), bound - blur, -np.inf), bound + blur
+    floor, bound = np.where(linear.equal.cpu().numpy(), bound - blur, -np.inf), bound + blur
     used = matrix.any(0)
     if not used.any():
         return True
@@ -88,7 +89,7 @@ def _rows_contradict(allowed: AllowedSet) -> bool:
     reach = 1 + np.abs(bound).max()
     matrix, whole = matrix[:, used], whole[used] & (reach < FAR and not blur.any())
     lower[whole & (lower < -FAR * reach)], upper[whole & (upper > FAR * reach)] = -np.inf, np.inf
-    # The solver drops tiny coefficients, so columns and rows are brought to unit size first.
+    # The solver drops tiny coefficients, so columns and normals are brought to unit size first.
     units = np.where(whole, 1.0, 1 / np.abs(matrix).max(0))
     lengths = np.abs(matrix * units).max(1, keepdims=True).clip(min=np.finfo(float).tiny ** 0.5)
     matrix = matrix * units / lengths

@@ -96,7 +96,7 @@ def _alternate(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> 
 
 
 def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
-    """Project, and where rounding broke a row or a ball, aim further inside and try again."""
+    """Project, and where rounding broke an inequality or a ball, try again further inside."""
     points = _relax_and_round(allowed, candidate, scale, one_by_one=False)
     failed = where_true(~allowed.contains(points))
     if len(failed) == 0 or not (allowed.inequalities or allowed.balls):
@@ -109,7 +109,7 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
         retried = _relax_and_round(aim, candidate[failed], take(scale, failed), one_by_one=True)
         points[failed] = retried
         outside = where_true(~rest.contains(retried))
-        if attempt == 0 and len(outside):  # One retry mends most rows, so only the rest are vetted.
+        if attempt == 0 and len(outside):  # One retry mends most rows, so check only the rest.
             some = failed[outside]
             outside = outside[_is_mendable(rest.take(outside), candidate[some], take(scale, some))]
         if len(outside) == 0:
@@ -130,16 +130,16 @@ def _is_mendable(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -
 
 
 def _tightened(aim: AllowedSet, allowed: AllowedSet, points: Tensor, factor: float) -> AllowedSet:
-    """Move the rows and balls of `aim` inward by a multiple of how far `points` break them."""
-    eps, rows = allowed.layout.eps, aim.inequalities
-    if rows and allowed.inequalities:
-        excess = allowed.inequalities.excess(points, allowed.origin, eps) * ~rows.equal
-        rows = replace(rows, bound=rows.bound - 2 * factor * excess)
+    """Move `aim`'s inequalities and balls inward by a multiple of how far `points` break them."""
+    eps, linear = allowed.layout.eps, aim.inequalities
+    if linear and allowed.inequalities:
+        excess = allowed.inequalities.excess(points, allowed.origin, eps) * ~linear.equal
+        linear = replace(linear, bound=linear.bound - 2 * factor * excess)
     balls = [
         replace(ball, radius=(ball.radius - 2 * factor * true.excess(points, eps)).clamp(min=0))
         for ball, true in zip(aim.balls, allowed.balls, strict=True)
     ]
-    return replace(aim, inequalities=rows, balls=balls)
+    return replace(aim, inequalities=linear, balls=balls)
 
 
 def _relax_and_round(

@@ -1,7 +1,7 @@
-"""Projection onto a box cut by linear rows.
+"""Projection onto a box cut by linear inequalities.
 
-The box stays inside the Lagrangian, so the dual has one variable per row and a step costs
-O(rows x features). That solves a whole batch at once, and scales to whole images.
+The box stays inside the Lagrangian, so the dual has one variable for each and a step costs
+O(inequalities x features). That solves a whole batch at once, and scales to whole images.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ ELEMENTS_PER_PASS = 2**23
 
 @dataclass(frozen=True)
 class _Problem:
-    """Minimise |(z - target) / scale| over the box and `matrix @ z <= bound`, with unit rows."""
+    """Minimise |(z - target) / scale| over the box and `matrix @ z <= bound`; normals are unit."""
 
     target: Tensor
     scale: Tensor
@@ -43,7 +43,7 @@ class _Problem:
         return self.target - self.scale.square() * times(self.matrix.mT, multipliers)
 
     def is_refuted(self, multipliers: Tensor) -> Tensor:
-        """(N,) whether this sum of the rows excludes the whole box, so that there is no point."""
+        """(N,) whether this sum of the inequalities excludes the whole box, leaving no point."""
         slopes = times(self.matrix.mT, multipliers)
         least = (slopes * torch.where(slopes > 0, self.lower, self.upper)).masked_fill(
             slopes == 0, 0
@@ -56,25 +56,25 @@ def project_polyhedron(
     target: Tensor,
     scale: Tensor | None,
     box: tuple[Tensor, Tensor],
-    rows: Inequalities,
+    inequalities: Inequalities,
     start: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """Nearest float64 points (N, D) and the rows' multipliers (N, m), which can seed `start`.
+    """Nearest float64 points (N, D) and their multipliers (N, m), which can seed `start`.
 
-    Where the set is empty or the solve fails, the point is inside the box and breaks a row.
+    Where the set is empty or the solve fails, the point is in the box and breaks an inequality.
     """
     lower, upper = box[0].double(), box[1].double()
     points = target.double().clamp(lower, upper)
-    multipliers = points.new_zeros(len(points), len(rows.equal))
-    residual = rows.residual(points)
-    broken = where_true(((residual > 0) | (rows.equal & (residual < 0))).any(1))
-    used = where_true(rows.matrix.any(0).any(0))
+    multipliers = points.new_zeros(len(points), len(inequalities.equal))
+    residual = inequalities.residual(points)
+    broken = where_true(((residual > 0) | (inequalities.equal & (residual < 0))).any(1))
+    used = where_true(inequalities.matrix.any(0).any(0))
     if len(broken) == 0 or len(used) == 0:
         return points, multipliers
 
     columns = used if len(used) < points.shape[1] else slice(None)
     scale = points.new_ones(1, len(used)) if scale is None else scale[:, columns].double()
-    matrix = rows.matrix[:, :, columns]
+    matrix = inequalities.matrix[:, :, columns]
     lengths = torch.linalg.vector_norm(matrix * scale[:, None], dim=2)
     lengths = torch.where(lengths > 0, lengths, 1.0)
     problem = _Problem(
@@ -83,19 +83,21 @@ def project_polyhedron(
         lower[:, columns],
         upper[:, columns],
         matrix / lengths[:, :, None],
-        rows.bound / lengths,
+        inequalities.bound / lengths,
     )
-    count = len(rows.equal)
+    count = len(inequalities.equal)
     for batch in broken.split(max(1, ELEMENTS_PER_PASS // (count * (count + len(used))))):
         seed = multipliers[batch] if start is None else start[batch]
-        solved, multipliers[batch] = _solve(problem.take(batch), rows, seed)
+        solved, multipliers[batch] = _solve(problem.take(batch), inequalities, seed)
         points[(batch[:, None], used) if columns is used else batch] = solved
     return points, multipliers
 
 
-def _solve(problem: _Problem, rows: Inequalities, multipliers: Tensor) -> tuple[Tensor, Tensor]:
-    if rows.solver is None:
-        points, multipliers, settled = _dual_newton(problem, rows.equal, multipliers)
+def _solve(
+    problem: _Problem, inequalities: Inequalities, multipliers: Tensor
+) -> tuple[Tensor, Tensor]:
+    if inequalities.solver is None:
+        points, multipliers, settled = _dual_newton(problem, inequalities.equal, multipliers)
         if points.shape[1] > DENSE_SOLVER_FEATURES:
             return points, multipliers
         remaining = where_true(~settled)
@@ -103,7 +105,7 @@ def _solve(problem: _Problem, rows: Inequalities, multipliers: Tensor) -> tuple[
         points = problem.target.clamp(problem.lower, problem.upper)
         remaining = torch.arange(len(points), device=points.device)
     for row in remaining.split(1) if len(remaining) else ():
-        point, found = _dense_solve(problem.take(row), rows)
+        point, found = _dense_solve(problem.take(row), inequalities)
         if point.isfinite().all():
             points[row], multipliers[row] = point, found
     return points.clamp(problem.lower, problem.upper), multipliers
@@ -122,7 +124,7 @@ def _dual_newton(
     for step in range(NEWTON_STEPS + 1):
         if step and step % STEPS_BETWEEN_PROOFS == 0:
             empty |= problem.is_refuted(multipliers)
-        # Rows that pull a feature opposite ways leave the rounding error of their pulls.
+        # Inequalities that pull a feature opposite ways leave the rounding error of their pulls.
         pulls = PULL_ERROR * problem.scale.square() * times(sizes.mT, multipliers.abs())
         sums = points.abs() + problem.target.abs() + pulls * (points == unclipped)
         tolerance = QP_ERROR * (times(sizes, sums) + 1e-3)
@@ -198,7 +200,7 @@ def _newton_step(curvature: Tensor, residual: Tensor, multipliers: Tensor, equal
     return torch.where(equal, trial, trial.clamp(min=0))
 
 
-def _dense_solve(problem: _Problem, rows: Inequalities) -> tuple[Tensor, Tensor]:
+def _dense_solve(problem: _Problem, inequalities: Inequalities) -> tuple[Tensor, Tensor]:
     """One input's projection by a library, which is given it in scaled steps from the target."""
     target, scale, lower, upper, matrix, bound = (
         getattr(problem, part.name)[0].cpu().numpy() for part in fields(problem)
@@ -209,7 +211,7 @@ def _dense_solve(problem: _Problem, rows: Inequalities) -> tuple[Tensor, Tensor]
         bound - matrix @ target,
         (lower - target) / scale,
         (upper - target) / scale,
-        rows.solver,
-        rows.equal.cpu().numpy(),
+        inequalities.solver,
+        inequalities.equal.cpu().numpy(),
     )
     return problem.target.new_tensor(target + scale * steps), problem.target.new_tensor(multipliers)

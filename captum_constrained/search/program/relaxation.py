@@ -1,4 +1,4 @@
-"""The cheapest point under several rows and balls, as if all values were continuous."""
+"""The cheapest point under several inequalities and balls, as if all values were continuous."""
 
 from __future__ import annotations
 

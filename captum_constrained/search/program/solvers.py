@@ -1,4 +1,4 @@
-"""The least weighted norm of steps in a box under rows, by whichever library is quickest."""
+"""The least weighted norm of steps in a box under inequalities, by the quickest library."""
 
 from __future__ import annotations
 
