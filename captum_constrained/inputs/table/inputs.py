@@ -20,13 +20,11 @@ from ...problem.layout import Column, Layout
 from ...problem.tolerances import COARSE
 from .cells import as_frame, as_typed, holds_dates, holds_numbers, is_plain, written
 from .polars_frames import as_polars, with_changes
-from .schema import Schema, orders_of
+from .schema import MOST_LISTED, Schema, orders_of
 
 # Added to the median, so that a missing value's stand-in differs from any likely filled value.
 # float32 holds the sum exactly.
 STAND_IN_OFFSET = 0.0123291015625
-# An unread column with more values than this is an id or a time, so its levels are not coded.
-MOST_CARRIED_LEVELS = 1000
 # Trees cannot take more, and squared distances between much larger numbers overflow.
 LARGEST = float(np.finfo(np.float32).max)
 MOST_TERMS = 1024  # Assumed bound on the cells, or multiples of one cell, that a rule adds up.
@@ -169,7 +167,7 @@ class TableInputs:
         which, distinct = pd.factorize(column)
         is_read = position in self.used and key not in self.schema.unread
         is_read &= key in self.schema.levels or not holds_dates(column)
-        if not is_read and len(distinct) > MOST_CARRIED_LEVELS:
+        if not is_read and len(distinct) > MOST_LISTED:
             self.carried[position] = {"": 0.0}
             return np.zeros(len(column))
         seen = distinct.tolist()

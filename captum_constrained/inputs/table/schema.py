@@ -20,6 +20,8 @@ from ...problem.labels import as_pandas
 from .cells import as_frame, holds_dates, holds_numbers
 
 # 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
+# An unread column with more values than this is an id, a time or a text, so they are not listed.
+MOST_LISTED = 1000
 BLOCK_CHANCE = 1e-3
 DECIMALS_CHANCE = 1e-3  # The same for unrounded numbers to have as few decimals as a column does.
 # Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
@@ -79,8 +81,12 @@ class Schema:
         read: Collection[int] | None = None,
         dtype_levels: Sequence[Sequence[Any]] = (),
         raw: Sequence[int] = (),
+        held: Collection[int] = (),
     ) -> Schema:
-        """`levels` are the model's categories and `read` the columns it reads, by position."""
+        """`levels` are the model's categories and `read` the columns it reads, by position.
+
+        Rules may also name the values of the unread columns that are `held` still.
+        """
         data = as_pandas(data)
         if (
             names is None
@@ -102,8 +108,9 @@ class Schema:
         known = dict[Hashable, Any](bare.matched(frame).levels)
         frame = frame[list(keys)] if keys else frame
         numbers, categories, narrowed = {}, dict(known), set()
-        for key, column in frame.items():
-            if (key in unread and not holds_numbers(column)) or (
+        for position, (key, column) in enumerate(frame.items()):
+            is_listed = key not in unread or (position in held and column.nunique() <= MOST_LISTED)
+            if not (is_listed or holds_numbers(column)) or (
                 holds_dates(column) and key not in known
             ):
                 continue

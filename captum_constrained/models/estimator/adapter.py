@@ -71,7 +71,9 @@ class ReadableModel:
         assert isinstance(table, TableInputs)
         frozen = set(np.flatnonzero(_frozen(problem.allowed, constraints)[table.used]).tolist())
         if moving := {at: why for at, why in self.deployed.hidden.held.items() if at not in frozen}:
-            names = listed([repr(table.layout.name_of(table.used[at])) for at in sorted(moving)])
+            names = listed(
+                [repr(table.layout.name_of(int(table.used[at]))) for at in sorted(moving)]
+            )
             refusal = moving[min(moving)].refusal
             raise UnreadableError(f"{refusal} For proofs, hold {names} still with Frozen.")
         model = copy.copy(self)  # It shares the forms.
@@ -108,7 +110,7 @@ def _frozen(allowed: AllowedSet, constraints: Constraints) -> np.ndarray:
     context = allowed.given_groups, allowed.baselines, allowed.missing
     stated = allowed_set(as_projectors(constraints), allowed.layout, allowed.origin, *context)
     lower, upper = stated.box()
-    return ((lower == allowed.origin) & (upper == allowed.origin)).all(0).numpy()
+    return ((lower >= allowed.origin) & (upper <= allowed.origin)).all(0).numpy()
 
 
 class ReadableScorer:

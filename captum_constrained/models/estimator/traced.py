@@ -76,10 +76,11 @@ class Traced(Deployed):
         if not seen:
             raise UnreadableError(" ".join(dict.fromkeys(b.refusal for b in self.hidden.branches)))
         taken_in = [*dropped_categories(parts.steps, width), *seen.values()]
+        encoded = [s for s in (*taken_in, *self.signals) if s.levels is not None]
         # An imputer's text for missing values is not a level to move to, unless `data` has it too.
         levels: dict[int, Sequence[Any]] = {
             s.source: [level for level in s.levels if data is not None or level != s.placeholder]
-            for s in {s.source: s for s in taken_in if s.levels is not None}.values()
+            for s in {s.source: s for s in encoded}.values()
             if s.levels is not None
         }
         codes = {at: known if data is None else () for at, known in (native_codes or {}).items()}
@@ -93,8 +94,10 @@ class Traced(Deployed):
             name=name,
             classes=None if link.function == "value" else parts.classes,
             response="predict_proba" if self.link.is_probability else "decision_function",
-            cutoff=self.link.cutoff,
-            schema=Schema.learn(data, names, width, levels, read, dtype_levels, raw),
+            cutoff=self.link.cutoff if self.link.is_probability else parts.cutoff,
+            schema=Schema.learn(
+                data, names, width, levels, read, dtype_levels, raw, self.hidden.held
+            ),
             by_name=names is not None,
             fingerprint=Fingerprint([model, *parts.steps, parts.estimator]),
         )
@@ -128,7 +131,9 @@ class Traced(Deployed):
         """`form` with the hidden inputs that probes have."""
         if len(self.hidden.needed) == 0:
             return form
-        return form.given(self.hidden_values(table, np.zeros(1, int)).toarray()[0])
+        prober = self.prober(table)
+        row = table.for_model(prober.frame(table.origin[:1].numpy()), self.by_name)
+        return form.given(self._transform(row)[0, self.hidden.needed])
 
     @property
     def has_steps(self) -> bool:

@@ -8,8 +8,8 @@ from functools import partial
 import numpy as np
 from sklearn.ensemble import IsolationForest
 
-from ...problem.tolerances import SUM_NOISE
 from ..estimator.links import Link
+from ..estimator.wrappers import Cutoff
 from .ensemble import Ensemble, Tree
 from .tree_model import TreeModel
 
@@ -33,7 +33,8 @@ def path_lengths(model: IsolationForest) -> Ensemble:
 
 def read_isolation_forest(model: IsolationForest) -> TreeModel:
     forest, decision = path_lengths(model), partial(_decision, float(model.offset_))
-    link = Link("margin", 1, noise=SUM_NOISE * forest.magnitude, inverse_links=(decision,))
+    # This repeats the model's arithmetic. `contamination` can put rows right on the cutoff.
+    link = Link("margin", 1, cutoff=Cutoff(1, 0.0, False), inverse_links=(decision,))
     return TreeModel(forest, link, in_single=True)
 
 

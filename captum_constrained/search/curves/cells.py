@@ -64,6 +64,14 @@ def cut_into_cells(
     return cells, unexplored
 
 
+def cells_of_levels(row: RowProblem, column: int, codes: np.ndarray, amounts: np.ndarray) -> Cells:
+    """A cell for each level that a category may take, given what each adds to the output."""
+    values, costs = _legal_values(row.features[[column]], row.choices, codes, codes, row.norm)
+    is_open = values[LOWEST] <= values[HIGHEST]
+    added = amounts[is_open]
+    return Cells(values[:, is_open], costs[:, is_open], np.tile(added, (3, 1)), added, added)
+
+
 def _ends(row: RowProblem, curves: Curves, column: int, limit: float) -> np.ndarray:
     """The last value of each cell but the last. The origin has a cell to itself."""
     feature = row.features[column]

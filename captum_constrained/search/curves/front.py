@@ -32,6 +32,11 @@ class Front(NamedTuple):
     def take(self, entries: np.ndarray) -> Front:
         return Front(*(part[entries] for part in self))
 
+    def sure(self) -> Front:
+        """The front in which each entry stands only for itself."""
+        own = self._replace(floor=self.cost, ceiling=self.gain)
+        return own.take(_unbeaten(*own[:3]))
+
 
 def front_of(
     cells: Sequence[Cells], origins: np.ndarray, sign: float, most: int | None, limit: float
