@@ -1,9 +1,10 @@
 """Random models, goals and constraints against enumeration. Every seed has a model of its own.
 
-python -m tests.hardening.sweep [--kind tables|rows] [--seeds FIRST STOP] [--jobs N]
+python -m tests.hardening.sweep [--kind tables|families|rows] [--seeds FIRST STOP] [--jobs N]
 
 A case is one row under one question. A seed of "tables" is 200 cases on a deployed model with
-realistic columns. A seed of "rows" is one case, with balls, groups and a tiny budget as well.
+realistic columns, and one of "families" is the same on models such as native Boosters and
+scorecards. A seed of "rows" is one case, with balls, groups and a tiny budget as well.
 """
 
 import argparse
@@ -15,8 +16,9 @@ from collections import Counter
 import numpy as np
 from joblib import Parallel, delayed
 
-from . import cases, tables
+from . import cases, families, tables
 
+STUDIES = {"tables": tables.Study, "families": families.FamilyStudy}
 KINDS = [cases.trees] * 12 + [cases.linear] * 5 + [cases.softmax] * 2 + [cases.pipeline]
 FAULTS = (
     "false success",
@@ -72,7 +74,8 @@ def report(kind, seed):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as those of fits that do not converge.
-            results = tables.check(seed) if kind == "tables" else [(*check(seed), "its row")]
+            study = STUDIES.get(kind)
+            results = tables.check(seed, study) if study else [(*check(seed), "its row")]
     except Exception as error:
         results = [("no answer", ["exception"], repr(error))]
     return results, time.process_time() - start
@@ -80,7 +83,7 @@ def report(kind, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--kind", choices=["tables", "rows"], default="tables")
+    parser.add_argument("--kind", choices=[*STUDIES, "rows"], default="tables")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 500], metavar=("FIRST", "STOP"))
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     options = parser.parse_args()

@@ -50,9 +50,7 @@ class Study:
         self.columns = columns = random_columns(random, is_array=not self.by_name)
         table = pd.concat([column.cells for column in columns], axis=1)
         table = table if self.by_name else table.to_numpy()
-        self.model, self.table, self.is_linear = random_model(
-            random, columns, table, scores(random, columns)
-        )
+        self.model, self.table, self.is_linear = self.fitted(table, scores(random, columns))
         self.mesh = np.ix_(*(column.values for column in columns))
         self.shape = tuple(len(column.values) for column in columns)
         places = np.indices(self.shape).reshape(len(columns), -1)
@@ -61,6 +59,9 @@ class Study:
         self.trained = np.ravel_multi_index([column.places for column in columns], self.shape)
         self.keys = list(table) if self.by_name else list(range(len(columns)))
         self.scales = [column.spread if self.has_data else 1.0 for column in columns]
+
+    def fitted(self, table, scores):
+        return random_model(self.random, self.columns, table, scores)
 
     def explainer(self):
         kind = LinearAttribution if self.is_linear else ForestAttribution
@@ -221,9 +222,9 @@ class Study:
             yield [name for name, is_so in amiss.items() if is_so]
 
 
-def check(seed):
+def check(seed, kind=Study):
     """Each case's status, what is amiss with it, and where to find it."""
-    study = Study(seed)
+    study = kind(seed)
     questions = [study.question() for _ in range(QUESTIONS)]
     try:
         explainer = study.explainer()

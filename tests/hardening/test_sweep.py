@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 import pytest
@@ -35,9 +35,12 @@ def test_the_sweep_notices_each_kind_of_fault():
     assert "false infeasible" in sweep._faults(case, refused)
 
 
-@pytest.mark.parametrize("seed", range(16 * SWEEP))
-def test_no_claim_about_a_deployed_model_is_refuted(seed):
-    results = sweep.report("tables", seed)[0]
+@pytest.mark.parametrize(
+    ("kind", "seed"),
+    [*product(["tables"], range(16 * SWEEP)), *product(["families"], range(9 * SWEEP))],
+)
+def test_no_claim_about_a_deployed_model_is_refuted(kind, seed):
+    results = sweep.report(kind, seed)[0]
     assert [each for each in results if set(each[1]) & set(sweep.FAULTS)] == []
 
 

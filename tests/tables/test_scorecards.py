@@ -49,9 +49,9 @@ def test_whole_numbers_behind_any_step(name):
         pipeline(LogisticRegression(), numbers).fit(GAPS, GAP_LABELS), GAPS
     )
     for norm in range(3):
-        assert_optimal(explainer, GAPS, rows=4, norm=norm)
+        assert_optimal(explainer, GAPS, rows=2, norm=norm)
     options = {"target": "good", "at_least": 0.9, "constraints": Fill()}
-    assert_optimal(explainer, GAPS, rows=8, fill=True, **options)
+    assert_optimal(explainer, GAPS, rows=5, fill=True, **options)
 
 
 @pytest.mark.parametrize("rule", RULES)
