@@ -49,11 +49,17 @@ class Explanation(Record):
         names += [] if self.task == "regression" else ["predicted", "predicted_after"]
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
 
-    def summary(self) -> Summary:
-        """Counts of statuses, and which features change most often and which way."""
+    def summary(self, by: Any = None) -> Summary:
+        """Counts of statuses, and which features change most often and which way.
+
+        Args:
+            by: Splits the rows into groups, and compares those. It is a value for each row, a
+                Series or DataFrame matched by index, one or several column names of the inputs,
+                or "predicted", "predicted_after", "target" or "labels".
+        """
         from .summary import summarise
 
-        return summarise(self)
+        return summarise(self, by)
 
     def plot(self, row: int | None = None, **options: Any) -> Figure:
         """Draw the change, and return the matplotlib figure.

@@ -44,6 +44,7 @@ class Record:
         reason: Why a row failed or was forced to move; empty otherwise.
         terms: For each row, the measure of size, the cut-off and the rules; see `question`.
         index: Each row's label in the inputs: its position, or its DataFrame index.
+        labels: The labels that came with the rows, from a DataLoader or a Dataset; else None.
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
@@ -106,6 +107,7 @@ class Record:
     task: Task = "classification"
     is_removal: bool = False
     kept_ids: np.ndarray | None = None
+    labels: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import html
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from ..errors import refuse_unknown, whole_number
+from ..errors import refuse_unknown, suggestion, whole_number
 from ..problem.containers import as_array, as_matrix, image_part, is_sparse
 from ..problem.outcome import STATUSES
+from .groups import outcomes, split
 from .question import in_words
 from .record import Record
 from .text import feature_name
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 
 MOST_LISTED = 15
+MOST_LINES = 30
 MOST_REASONS = 5
 
 
@@ -40,6 +44,10 @@ class Summary:
         is_image: Whether `mean_change` is a (C, H, W) image.
         keeps: Whether the call used `Keep`. `features` then says in how many rows each was `kept`,
             and `mean_change` is the share of rows that kept each value.
+        groups: With `by`, a line for each group: its `rows`, and how many are `already_met`,
+            `changed`, `infeasible` and `not_found`. `without_recourse` is the last two as a share
+            of the rows that need a change. `median_cost`, its quartiles and `mean_cost` are of
+            `distance` in the changed rows. `summary[group]` is the summary of one group.
     """
 
     question: str
@@ -50,29 +58,44 @@ class Summary:
     mean_change: np.ndarray
     is_image: bool
     keeps: bool = False
+    groups: pd.DataFrame | None = None
+    _of_group: Callable[[int], Summary] | None = None
+
+    def __getitem__(self, group: Hashable) -> Summary:
+        if self.groups is None or self._of_group is None:
+            raise TypeError("This summary has no groups. Make it with summary(by=...).")
+        names = self.groups.index.tolist()
+        if group not in names:
+            raise ValueError(f"There is no group {group!r}. {suggestion(group, names)}")
+        return self._of_group(names.index(group))
 
     def plot(
         self, *, top: int = 15, shape: tuple[int, ...] | None = None, **unknown: Any
     ) -> Figure:
         """Draw the mean change of images, or else how often each feature went up and down.
 
+        With `by`, draw each group's share without recourse, and its cost among the rest.
+
         Args:
-            top: How many features to list.
+            top: How many features or groups to list.
             shape: Draws flat rows as an image of this shape.
         """
         from .plots.canvas import plot_notice
+        from .plots.groups import plot_groups
         from .plots.images import image_shape, plot_mean_change
         from .plots.tables import plot_trends
 
         refuse_unknown(unknown, self.plot)
-        change = self.mean_change
+        change, top = self.mean_change, whole_number("top", top, minimum=1)
+        if self.groups is not None and len(self.groups) and shape is None:
+            return plot_groups(self.groups, top)
         if self.counts["optimal"] + self.counts["found"] == 0:
             return plot_notice(f"No row was changed with success.\n\n{self}")
         if shape is not None:
             change = change.reshape(image_shape(shape, change.size))
         if shape is not None or self.is_image:
             return plot_mean_change(change, "Share kept" if self.keeps else "Mean change")
-        return plot_trends(self.features.head(whole_number("top", top, minimum=1)))
+        return plot_trends(self.features.head(top))
 
     def _headline(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
@@ -82,17 +105,41 @@ class Summary:
         lines += [f"After the change: {', '.join(ends)}"] * bool(ends)
         return "\n".join([*lines, self.question])
 
+    def _tables(self) -> list[pd.DataFrame]:
+        tables = [self.features.head(MOST_LISTED)]
+        if self.groups is not None:
+            groups = self.groups.drop(columns=["cost_q1", "cost_q3"])
+            shares = groups.without_recourse.map("{:.1%}".format, na_action="ignore")
+            tables.insert(0, groups.assign(without_recourse=shares))
+        return [table for table in tables if not table.empty]
+
     def __repr__(self) -> str:
-        table = self.features.head(MOST_LISTED)
-        return self._headline() + ("" if table.empty else f"\n{table.to_string()}")
+        tables = "\n\n".join(table.to_string(max_rows=MOST_LINES) for table in self._tables())
+        return f"{self._headline()}\n{tables}".rstrip("\n")
 
     def _repr_html_(self) -> str:
-        table = self.features.head(MOST_LISTED)
         lines = html.escape(self._headline()).replace("\n", "<br>")
-        return f"<p>{lines}</p>" + ("" if table.empty else table.to_html())
+        return f"<p>{lines}</p>" + "".join(
+            table.to_html(max_rows=MOST_LINES) for table in self._tables()
+        )
 
 
-def summarise(explanation: Record) -> Summary:
+def summarise(explanation: Record, by: Any = None) -> Summary:
+    if by is None:
+        return _of_all(explanation)
+    groups, group_of = split(explanation, by)
+    return replace(
+        _of_all(explanation),
+        groups=outcomes(explanation, groups, group_of),
+        _of_group=partial(_of_group, explanation, group_of),
+    )
+
+
+def _of_group(explanation: Record, group_of: np.ndarray, group: int) -> Summary:
+    return _of_all(explanation[group_of == group])
+
+
+def _of_all(explanation: Record) -> Summary:
     counts = pd.Series({name: int((explanation.status == name).sum()) for name in STATUSES})
     reasons = pd.Series(explanation.reason[~explanation.success]).value_counts()
     moved = np.flatnonzero(np.isin(explanation.status, ("optimal", "found")))

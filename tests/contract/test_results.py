@@ -4,6 +4,7 @@ import copy
 import gc
 import pickle
 import weakref
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -84,6 +85,27 @@ def test_results_of_separate_calls_join_into_that_of_one(case):
     counts = (each.summary().features.iloc[:, 0].to_dict() for each in (joined, case.found))
     assert next(counts) == next(counts)
     assert repr(Explanation.joined(list(case.found))) == repr(case.found)
+
+
+@every_case
+def test_a_summary_splits_into_groups(case):
+    found = case.found
+    sides = np.array(["odd" if row % 2 else "even" for row in range(len(found))])
+    summary = found.summary(by=sides)
+    for side, line in summary.groups.iterrows():
+        part = found[sides == side]
+        costs = part.distance[np.isin(part.status, ["optimal", "found"])]
+        assert (line.rows, line.changed) == (len(part), len(costs))
+        assert line.infeasible + line.not_found == (~part.success).sum()
+        assert (
+            line.mean_cost == pytest.approx(costs.mean())
+            if len(costs)
+            else np.isnan(line.mean_cost)
+        )
+        assert summary[side].features.equals(part.summary().features)
+    by_class = found.summary(by="predicted").groups.rows.to_dict()
+    assert by_class == Counter(found.predicted.tolist())
+    assert found[:0].summary(by=[]).groups.empty
 
 
 @pytest.mark.parametrize("unit", ["word", "occurrence", "sentence"])
