@@ -72,8 +72,11 @@ def _listed(values: Mapping[Any, Any]) -> dict[Any, list[Any]]:
 def _without(feature: Any, values: list[Any], layout: Layout, origin: Tensor) -> list[AllowedSet]:
     """Sets that together hold the points at which `feature` has none of `values`."""
     column = layout.index("Implies", feature)
-    excluded = codes_of("Implies", layout, column, values)
     codes = layout.columns[column].codes if layout.columns else None
+    # A carried column knows only this batch's values. Its blank stands for too many to list.
+    if codes is not None and layout.columns[column].is_carried and list(codes) != [""]:
+        values = [value for value in values if value in codes]
+    excluded = codes_of("Implies", layout, column, values)
     if codes is not None:
         levels = Choices.among(excluded.new_tensor(list(codes.values()))).values
         others = Choices(levels, ~torch.isin(levels, excluded)[None])

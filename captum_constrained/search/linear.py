@@ -94,8 +94,18 @@ class LinearSearch:
             if floor >= best.cost:
                 break
             found = self._meet(condition, best.cost)
+            if self._link.outputs > 1 and self._is_lost_in_rounding(condition, found.point):
+                found, floor = replace(found, bound=0.0), 0.0
             best, bound = min(best, found, key=_cost), min(bound, max(floor, found.bound))
         return Answer(best.point, best.cost, min(bound, best.cost), self._steps)
+
+    def _is_lost_in_rounding(self, condition: Condition, point: np.ndarray | None) -> bool:
+        """Whether classes that all but share a weight led so far that rounding tells them apart."""
+        if point is None:
+            return False
+        drift = 8 * DOUBLE_EPS * (np.abs(self._slopes) @ np.abs(point - self._start)).max()
+        gaps = self._margins(self._cuts(condition.contrasts), self._start)
+        return bool(drift > SAME_COST * max(np.abs(gaps).max(), SCORE_SAFETY))
 
     def _cuts(self, contrasts: np.ndarray) -> Cuts:
         outputs = np.eye(self._link.outputs + 1, self._link.outputs)

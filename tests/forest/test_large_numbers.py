@@ -146,3 +146,23 @@ def test_a_coarse_float32_is_not_moved_for_nothing(rules):
     found = LinearAttribution(model).explain(row, constraints=rules)
     # One float32 step of assets is 512, and gains next to nothing.
     assert list(found.changed[0]) == ["time"] and found.distance[0] == pytest.approx(1000, 1e-2)
+
+
+def test_two_ids_that_cost_the_same_to_move_are_proved_at_once():
+    X = pd.DataFrame({"start": 10**9 + np.arange(0, 6400, 64), "end": 10**9})
+    forest = ForestAttribution(DecisionTreeClassifier().fit(X, np.arange(100) > 50))
+    found = forest.explain(X[-1:], norm=1, constraints=Linear("start <= end"), max_steps=100)
+    assert found.status[0] == "optimal" and found.distance[0] == X.start[99] - X.end[99]
+
+
+def test_a_float32_row_is_found_between_a_rule_and_the_goal():
+    X = np.random.default_rng(0).normal(size=(60, 3)).astype("float32")
+    model = LinearRegression().fit(X, X @ np.float32([1, 1.2, 0.1]))
+    rule, levels = Linear([[1, 1, 0]], 0.3, change=True), model.predict(X) + 1.0
+    found = LinearAttribution(model).explain(X, at_least=levels, constraints=rule)
+    assert found.success.all()
+
+
+def test_nothing_is_proved_where_only_rounding_tells_classes_apart():
+    model = logistic([[0.14], [0.14 + 2e-16], [0.14]], [2, 0, 0])
+    assert LinearAttribution(model).explain([[0.0]], target=1).status[0] in ("found", "not_found")

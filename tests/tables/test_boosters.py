@@ -5,8 +5,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 
@@ -249,3 +251,14 @@ def test_xgboost_codes_in_an_array_need_no_data():
     X = np.arange(400.0)[:, None] % 4
     model = xgb(feature_types=["c"], max_cat_to_onehot=9).fit(X, X[:, 0] == 2)
     assert ForestAttribution(model).explain(X[:1]).counterfactual.tolist() == [[2]]
+
+
+@pytest.mark.parametrize("wrap", [CalibratedClassifierCV, FixedThresholdClassifier])
+def test_a_lightgbm_forest_behind_a_wrapper_that_reads_its_raw_score(wrap):
+    forest = lgbm(boosting_type="rf", subsample=0.7, subsample_freq=1)
+    settings = {"cv": 2, "ensemble": False}
+    if wrap is FixedThresholdClassifier:
+        response = "decision_function" if hasattr(forest, "decision_function") else "predict_proba"
+        settings = {"threshold": 0.7, "response_method": response}
+    model = wrap(forest, **settings).fit(NATIVE, GOOD)
+    assert_optimal(ForestAttribution(model, NATIVE), NATIVE, rows=6)

@@ -215,3 +215,11 @@ def test_a_category_that_a_selector_drops_is_still_a_category(levels):
     assert found.counterfactual.values.tolist() == [[31, levels[0]]]
     found = ForestAttribution(model, data=X).explain(X[1:2], constraints=rule)
     assert found.counterfactual.values.tolist() == [[31, levels[0]]]
+
+
+def test_a_rule_on_a_carried_column_does_not_need_its_value_in_the_batch():
+    X = pd.DataFrame({"age": np.arange(20, 60), "tier": ["gold", "plain"] * 20})
+    forest = ForestAttribution(DecisionTreeClassifier().fit(X[["age"]], X.age > 30))
+    rule = Implies({"tier": "gold"}, "age <= 25")
+    assert list(forest.explain(X[:2], constraints=rule).status) == ["infeasible", "optimal"]
+    assert forest.explain(X[1:2], constraints=rule).counterfactual.age[1] == 31

@@ -222,8 +222,10 @@ def _convert(
     ]
     per_output = len(trees) / (outputs // trees[0].values.shape[1])
     divisor = per_output if header("average_tree_output")[0] else 1
-    forest = Ensemble.of(trees, header("base_scores"), divisor, model.n_features_in_)
     slope = float(header("sigmoid_alpha")[0])
+    if function == "sigmoid":  # A wrapper reads LightGBM's raw score, which is never averaged.
+        slope, divisor = slope / divisor, 1
+    forest = Ensemble.of(trees, header("base_scores"), divisor, model.n_features_in_)
     link = Link(function, outputs, slope, noise=SUM_NOISE * forest.magnitude)
     if function == "value":
         link = replace(link, inverse_links=INVERSE_LINKS[stage])

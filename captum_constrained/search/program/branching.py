@@ -126,7 +126,7 @@ class _Search:
                 split = rounding_split(features, inside, legal, row.norm)
                 return (math.inf if split == NONE else bound), split
             if widest == 0:
-                return bound, _past_rounding(features, point, toward)
+                return bound, _past_rounding(features, point, legal, toward)
         steps = shifts * features["weight"]
         if row.norm == 2 and len(row.radii) == 0:
             # The cost rises at least with the squared distance from the relaxation's optimum.
@@ -142,8 +142,14 @@ def _rounds_back(features: np.ndarray, choices: np.ndarray, split: Split) -> boo
     return kind == SPLIT_VALUE and (legal <= value) == (features["point"][column] <= value)
 
 
-def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
-    """Split just beyond a value so large that the rest of its step was rounded away."""
+def _past_rounding(
+    features: np.ndarray, point: np.ndarray, legal: np.ndarray, toward: np.ndarray
+) -> Split:
+    """Split at a value between two float32, or beyond one so large that its step was rounded."""
+    shifts = np.abs(legal - point) * features["weight"] * (features["kind"] == SINGLE)
+    shifts *= (features["low"] < point) & (point < features["high"])
+    if shifts.any():
+        return SPLIT_VALUE, int(shifts.argmax()), float(point[shifts.argmax()])
     ends = np.where(toward > 0, features["high"], features["low"])
     for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
         value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)

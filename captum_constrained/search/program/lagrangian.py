@@ -53,7 +53,7 @@ def solve_one_inequality(
     for attempt in range(200):
         drop, cost = _respond(*given, multiplier, trial)
         # Far above the optimal multiplier, rounding error swamps this lower bound.
-        if multiplier * excess < 1e6 * cost:
+        if drop == 0 or multiplier * excess < 1e6 * cost:
             bound = max(bound, cost + multiplier * (excess - drop))
         if abs(drop - excess) <= LAGRANGIAN_ERROR * excess:
             return trial, max(bound, cost), NO_SPLIT, 0, 0.0
