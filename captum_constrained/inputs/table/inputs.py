@@ -73,7 +73,10 @@ class TableInputs:
 
     def _read(self, names: tuple[Hashable, ...] | None, labels: Any) -> None:
         dtypes = dict(zip(self.keys, self.dtypes, strict=True))
-        orders = {**orders_of(dtypes), **self.schema.orders}
+        known, own = self.schema.levels, orders_of(dtypes)
+        # A batch whose dtype has only some of the model's levels does not show their order.
+        whole = {key: order for key, order in own.items() if set(order) >= set(known.get(key, ()))}
+        orders = {**whole, **self.schema.orders}
         self._orders = {key: _coded(levels, is_order=True) for key, levels in orders.items()}
         self.codes: dict[int, dict[Any, float]] = {}
         self.carried: dict[int, dict[Any, float]] = {}

@@ -8,7 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from ...problem.budget import clock
-from ...problem.tolerances import GRID_GAP, INTEGER_SLACK, LARGE, PROGRAM_GAP
+from ...problem.tolerances import (
+    GRID_GAP,
+    INTEGER_SLACK,
+    LARGE,
+    PROGRAM_GAP,
+    SINGLE_COST,
+    SINGLE_EPS,
+)
 from .features import GRID, SINGLE, legalise
 from .instance import Answer, RowProblem, copied
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
@@ -125,14 +132,35 @@ class _Search:
                 inside = point.clip(features["low"], features["high"])
                 split = rounding_split(features, inside, legal, row.norm)
                 return (math.inf if split == NONE else bound), split
+            if (cost := self._inside_rounding(features, legal)) < math.inf:
+                return (math.inf if cost <= bound * (1 + SINGLE_COST) else bound), NONE
             if widest == 0:
-                return bound, _past_rounding(features, point, legal, toward)
+                return bound, _past_rounding(features, point, toward)
         steps = shifts * features["weight"]
         if row.norm == 2 and len(row.radii) == 0:
             # The cost rises at least with the squared distance from the relaxation's optimum.
             bound += float(np.square(steps * features["down"].clip(max=1)).sum())
         column = int(steps.argmax())
         return bound, (SPLIT_VALUE, column, float(point[column]))
+
+    def _inside_rounding(self, features: np.ndarray, near: np.ndarray) -> float:
+        """Offer a point far enough inside the inequalities to survive rounding to float32.
+
+        Returns its cost, or inf if there is none. Only the real numbers that `near` changes move.
+        """
+        row, held = self._row, copied(features)
+        is_free = (features["kind"] <= SINGLE) & (near != features["origin"])
+        spacing = SINGLE_EPS * np.abs(near) * (is_free & (features["kind"] == SINGLE))
+        if not spacing.any():
+            return math.inf
+        for field in ("low", "high", "point"):
+            held[field][~is_free] = near[~is_free]
+        bounds = row.inequality_bounds - np.abs(self._rules[0]) @ spacing
+        point, _ = relax(replace(row, inequality_bounds=bounds), held, self._may_solve, math.inf)
+        if point is None:
+            return math.inf
+        legal = legalise(held, row.choices, point, np.zeros(len(point)))
+        return row.cost(legal) if offer(*self._incumbent, legal) else math.inf
 
 
 def _rounds_back(features: np.ndarray, choices: np.ndarray, split: Split) -> bool:
@@ -142,14 +170,8 @@ def _rounds_back(features: np.ndarray, choices: np.ndarray, split: Split) -> boo
     return kind == SPLIT_VALUE and (legal <= value) == (features["point"][column] <= value)
 
 
-def _past_rounding(
-    features: np.ndarray, point: np.ndarray, legal: np.ndarray, toward: np.ndarray
-) -> Split:
-    """Split at a value between two float32, or beyond one so large that its step was rounded."""
-    shifts = np.abs(legal - point) * features["weight"] * (features["kind"] == SINGLE)
-    shifts *= (features["low"] < point) & (point < features["high"])
-    if shifts.any():
-        return SPLIT_VALUE, int(shifts.argmax()), float(point[shifts.argmax()])
+def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:
+    """Split just beyond a value so large that the rest of its step was rounded away."""
     ends = np.where(toward > 0, features["high"], features["low"])
     for column in np.flatnonzero((toward != 0) & (point != ends) & (np.abs(point) > LARGE)):
         value = point[column] if toward[column] > 0 else np.nextafter(point[column], -math.inf)
