@@ -1,6 +1,6 @@
 """The scores-only search against the proved optimum, and against NICE, CFNOW and DiCE.
 
-    python -m tests.benchmarks.any_model [--part hidden|peers] [--rows 100] [--kinds SVM MLP]
+    python -m tests.benchmarks.any_model [--part hidden|peers] [--rows 250] [--kinds SVM MLP]
 
 Times are processor seconds on one thread, without setting up. The cost is the 1-norm of change /
 standard deviation, with 1 for a changed category. Peers take no missing values, so they and we get
@@ -105,8 +105,8 @@ def main():
     parser.add_argument("--part", choices=["hidden", "peers"])
     parser.add_argument("--tables", nargs="+", default=list(TABLES), choices=TABLES)
     parser.add_argument("--kinds", nargs="+", default=[*HIDDEN, *OPAQUE])
-    parser.add_argument("--rows", type=int, default=100)
-    for peer, rows in (("nice", 20), ("cfnow", 4), ("dice", 4)):
+    parser.add_argument("--rows", type=int, default=250)
+    for peer, rows in (("nice", 20), ("cfnow", 10), ("dice", 10)):
         parser.add_argument(f"--{peer}-rows", type=int, default=rows)
     parser.add_argument("--limit", type=int, default=3, help="CFNOW's seconds for each row")
     parser.add_argument("--cache", type=Path, default=Path("build/any_model"))

@@ -11,6 +11,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
@@ -252,6 +253,21 @@ def test_removals_one_hot_blocks_and_filled_gaps():
     found = table.explain(np.ones((1, 4)), at_most=4, norm=0, **groups)
     assert found.status[0] == "optimal" and found.distance[0] == 2
     assert found.counterfactual[0] @ [1, 2, 4, 8] <= 4
+
+
+def test_free_text_is_carried_along():
+    data = X.assign(note=np.where(Y, "pays on time", "often late"))
+    columns = make_column_transformer((CountVectorizer(), "note"), remainder=StandardScaler())
+    model = make_pipeline(columns, LogisticRegression(C=0.1)).fit(data, Y)
+    found = TableAttribution(model, data).explain(data[Y == 0][:3], 1)
+    assert found.success.all() and set(found.counterfactual.note) == {"often late"}
+
+
+def test_a_wide_table_is_searched_closely():
+    weights, *data = np.random.default_rng(0).normal(size=(50, 120))
+    table = TableAttribution(lambda rows: rows @ weights, np.array(data))
+    found = table.explain(np.zeros((1, 120)), at_least=5, scale=1)
+    assert 1 <= found.distance[0] * np.linalg.norm(weights) / 5 < 1.03
 
 
 def test_alternatives_and_pickling():

@@ -45,12 +45,14 @@ class Outline:
         return cls(parts, refusal, None, None)
 
     def read(self) -> set[int] | None:
-        """Positions of the columns that are not seen to be dropped."""
+        """Positions of the columns that are not seen to be dropped, or to be free text."""
         if self.width is None:
             return None
         stages = _stages(self.parts.steps, self.width)
         branches = {branch for signal in stages[-1] for branch in signal.branches if branch.refusal}
-        return {signal.source for signal in stages[-1]}.union(*(each.sources for each in branches))
+        read = {signal.source for signal in stages[-1]}.union(*(each.sources for each in branches))
+        texts = (each.sources for each in branches if _reads_text(each.step))
+        return read.difference(*texts)
 
     def levels(self) -> dict[int, Sequence[Any]]:
         """The columns that the model takes for categories, by position, and the values it knows.
@@ -80,6 +82,10 @@ def _require_known(model: Any) -> None:
         is_known = any(home.startswith((*LIBRARIES, __package__)) for home in homes)
         if hasattr(part, "predict") and not is_known:
             raise UnreadableError(f"{type(part).__name__} is not a kind of model that can be read.")
+
+
+def _reads_text(step: Any) -> bool:
+    return any(hasattr(part, "build_analyzer") for part in layers(step))
 
 
 def _stages(steps: Sequence[Any], width: int) -> list[list[Signal]]:

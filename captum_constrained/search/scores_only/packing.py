@@ -7,9 +7,10 @@ import numpy as np
 from ...compiled import Element, inner, kernel
 from ...problem.tolerances import SINGLE_TINY
 
-# Each sweep takes every upgrade that is worth this share of the best that the last one saw.
-NEARLY_BEST = 0.97
-MOST_SWEEPS = 300
+# A sweep takes every upgrade that is nearly as good as the best that the last one left. "Nearly"
+# widens from nothing to this share, so that a wide table is packed in few sweeps too.
+HASTE = 0.5
+MOST_SWEEPS = 200
 PLAN = np.dtype([("budget", "f8"), ("need", "f8"), ("fee", "f8"), ("slots", "i8")])
 
 
@@ -45,23 +46,23 @@ def _pack_one(
 ) -> None:
     is_used = np.zeros(groups.max() + 1, np.bool_)
     budget, need, slots, bar = plan.budget, plan.need, plan.slots, np.inf
-    for _ in range(MOST_SWEEPS):
+    for sweep in range(MOST_SWEEPS):
         highest = 0.0
         for variable in range(len(gains)):
-            opens, held = not is_used[groups[variable]], chosen[variable]
-            if opens and slots <= 0:
-                continue
-            fee = plan.fee if opens else 0.0
-            option, worth = _best_upgrade(gains[variable], costs[variable], held, budget, need, fee)
-            worth *= likings[variable]
-            highest = max(highest, worth)
-            if worth >= bar:
-                budget -= costs[variable, option] - costs[variable, held]
-                need -= gains[variable, option] - gains[variable, held]
-                chosen[variable], is_used[groups[variable]], slots = option, True, slots - opens
-        if highest == 0:
+            own_gains, own_costs, group = gains[variable], costs[variable], groups[variable]
+            while is_used[group] or slots > 0:
+                held, fee = chosen[variable], 0.0 if is_used[group] else plan.fee
+                option, worth = _best_upgrade(own_gains, own_costs, held, budget, need, fee)
+                if worth * likings[variable] < bar:
+                    highest = max(highest, worth * likings[variable])
+                    break
+                budget -= own_costs[option] - own_costs[held]
+                need -= own_gains[option] - own_gains[held]
+                slots -= not is_used[group]
+                chosen[variable], is_used[group] = option, True
+        if highest < SINGLE_TINY:
             return
-        bar = NEARLY_BEST * highest
+        bar = highest * (1 - HASTE * (sweep + 1) / MOST_SWEEPS)
 
 
 @inner

@@ -12,6 +12,7 @@ from .survey import Options
 
 # How far a plan aims past the gain that should just do, since gains do not quite add up.
 OVERSHOOTS = np.array([0.002, np.inf, 0.03, 0.15, np.inf, 0.5, 0.05, np.inf])[:, None]
+BLENDS = np.array([0.5, 0.25])[:, None, None]
 UNDONE_IN_MUTANTS = 0.15
 
 
@@ -34,6 +35,11 @@ def packed(
     )
     chosen = pack(gains, costs, np.ascontiguousarray(space.groups), plans, np.exp(noise))
     return np.take_along_axis(options.values, chosen, 0)
+
+
+def blended(space: Space, best: np.ndarray, layers: np.ndarray) -> np.ndarray:
+    """The numbers part of the way from `best` to the first layers, since far gains are less sure."""
+    return np.where(space.is_number, best + BLENDS * (layers[: len(BLENDS)] - best), best)
 
 
 def mutated(

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...problem.budget import Budget, clock
-from .proposals import mutated, packed, thinned
+from .proposals import blended, mutated, packed, thinned
 from .space import Space
 from .survey import Options, Surveyor
 from .trials import Trials, Tried
@@ -72,9 +72,10 @@ class Rounds:
         mutants = mutated(space, parents, options, budget, random)
         far = self._donors[random.integers(len(self._donors), size=RANDOM_DONORS)][:, space.lanes]
         far = thinned(space, far, 0.6 * random.random((len(far), 1, 1)), random)
-        layers = np.r_[combined, mutants, far]
+        blends = blended(space, best.values, combined)
+        layers = np.r_[blends, combined, mutants, far]
         wanted = np.ones(layers.shape[:2], bool)
-        wanted[SMOOTH_PLANS:] = self._surveyor.is_rough(space.lanes) | ~best.met
+        wanted[len(blends) + SMOOTH_PLANS :] = self._surveyor.is_rough(space.lanes) | ~best.met
         wanted[-len(far) :] = ~best.met
         self._attempt(space, layers, wanted)
 
