@@ -23,6 +23,7 @@ from .steppers import Opening, Slopes
 from .tangent import Tangent, climb
 
 FIRST_PULL, LAST_PULL = 0.7, 0.04  # Shares of the change that a step starts by giving back.
+CLOSING_STEPS = 2  # The last steps do not pull, so that the search ends on the boundary.
 # A lane is finished, or is stuck, when a step moves it by less than this share of its change.
 SETTLED, STUCK = 1e-3, 1e-7
 LEAST_AIM = 1e-5  # Steps aim past the goal by at least this share of the first shortfall.
@@ -112,10 +113,11 @@ class BoundarySteps(Slopes):
             seeking, allowed = ~self._count.settled(lanes), self._count.limited(allowed)
         self._learn(lanes, seeking, new_trial)
         change = lanes.points - allowed.origin
+        closing = lanes.steps >= self._max_steps - CLOSING_STEPS
         aim = self._aim(margin, seeking)
         usable = (tangent.steepness > 0) & margin.isfinite()
         rise = torch.where(usable, (aim - margin) / tangent.steepness, 0.0)
-        base, sparsity = self._pulled(lanes, tangent, change, rise, seeking)
+        base, sparsity = self._pulled(lanes, tangent, change, rise, seeking | closing)
         points, past.stride = climb(
             tangent,
             allowed,
@@ -130,7 +132,7 @@ class BoundarySteps(Slopes):
         past.margin, past.expected = margin, margin + tangent.steepness * tangent.rise(points)
         moved, size = (lanes.distance.length(step) for step in (points - lanes.points, change))
         past.straight = 0.01 * tangent.steepness * moved.square() / size.maximum(moved)
-        past.settled = ~seeking & (moved <= SETTLED * size)
+        past.settled = ~seeking & ~closing & (moved <= SETTLED * size)
         self._round += 1
         stuck = (margin < 0) & ((moved <= STUCK * size) | ~usable)
         lost = (margin < 0) & (stuck | (moved > size))
@@ -172,7 +174,7 @@ class BoundarySteps(Slopes):
         past = self._past
         if not lanes.has_met.any():
             return lanes.points, None
-        span = (self._max_steps - past.met_at).clamp(min=1)
+        span = (self._max_steps - CLOSING_STEPS - past.met_at).clamp(min=1)
         progress = ((lanes.steps - past.met_at) / span).clamp(0, 1)
         # Strong pulls cover ground, and the weak ones that follow let the lane settle.
         pull = LAST_PULL + (FIRST_PULL - LAST_PULL) * (1 + torch.cos(math.pi * progress)) / 2
