@@ -111,7 +111,14 @@ def _between(random, seen):
     steps = shares * (high.astype(float) - low.astype(float))
     if (seen == seen.round()).all():
         steps = np.floor(steps).astype(np.int64)
-    return np.setdiff1d((low + steps).astype(seen.dtype), seen)
+    values, decimals = (low + steps).astype(seen.dtype), decimals_of(seen)
+    return np.setdiff1d(values.round(decimals) if decimals else values, seen)
+
+
+def decimals_of(values):
+    """How many decimals amounts such as money have, which `data` teaches; else None."""
+    values = values.astype(float)
+    return next((count for count in range(3) if (values.round(count) == values).all()), None)
 
 
 def scores(random, columns):

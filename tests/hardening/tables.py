@@ -15,7 +15,7 @@ from sklearn.base import is_classifier
 
 from captum_constrained import ForestAttribution, LinearAttribution
 
-from .columns import random_columns, scores
+from .columns import decimals_of, random_columns, scores
 from .models import random_model
 from .rules import Setting, differs, random_rules
 
@@ -176,7 +176,10 @@ class Study:
                     back = [int(math.copysign(math.ceil(abs(step)), step)) for step in back]
                 tries.append(new.copy())
                 ends = np.minimum(new[:, at], old[:, at]), np.maximum(new[:, at], old[:, at])
-                tries[-1][:, at] = np.clip(new[:, at] + np.array(back, object), *ends)
+                cells = new[:, at] + np.array(back, object)
+                if self.has_data and (decimals := decimals_of(column.known)):
+                    cells = cells.astype(float).round(decimals).astype(object)
+                tries[-1][:, at] = np.clip(cells, *ends)
         return np.stack(tries, 1)
 
     def faults(self, question, found):

@@ -22,7 +22,9 @@ from .cells import HIGHEST, LOWEST, Cells, cells_of_levels
 from .front import Front, front_of
 
 SMOOTH_GAP = 4e-3  # With inexact cells, a node this near to the best distance is closed.
-NODE_STEPS = 200
+ROUGH_GAP = 0.1  # The same before any answer is known, as finer cells will follow.
+# A few steps bound a program well. The many that prove it are spent only where no span is left.
+QUICK_STEPS, THOROUGH_STEPS = 8, 200
 
 # The first and last cell of each tied column, and then the first and last entry of the front.
 Spans = tuple[tuple[int, int], ...]
@@ -64,7 +66,7 @@ def solve_on_cells(
     is_exact = all((each.least == each.most).all() for each in cells.values())
     if is_exact and np.array_equal(front.floor, front.cost):
         return search(True, limit, max_steps, PROGRAM_GAP)
-    gap = PROGRAM_GAP if is_exact else SMOOTH_GAP * row.norm
+    gap = PROGRAM_GAP if is_exact else row.norm * (SMOOTH_GAP if limit < math.inf else ROUGH_GAP)
     found = search(True, limit, max_steps // 2, gap)
     loose = search(False, min(limit, found.cost), max_steps // 4, gap)
     return replace(found, bound=loose.bound, steps=found.steps + loose.steps)
@@ -76,6 +78,7 @@ class _Node(NamedTuple):
     bound: float
     spans: Spans
     answer: Answer
+    steps_allowed: int
 
 
 class _Tree:
@@ -116,22 +119,28 @@ class _Tree:
             if is_open and (halves := self._halves(node)):
                 stack += self._nodes(halves, node.bound, limit)
                 continue
-            bound, entry = min(bound, node.bound), node.spans[-1][0]
-            if is_open and node.answer.point is not None:
+            entry = node.spans[-1][0]
+            cost = front.floor[entry] + node.answer.cost
+            if is_open and node.steps_allowed == QUICK_STEPS and node.bound < cost * (1 - gap):
+                stack += self._nodes([node.spans], node.bound, limit, THOROUGH_STEPS)
+                continue
+            bound = min(bound, node.bound)
+            if node.answer.point is not None and is_open and cost < limit:
                 point = node.answer.point.copy()
                 point[self._free] = front.values[entry]
-                if (cost := front.floor[entry] + node.answer.cost) < limit:
-                    best, limit = Answer(point, cost, 0.0), cost
+                best, limit = Answer(point, cost, 0.0), cost
         bound = min([bound, *(node.bound for node in stack)])
         return replace(best, bound=bound, steps=self._steps)
 
-    def _nodes(self, boxes: list[Spans], inherited: float, limit: float) -> list[_Node]:
+    def _nodes(
+        self, boxes: list[Spans], inherited: float, limit: float, steps: int = QUICK_STEPS
+    ) -> list[_Node]:
         """Bound each box by the most that its cells could help. The cheapest comes last."""
         nodes = []
         for spans in boxes:
             floor = self._front.floor[spans[-1][0]]
-            found = self._solve(spans, limit - floor)
-            nodes.append(_Node(max(inherited, floor + found.bound), spans, found))
+            found = self._solve(spans, limit - floor, steps)
+            nodes.append(_Node(max(inherited, floor + found.bound), spans, found, steps))
         return sorted(nodes, key=lambda node: -node.bound)
 
     def _halves(self, node: _Node) -> list[Spans]:
@@ -151,7 +160,7 @@ class _Tree:
         halves = (first, (first + last) // 2), ((first + last) // 2 + 1, last)
         return [(*node.spans[:place], half, *node.spans[place + 1 :]) for half in halves]
 
-    def _solve(self, spans: Spans, limit: float) -> Answer:
+    def _solve(self, spans: Spans, limit: float, steps: int) -> Answer:
         if limit <= 0:
             return Answer(None, math.inf, 0.0)
         row, features, entry = self._row, copied(self._features), spans[-1][1]
@@ -163,6 +172,6 @@ class _Tree:
             bounds -= self._adds[place][:, first : last + 1].min(1)
         most = row.most - int(self._front.changed[entry])
         rest = replace(row, features=features, inequality_bounds=bounds, most=most)
-        found = solve_program(rest, limit, NODE_STEPS, self._deadline)
+        found = solve_program(rest, limit, steps, self._deadline)
         self._steps += max(found.steps, 1)
         return found
