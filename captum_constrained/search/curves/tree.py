@@ -96,7 +96,7 @@ class _Tree:
     ) -> None:
         self._row, self._tied, self._free, self._front = row, tied, free, front
         self._is_goal, self._deadline, self._steps = signs != 0, deadline, 0
-        worst = np.maximum if is_sure else np.minimum
+        self._is_sure, worst = is_sure, np.maximum if is_sure else np.minimum
         # (inequalities, cells) what each tied column adds to the left sides.
         self._adds = [
             worst(np.outer(signs, c.least), np.outer(signs, c.most)) for c in tied.values()
@@ -114,6 +114,8 @@ class _Tree:
         runs = [np.flatnonzero(front.changed == count)[[0, -1]].tolist() for count in counts]
         stack = self._nodes([(*spans, (first, last)) for first, last in runs], 0.0, limit)
         while stack and self._steps < max_steps and clock() < self._deadline:
+            if not self._is_sure:  # Only its bound is wanted, which the lowest node sets.
+                stack.sort(key=lambda node: -node.bound)
             node = stack.pop()
             is_open = node.bound < limit * (1 - gap)
             if is_open and (halves := self._halves(node)):
