@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .version import __version__ as __version__
+
 if TYPE_CHECKING:
     from .comparison import compare
     from .errors import NotMetWarning
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from .models.estimator.own_code import monotone
     from .result.explanation import Explanation
 
-__version__ = "0.1.0"
 __all__ = [
     "ConstrainedAttribution",
     "Explanation",

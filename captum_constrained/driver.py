@@ -48,7 +48,7 @@ class Call:
 
 
 def explain(call: Call) -> Explanation:
-    call, (outcome,) = _solve_or_fall_back(call, attributing=False)
+    call, (outcome,) = solve_or_fall_back(call)
     problem, model = call.problem, call.model.describe()
     terms, count = f"{model.cutoff} {problem.in_words()}".strip(), len(problem.rows)
     return Explanation(
@@ -66,7 +66,7 @@ def explain(call: Call) -> Explanation:
 
 def attribute(call: Call) -> Any:
     """The attribution alone. The caller sees no status, so rows that fall short cause a warning."""
-    call, outcomes = _solve_or_fall_back(call, attributing=True)
+    call, outcomes = solve_or_fall_back(call, attributing=True)
     success = as_numpy(torch.stack([outcome.success for outcome in outcomes]))
     if len(short := np.flatnonzero(~success.all(0))):
         reason = call.problem.reasons(outcomes[success[:, short[0]].argmin()])[short[0]]
@@ -80,24 +80,28 @@ def attribute(call: Call) -> Any:
     return call.problem.attribution(outcomes, call.signed)
 
 
-def _solve_or_fall_back(call: Call, attributing: bool) -> tuple[Call, list[Outcome]]:
-    """The call that was answered, and its outcomes."""
+def solve_or_fall_back(
+    call: Call, rows: Tensor | None = None, attributing: bool = False
+) -> tuple[Call, list[Outcome]]:
+    """The call that was answered, and its outcomes for these `rows`, or for all."""
     request = replace(call.request, attributing=attributing)
     try:
-        return call, solve(replace(call, request=request, fallback=None))
+        return call, solve(replace(call, request=request, fallback=None), rows)
     except UnreadableError as error:
         if call.fallback is None:
             raise
         (reason,) = error.args
-    return _solve_or_fall_back(call.fallback(reason), attributing)
+    return solve_or_fall_back(call.fallback(reason), rows, attributing)
 
 
-def solve(call: Call) -> list[Outcome]:
+def solve(call: Call, rows: Tensor | None = None) -> list[Outcome]:
     """An outcome for each direction."""
     call = replace(call, budget=call.budget.for_one_of(call.request.directions))
     pieces = call.search.pieces(call.problem, call.request, call.budget)
+    if rows is not None:
+        pieces = [some for piece in pieces if len(some := piece[torch.isin(piece, rows)])]
     if not pieces:
-        return _solve_rows(call, call.problem.rows)
+        return _solve_rows(call, call.problem.rows if rows is None else rows)
     parts = call.budget.map(partial(_solve_rows, call), pieces, [len(piece) for piece in pieces])
     return [join_rows(list(outcomes)) for outcomes in zip(*parts, strict=True)]
 

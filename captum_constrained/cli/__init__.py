@@ -6,9 +6,9 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from .. import __version__
-from .explore_options import add_explore_command
+from ..version import __version__
 from .image_options import add_image_command
+from .table_options import add_explain_command, add_explore_command
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -17,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if options.command == "explore":
             from .explore import explore as run
+        elif options.command == "explain":
+            from .explain import explain as run
         else:
             from .image import explain_photo as run
         run(options)
@@ -36,5 +38,6 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     add_image_command(commands)
+    add_explain_command(commands)
     add_explore_command(commands)
     return parser

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
@@ -15,14 +15,15 @@ from ..models.estimator.lineage import Signal, trace
 from ..models.estimator.outline import Outline
 from ..models.trees.readers import read_trees
 from .lightgbm_columns import category_lists
+from .records import column_key
 from .sheet import Sheet
 from .xgboost_columns import training_levels
 
 
-def read_rows(sheet: Sheet, model: Any, label: Hashable | None) -> pd.DataFrame:
+def read_rows(sheet: Sheet, model: Any, aside: Sequence[str]) -> pd.DataFrame:
     outline = Outline.of(model)
     parts, fitted_names = outline.parts, outline.names
-    names = _names(sheet, outline.width, fitted_names, label)
+    names = _names(sheet, outline.width, fitted_names, aside)
     signals = _signals(outline, len(names))
     native = _native_categories(parts.estimator, sheet, [names[s.source] for s in signals])
     # An encoder's output is a code, whatever the booster takes it for.
@@ -112,16 +113,18 @@ def _native_categories(
 
 
 def _names(
-    sheet: Sheet, width: int | None, names: list[str] | None, label: Hashable | None
+    sheet: Sheet, width: int | None, names: list[str] | None, aside: Sequence[str]
 ) -> list[str]:
-    """The model's columns. One fitted on an array takes all of the file's but the label."""
+    """The model's columns. One fitted on an array takes all of the file's but those set `aside`."""
     if names:
         return names
-    names = [name for name in sheet.columns if name != label]
+    keys = set(map(column_key, aside))
+    names = [name for name in sheet.columns if column_key(name) not in keys]
     if width not in (None, len(names)):
         raise ValueError(
             f"The model has no column names and takes {width} columns, but the file has "
-            f"{len(names)} besides --label: {names}. Keep just the model's columns, in its order."
+            f"{len(names)} besides --label and --id: {names}. "
+            "Keep just the model's columns, in its order."
         )
     print(f"The model has no column names, so they are taken in order: {names}.", file=sys.stderr)
     return names

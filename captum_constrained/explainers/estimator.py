@@ -17,11 +17,13 @@ from ..models.estimator.adapter import ReadableModel
 from ..models.estimator.opaque import OpaqueModel
 from ..problem.budget import Budget
 from ..projectors.base import Constraints
+from ..projectors.costs import stated_costs
 from ..result.explanation import Explanation
 from ..search.protocol import Search
 from .alternatives import alternatives
 from .following import FollowsModel, Perishable
 from .signatures import with_arguments_of
+from .why_not import with_blockers
 
 Reading = TypeVar("Reading", bound=Perishable)
 
@@ -73,7 +75,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
         at_least: Any = None,
         at_most: Any = None,
         constraints: Constraints = None,
-        norm: int = 2,
+        norm: int | None = None,
         scale: Any = None,
         feature_mask: Any = None,
         baselines: Any = None,
@@ -83,6 +85,8 @@ class EstimatorAttribution(FollowsModel[Reading]):
         n_jobs: int | None = None,
         show_progress: bool = False,
     ) -> driver.Call:
+        norm, scale = stated_costs(constraints, norm, scale)
+
         def call_by(route: Route) -> driver.Call:
             model, (name, search, steps, _), why_not_exact, fallback = route
             table = TableInputs(inputs, model.deployed.schema)
@@ -90,7 +94,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
             problem = pose_table(
                 table,
                 constraints=constraints,
-                norm=norm,
+                norm=2 if norm is None else norm,
                 scale=scale,
                 feature_mask=feature_mask,
                 baselines=baselines,
@@ -132,8 +136,8 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 per row.
             at_most: The one to fall to. With neither, the goal is a decision; see `target`.
                 A regressor takes both, as a range.
-            constraints: A projector or a list of them.
-            norm: 2 or 1 for that norm of change / scale; 0 to count changed columns.
+            constraints: A projector or a list of them, such as those of `load_rules`.
+            norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed columns.
             scale: Each column's unit, as an array or a dict. By default its spread in `data`, or 1.
                 A column's entry may be a dict of scales by "up" and "down", or by level.
             feature_mask: Group ids, one for each column.
@@ -144,7 +148,11 @@ class EstimatorAttribution(FollowsModel[Reading]):
             n_jobs: Workers to share rows among; -1 for one on each core.
             show_progress: Whether to show a progress bar.
         """
-        return driver.explain(self._call(*arguments, **options))
+        found = driver.explain(self._call(*arguments, **options))
+        rules = options.pop("constraints", None)
+        return with_blockers(
+            found, rules, lambda others: self._call(*arguments, **options, constraints=others)
+        )
 
     @with_arguments_of(_call)
     def attribute(self, *arguments: Any, **options: Any) -> Tensor:
@@ -166,16 +174,16 @@ class EstimatorAttribution(FollowsModel[Reading]):
         constraints: Constraints = None,
         **options: Any,
     ) -> Explanation:
-        """Up to `n` changes to one row, cheapest first, none of whose columns include another's.
+        """Up to `n` changes to each row, cheapest first, that differ in substance.
 
-        It takes the arguments of `explain`. The result has a row for each change; if there is no
-        change, it has one row that says why.
+        No change's columns include another's, and none is mostly the same as an earlier one. It
+        takes the arguments of `explain`. The result has a row for each change, under the label of
+        its input. An input with no change has one row that says why.
         """
-        route = self._route(options.get("method"))
-        options.setdefault("norm", route.method.alternatives_norm)
+        if stated_costs(constraints, options.get("norm"), None)[0] is None:
+            options["norm"] = self._route(options.get("method")).method.alternatives_norm
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
-        table = TableInputs(row, route.model.deployed.schema)
-        return alternatives(self.explain, table.repeated, n, options)
+        return alternatives(self.explain, self._call, row, n, options)
 
 
 class ReadableAttribution(EstimatorAttribution[ReadableModel]):

@@ -24,6 +24,7 @@ from ..problem.goal import Request
 from ..problem.labels import is_polars
 from ..projectors import Superpixels
 from ..projectors.base import Constraints, as_projectors
+from ..projectors.costs import stated_costs
 from ..projectors.hiding import Keep, hiding_in
 from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
@@ -121,6 +122,7 @@ class ConstrainedAttribution(Attribution):
         show_progress: bool = False,
     ) -> driver.Call:
         given = self._given(inputs, additional_forward_args)
+        norm, scale = stated_costs(constraints, norm, scale)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
         hiding = hiding_in(as_projectors(constraints))
@@ -222,7 +224,7 @@ class ConstrainedAttribution(Attribution):
         constraints: Constraints = None,
         **options: Any,
     ) -> Explanation:
-        """Up to `n` changes to one row, cheapest first, none of whose features include another's.
+        """Up to `n` changes to each row, cheapest first, none of whose features include another's.
 
         It takes the arguments of `explain`. `norm` is 1 by default, because a network's smallest
         change in the 2-norm moves every feature.
@@ -232,9 +234,10 @@ class ConstrainedAttribution(Attribution):
         hiding = hiding_in(as_projectors(constraints))
         if isinstance(hiding, Keep):
             raise ValueError("alternatives lists changes, so it cannot take Keep(). Use Hide().")
-        options.setdefault("norm", 0 if hiding or isinstance(given, TokenInputs) else 1)
+        if stated_costs(constraints, options.get("norm"), None)[0] is None:
+            options["norm"] = 0 if hiding or isinstance(given, TokenInputs) else 1
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
-        return alternatives(self.explain, given.repeated, n, options)
+        return alternatives(self.explain, self._call, row, n, options)
 
     def _given(self, inputs: Any, additional_forward_args: Any) -> Given:
         if self._schema is None and are_token_ids(inputs):

@@ -45,15 +45,6 @@ class TensorInputs:
     def pose(self, **arguments: Any) -> FlatProblem:
         return pose(self, **arguments)
 
-    def repeated(self, count: int) -> Any:
-        """The only row, that many times over."""
-        self.require_one_row()
-        return self.restore(self.origin.repeat(count, 1))
-
-    def require_one_row(self) -> None:
-        if self.layout.rows != 1:
-            raise ValueError(f"row must be a batch of one row, got {self.layout.rows}.")
-
     def _structured(self, parts: tuple[Tensor, ...]) -> Any:
         parts = tuple(part.contiguous() for part in parts)
         return parts if self.is_tuple else parts[0]

@@ -151,10 +151,6 @@ class TokenInputs(TensorInputs):
 
     as_tensors = like
 
-    def repeated(self, count: int) -> Any:
-        self.require_one_row()
-        return self._structured((self._ids.repeat_interleave(count, 0),))
-
 
 def _named_ids(config: Any, kind: str) -> list[int]:
     named = getattr(config, f"{kind}_token_id", None)

@@ -9,6 +9,7 @@ from .hiding import Hide, Keep
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
 from .moves import Ordered, Steps
+from .policy import load_rules
 from .qp import Convex, Linear
 from .registry import get_projector, list_projectors, register_projector
 
@@ -38,5 +39,6 @@ __all__ = [
     "check_projector",
     "get_projector",
     "list_projectors",
+    "load_rules",
     "register_projector",
 ]

@@ -57,6 +57,9 @@ class Projector:
 class BuiltIn(Projector):
     """A projector that describes its set, so that searches can intersect and reason about it."""
 
+    # False for one that says what the columns are, and so is never blamed for blocking a row.
+    is_liftable: ClassVar[bool] = True
+
     def __init__(self, **settings: Any) -> None:
         # Copies, so that later edits to the caller's arrays do not reach in.
         self.__dict__.update({name: _snapshot(value) for name, value in settings.items()})

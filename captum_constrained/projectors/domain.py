@@ -77,6 +77,7 @@ class OneHot(OnFeatures):
         drop: Whether the encoder dropped a level, so that all columns may be 0.
     """
 
+    is_liftable = False
     drop: bool
 
     def __init__(self, *features: Any, drop: bool = False) -> None:
@@ -113,6 +114,8 @@ class Fill(OnFeatures):
 
     Filling one costs 1, like changing a category, whatever value goes in.
     """
+
+    is_liftable = False
 
     def restrict(self, allowed: AllowedSet) -> None:
         mask = self._mask(allowed)

@@ -142,6 +142,7 @@ class Removal(BuiltIn):
             superpixels. By default the call's `baselines`, or zero.
     """
 
+    is_liftable = False
     baseline: Any
 
     def __init__(self, baseline: Any = None) -> None:

@@ -105,6 +105,7 @@ class Ordered(BuiltIn):
         Ordered({'education': ['school', 'college', 'doctorate']})
     """
 
+    is_liftable = False
     levels: dict[Any, list[Any]]
 
     def __init__(self, levels: Mapping[Any, Sequence[Any]]) -> None:

@@ -47,7 +47,28 @@ class Explanation(Record):
             "reason",
         ]
         names += [] if self.task == "regression" else ["predicted", "predicted_after"]
+        if self.blocked_by is not None and (self.status == "infeasible").any():
+            names += ["blocked_by", "best_confidence"]
         return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+
+    def changes(self) -> pd.DataFrame:
+        """A long table of `row`, `column`, `old` and `new`, for the rows that succeeded.
+
+        Values are exact, and each row's largest change comes first.
+        """
+        from .export import changes
+
+        return changes(self)
+
+    def to_json(self, indent: int | None = None) -> str:
+        """Strict JSON with the `version`, `question`, `rules` and `rows`.
+
+        A row has its label, the values of `to_frame`, its threshold and its `changes`. A missing or
+        infinite number is null.
+        """
+        from .export import to_json
+
+        return to_json(self, self.to_frame(), indent)
 
     def summary(self, by: Any = None) -> Summary:
         """Counts of statuses, and which features change most often and which way.

@@ -42,6 +42,9 @@ class Record:
         status: "optimal", "found", "already_met", "infeasible" or "not_found".
         forced: Whether the input itself broke a constraint.
         reason: Why a row failed or was forced to move; empty otherwise.
+        blocked_by: For a table's infeasible row, a smallest set of rules found whose lifting would
+            open a way, as a tuple of clauses. Empty for other rows, and if no lifting helped.
+        best_confidence: For such a row, the best confidence found within the rules; else NaN.
         terms: For each row, the measure of size, the cut-off and the rules; see `question`.
         index: Each row's label in the inputs: its position, or its DataFrame index.
         labels: The labels that came with the rows, from a DataLoader or a Dataset; else None.
@@ -108,6 +111,8 @@ class Record:
     is_removal: bool = False
     kept_ids: np.ndarray | None = None
     labels: np.ndarray | None = None
+    blocked_by: np.ndarray | None = None
+    best_confidence: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):

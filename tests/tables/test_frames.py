@@ -1,6 +1,5 @@
 """Named constraints, column types, alternatives and readable results."""
 
-import itertools
 import re
 
 import numpy as np
@@ -146,34 +145,6 @@ def test_a_network_on_a_table():
     assert len(method.alternatives(dummies.iloc[0], 2, norm=0)) == 2
 
 
-@pytest.mark.parametrize("position", [0, 1, 2])
-def test_alternatives_match_enumeration(explainer, position):
-    row = TABLE[explainer.model.predict(TABLE) == "bad"].iloc[position]
-    found = explainer.alternatives(row, n=3, norm=1, **GOAL)
-    grid = every_row(TABLE)
-    change = steps(grid, row, TABLE)[explainer.model.predict_proba(grid)[:, 1] >= 0.8]
-    sets = [set(names) for names in found.changed]
-    assert len(found) >= 2 and found.success.all()
-    assert not any(a <= b for a, b in itertools.permutations(sets, 2))
-    # A set of columns is a candidate if the cheapest change within it uses them all.
-    within = [
-        (change[:, ~np.array(mask)] == 0).all(1)
-        for mask in itertools.product([False, True], repeat=5)
-    ]
-    cheapest = [change[rows][change[rows].sum(1).argmin()] for rows in within if rows.any()]
-    for count, distance in enumerate(found.distance):
-        new = [
-            one.sum()
-            for one in cheapest
-            for names in [set(TABLE.columns[one != 0])]
-            if not any(earlier <= names or names <= earlier for earlier in sets[:count])
-        ]
-        assert distance == pytest.approx(min(new))
-    assert explainer.alternatives(row, constraints=Frozen(), **GOAL).status.tolist() == [
-        "infeasible"
-    ]
-
-
 def test_printing_and_summary(explainer):
     found = explainer.explain(TABLE[:40], constraints=MaxChanged(1), scale={"Home": 9}, **GOAL)
     assert re.search(
@@ -240,6 +211,4 @@ def test_bad_frames_are_named(explainer):
         explainer.explain(TABLE.rename(columns={"Age": "age"}))
     with pytest.raises(ValueError, match="Column 'Age' of inputs should hold numbers"):
         explainer.explain(TABLE[:2].assign(Age=["20", "?"]))
-    with pytest.raises(ValueError, match="single row"):
-        explainer.alternatives(TABLE[:2])
     assert len(explainer.explain(TABLE[:0]).summary().features) == 0

@@ -14,7 +14,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ...problem.containers import take_rows
 from ...problem.labels import as_pandas, is_polars
 from ...problem.layout import Column, Layout
 from ...problem.tolerances import COARSE
@@ -262,13 +261,6 @@ class TableInputs:
             elif self.layout.columns[position].codes is other.layout.columns[source].codes:
                 points[:, position] = values[:, source]
         return torch.from_numpy(points)
-
-    def repeated(self, count: int) -> Any:
-        """The only row, that many times over."""
-        if len(self.frame) != 1:
-            raise ValueError(f"row must be a single row, got {len(self.frame)}.")
-        rows = self.restore(self.origin)
-        return take_rows(rows, np.zeros(count, int))
 
     def like(self, values: Tensor) -> Any:
         if self._is_frame:
