@@ -23,6 +23,15 @@ class UnreadableError(ValueError, TypeError):
         return f"{self.args[0]} TableAttribution explains any model, from its scores if need be."
 
 
+class RowCountError(ValueError):
+    """Per-row values do not fit the batch. Its arguments are their name, and the two counts."""
+
+    def __str__(self) -> str:
+        return (
+            "{} has {} rows but the inputs have {}. Give one value for all rows, or one for each."
+        ).format(*self.args)
+
+
 def whole_number(name: str, value: object, *, minimum: int) -> int:
     """Return `value` as an int, or raise an error that names the argument."""
     if isinstance(value, bool) or not isinstance(value, Integral):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
@@ -31,6 +32,7 @@ from ..search.boundary.levels import is_all_discrete
 from ..search.network import NetworkSearch, default_batch_size
 from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
+from .data_sets import explain_data_set, is_data_set
 from .signatures import with_arguments_of
 
 if TYPE_CHECKING:
@@ -119,7 +121,7 @@ class ConstrainedAttribution(Attribution):
         time_limit: float | None = None,
         internal_batch_size: int | None = None,
         n_jobs: int | None = None,
-        show_progress: bool = False,
+        show_progress: bool | None = None,
     ) -> driver.Call:
         given = self._given(inputs, additional_forward_args)
         norm, scale = stated_costs(constraints, norm, scale)
@@ -166,9 +168,10 @@ class ConstrainedAttribution(Attribution):
         Args:
             inputs: A float tensor (N, ...), a tuple of them, a numeric DataFrame, or a tensor of
                 token ids, from which the fewest tokens are removed. Integer tensors beside float
-                ones are the codes of embedded categories.
+                ones are the codes of embedded categories. Or a DataLoader or Dataset of tensors,
+                whose labels the result keeps.
             target: A class index, a tuple of indices into a larger output, or one of those per
-                row. None is each row's predicted class.
+                row. None is each row's predicted class. For a data set, "labels" is its label.
             abs: If False, attributions keep the sign of the direction that raises confidence.
             additional_forward_args: Further arguments of the model, as in Captum.
 
@@ -191,10 +194,14 @@ class ConstrainedAttribution(Attribution):
             time_limit: Seconds for each row.
             internal_batch_size: The most rows that the model is given at once.
             n_jobs: Workers to share batches among.
-            show_progress: Whether to show a progress bar.
+            show_progress: Whether to show a progress bar. By default, a long run shows one in a
+                terminal or a notebook.
         """
         with torch.inference_mode(False), torch.no_grad():
-            return driver.explain(self._call(*arguments, **options))
+            given = inspect.signature(self._call).bind(*arguments, **options).arguments
+            if is_data_set(given["inputs"]):
+                return explain_data_set(self._call, self.forward_func, **given)
+            return driver.explain(self._call(**given))
 
     @with_arguments_of(_call)
     def attribute(self, *arguments: Any, **options: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -97,8 +96,6 @@ class RemovalAttribution(FollowsModel[Classifier]):
         if random_state is not None and method != "greedy":
             raise ValueError('random_state belongs to method="greedy"; no other draws at random.')
         max_size = None if max_size is None else whole_number("max_size", max_size, minimum=1)
-        if show_progress is None and not _is_watched():
-            show_progress = False
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=EXACT_STEPS)
         batch_size = BATCH_ROWS if internal_batch_size is None else internal_batch_size
         batch_size = whole_number("internal_batch_size", batch_size, minimum=1)
@@ -216,8 +213,3 @@ def _by_scores(model: Classifier, units: Units, method: str | None) -> str:
     if method == "gradient":
         raise ValueError('method="gradient" needs a Hugging Face pipeline with a fast tokenizer.')
     return "beam"
-
-
-def _is_watched() -> bool:
-    """Whether a progress bar would go to a terminal or a notebook, and not to a log."""
-    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())

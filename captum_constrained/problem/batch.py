@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..errors import RowCountError
+
 
 @overload
 def take(values: Tensor, rows: Tensor) -> Tensor: ...
@@ -51,8 +53,5 @@ def line_up(name: str, values: Tensor, count: int, repeats: bool) -> Tensor:
     if len(values) in (1, count):
         return values
     if not repeats or len(values) == 0 or count % len(values):
-        raise ValueError(
-            f"{name} has {len(values)} rows but the inputs have {count}. "
-            "Give one value for all rows, or one for each."
-        )
+        raise RowCountError(name, len(values), count)
     return values.repeat_interleave(count // len(values), dim=0)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -67,7 +68,7 @@ class Budget:
             default if max_steps is None else whole_number("max_steps", max_steps, minimum=1),
             None if time_limit is None else non_negative("time_limit", time_limit),
             None if n_jobs is None else int(n_jobs),
-            show_progress,
+            show_progress if _is_watched() else bool(show_progress),
             max_steps is None,
         )
 
@@ -99,17 +100,33 @@ class Budget:
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]
     ) -> list[Result]:
         """`work` on each piece of the batch, in order. `sizes` are their row counts."""
-        with _shared_out(work, pieces, self.workers if len(pieces) > 1 else 1) as results:
-            if self.show_progress is False or (not self.show_progress and len(pieces) < 2):
-                return list(results)
-            from tqdm.auto import tqdm
+        show = self.show_progress if len(pieces) > 1 else bool(self.show_progress)
+        finished = []
+        with (
+            _shared_out(work, pieces, self.workers if len(pieces) > 1 else 1) as results,
+            progress_bar(show, sum(sizes)) as advance,
+        ):
+            for result, size in zip(results, sizes, strict=True):
+                finished.append(result)
+                advance(size)
+        return finished
 
-            finished, when = [], {} if self.show_progress else {"delay": LONG_RUN}
-            with tqdm(total=sum(sizes), desc="Explaining", unit="row", **when) as bar:
-                for result, size in zip(results, sizes, strict=True):
-                    finished.append(result)
-                    bar.update(size)
-            return finished
+
+@contextmanager
+def progress_bar(show: bool | None, rows: int | None) -> Iterator[Callable[[int], Any]]:
+    """A function to call with each count of finished rows. With None, only a long run shows it."""
+    if not (_is_watched() if show is None else show):
+        yield lambda _: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(total=rows, desc="Explaining", unit="row", delay=0 if show else LONG_RUN) as bar:
+        yield bar.update
+
+
+def _is_watched() -> bool:
+    """Whether a progress bar would go to a terminal or a notebook, and not to a log."""
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
 
 
 @contextmanager

@@ -1,0 +1,152 @@
+"""Explaining a DataLoader or a Dataset, one batch at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from .. import driver
+from ..errors import RowCountError, whole_number
+from ..problem.budget import progress_bar
+from ..problem.containers import as_array, join_rows, take_rows
+from ..result.explanation import Explanation
+from ..torch_modules.extras import as_extras
+
+BATCH_ROWS = 64
+LABEL_KEYS = ("label", "labels")
+LIKE_INPUTS = ("feature_mask", "inputs", "counterfactual", "delta", "attribution")
+FORMS = (
+    "Each batch must be inputs or (inputs, labels), where inputs is a tensor or a tuple of them; "
+    'or a dict of one tensor and "labels". Give the DataLoader a collate_fn that returns that.'
+)
+
+
+def is_data_set(inputs: Any) -> bool:
+    return isinstance(inputs, DataLoader | Dataset)
+
+
+def explain_data_set(
+    make_call: Callable[..., driver.Call], model: Any, inputs: Any, **options: Any
+) -> Explanation:
+    """Every row, in the order in which it is served. The result lies where the batches did."""
+    loader = inputs
+    if isinstance(inputs, Dataset):
+        size = options.get("internal_batch_size")
+        size = BATCH_ROWS if size is None else whole_number("internal_batch_size", size, minimum=1)
+        # With no generator of its own, a loader draws from the global one.
+        loader = DataLoader(inputs, size, generator=torch.Generator())
+    parts: list[Explanation] = []
+    large: dict[str, list[Any]] = {name: [] for name in LIKE_INPUTS}
+    with progress_bar(options.pop("show_progress", None), _row_count(loader)) as advance:
+        for part in _explained_batches(make_call, _device_of(model), loader, options):
+            for name, values in large.items():
+                values.append(getattr(part, name))
+            parts.append(replace(part, **dict.fromkeys(LIKE_INPUTS)))  # type: ignore[arg-type]
+            advance(len(part))
+    if not parts:
+        raise ValueError(f"inputs is a {type(inputs).__name__} that gave no rows.")
+    # Each large field is joined and let go in turn, so that the result is never held twice.
+    whole = {name: join_rows(large.pop(name)) for name in LIKE_INPUTS}
+    return replace(Explanation.joined(parts), **whole)
+
+
+def _explained_batches(
+    make_call: Callable[..., driver.Call],
+    device: torch.device | None,
+    loader: DataLoader[Any],
+    options: dict[str, Any],
+) -> Iterator[Explanation]:
+    targets_labels = isinstance(options.get("target"), str) and options["target"] == "labels"
+    options, first_shapes = options | {"target": None} if targets_labels else options, None
+    for batch in loader:
+        inputs, labels = _inputs_and_labels(batch)
+        tensors = inputs if isinstance(inputs, tuple) else (inputs,)
+        inputs, shapes = _moved(inputs, device), [tuple(each.shape[1:]) for each in tensors]
+        if targets_labels and labels is None:
+            raise ValueError('target="labels" needs batches of (inputs, labels). These have none.')
+        given = {**options, "show_progress": False}
+        if first_shapes is None:
+            _refuse_values_by_row(make_call, inputs, given, [len(tensors[0]), _row_count(loader)])
+        elif shapes != first_shapes:
+            raise ValueError(
+                f"inputs has rows of shape {', '.join(map(str, first_shapes))} and of shape "
+                f"{', '.join(map(str, shapes))}. Resize or pad them all to one shape."
+            )
+        first_shapes = shapes
+        if targets_labels:
+            given["target"] = labels
+        found = driver.explain(make_call(inputs, **given))
+        home = {name: _moved(getattr(found, name), tensors[0].device) for name in LIKE_INPUTS}
+        yield replace(found, labels=labels, **home)
+
+
+def _inputs_and_labels(batch: Any) -> tuple[Any, np.ndarray | None]:
+    entries = list(batch) if isinstance(batch, tuple | list) else [batch]
+    if isinstance(batch, Mapping):
+        entries = [value for key, value in batch.items() if key not in LABEL_KEYS]
+        if len(entries) != 1:
+            raise TypeError(f"inputs gave a batch with the keys {list(batch)}. {FORMS}")
+        entries += [batch[key] for key in LABEL_KEYS if key in batch]
+    if len(entries) not in (1, 2):
+        raise TypeError(f"inputs gave a batch of {len(entries)} entries. {FORMS}")
+    inputs = tuple(entries[0]) if isinstance(entries[0], tuple | list) else entries[0]
+    tensors = inputs if isinstance(inputs, tuple) else (inputs,)
+    if not tensors or not all(isinstance(each, Tensor) and each.dim() for each in tensors):
+        raise TypeError(f"inputs gave a batch of {type(inputs).__name__}, not of tensors. {FORMS}")
+    if len(entries) == 1:
+        return inputs, None
+    labels = as_array(entries[1]).copy()  # A worker's tensors hold shared memory open.
+    if labels.shape[:1] != tensors[0].shape[:1]:
+        raise ValueError(
+            f"inputs gave {len(tensors[0])} rows with labels of shape {labels.shape}. {FORMS}"
+        )
+    return inputs, labels
+
+
+def _refuse_values_by_row(
+    make_call: Callable[..., driver.Call],
+    inputs: Any,
+    options: dict[str, Any],
+    counts: list[int | None],
+) -> None:
+    """Values for several rows could fit a batch by chance, but never fit a single row."""
+    try:
+        for extra in as_extras(options.get("additional_forward_args")):
+            if isinstance(extra, Tensor) and extra.dim() and 1 < len(extra) in counts:
+                raise RowCountError("additional_forward_args", len(extra), 1)
+        make_call(take_rows(inputs, np.arange(1)), **options)
+    except RowCountError as error:
+        raise ValueError(
+            f"{error.args[0]} has a value for each row, which cannot be matched to the batches of "
+            'a data set. Give one for all rows, or target="labels"; or explain each batch '
+            "yourself, and use Explanation.joined."
+        ) from None
+
+
+def _row_count(loader: DataLoader[Any]) -> int | None:
+    """How many rows the loader will serve, if it can tell."""
+    try:
+        count = len(loader.sampler)  # type: ignore[arg-type]
+    except TypeError:
+        return None
+    if loader.batch_size is None:
+        return None
+    return count - count % loader.batch_size if loader.drop_last else count
+
+
+def _device_of(model: Any) -> torch.device | None:
+    model = getattr(model, "__self__", model)
+    weights = model.parameters() if isinstance(model, torch.nn.Module) else ()
+    return next((each.device for each in weights), None)
+
+
+def _moved(values: Any, device: torch.device | None) -> Any:
+    if isinstance(values, tuple):
+        return tuple(_moved(part, device) for part in values)
+    return values.to(device) if isinstance(values, Tensor) else values
