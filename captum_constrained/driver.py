@@ -22,7 +22,7 @@ from .problem.goal import Goal, Request, Scores
 from .problem.outcome import Outcome, as_numpy
 from .problem.protocol import Problem
 from .result.explanation import Explanation
-from .search.protocol import Assignment, Search
+from .search.protocol import Assignment, Ranking, Search
 from .verification import verify
 
 
@@ -80,6 +80,26 @@ def attribute(call: Call) -> Any:
     return call.problem.attribution(outcomes, call.signed)
 
 
+def rank(call: Call, ranking: Ranking) -> Tensor:
+    """(N, D) scores from `ranking`, which takes the place of the search."""
+    pieces = ranking.pieces(call.problem)
+    sizes = [len(piece) for piece in pieces]
+    return torch.cat(call.budget.map(partial(_rank_rows, call, ranking), pieces, sizes))
+
+
+def _rank_rows(call: Call, ranking: Ranking, rows: Tensor) -> Tensor:
+    call = _for_rows(call, rows)
+    with call.model.opened(call.problem, call.request) as scorer:
+        (goal,) = call.request.goals(scorer.before, scorer.target)
+        return ranking.run(call.problem, scorer, goal, call.budget, call.signed)
+
+
+def _for_rows(call: Call, rows: Tensor) -> Call:
+    if len(rows) == len(call.problem.rows):
+        return call
+    return replace(call, problem=call.problem.take(rows), request=call.request.take(rows))
+
+
 def solve_or_fall_back(
     call: Call, rows: Tensor | None = None, attributing: bool = False
 ) -> tuple[Call, list[Outcome]]:
@@ -107,8 +127,7 @@ def solve(call: Call, rows: Tensor | None = None) -> list[Outcome]:
 
 
 def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
-    if len(rows) < len(call.problem.rows):
-        call = replace(call, problem=call.problem.take(rows), request=call.request.take(rows))
+    call = _for_rows(call, rows)
     row_of = torch.arange(len(rows), device=rows.device).repeat(call.request.directions)
     attempt = call.problem.unchanged(row_of)
     with call.model.opened(call.problem, call.request) as scorer:

@@ -48,7 +48,7 @@ def _score_with_shortened(
     both = scorer.score(torch.cat([points, shortened[tried]]), torch.cat([rows, tried]))
     goal, before = goal.take(tried), scorer.before.take(tried)
     exact, rough = both.take(tried), both.take(slice(len(rows), None))
-    start, end, typed = (goal.of_target(each.confidence) for each in (before, exact, rough))
+    start, end, typed = (goal.confidence(each) for each in (before, exact, rough))
     differs = (goal.met(rough) != goal.met(exact)) | (rough.decided != exact.decided).any(1)
     differs |= ~((typed - end).abs() <= CONFIDENCE_SLACK * (end - start).abs())
     shortened[tried[differs]] = points[tried[differs]]

@@ -51,6 +51,8 @@ def test_photos_are_read_as_a_viewer_shows_them(tmp_path):
 @pytest.mark.parametrize(
     ("size", "options"),
     [
+        ((1, 1), []),
+        ((64, 64), ["--target", "meerkat", "--versus", "mongoose"]),
         ((1, 1), ["--unconstrained"]),
         ((900, 30), ["--pixels", "0.01", "--target", "Meerkat", "--at-least", "0.5"]),
         ((64, 64), ["--deletions-only", "--target", "3"]),
@@ -135,7 +137,8 @@ def test_the_default_command_explains_the_cat(resnet18, tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     assert main(["image"]) == 0
     printed = capsys.readouterr().out
-    assert "cat" in printed and "(found)" in printed and "10 regions changed" in printed
+    assert "cat" in printed and printed.count("(found)") == 2
+    assert re.search(r"\nkeep \d+ of \d+ regions.*\nhide \d+ regions?; .*, now ", printed)
     assert (tmp_path / "explanation.png").exists()
 
 
@@ -143,4 +146,4 @@ def test_regions_are_hidden_from_a_photo(data, resnet18, tmp_path, capsys):
     photo, figure = data / "images/309_bee_1.jpg", tmp_path / "figure.png"
     assert main(["image", str(photo), "--remove", "mean", "-o", str(figure)]) == 0
     printed = capsys.readouterr().out
-    assert "(found)" in printed and re.search(r"\n[1-9] regions? ", printed)
+    assert "(found)" in printed and re.search(r"\nhide [1-9] regions?;", printed)

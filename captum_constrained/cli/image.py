@@ -5,6 +5,8 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
+from functools import partial
+from typing import Any
 
 import torch
 from matplotlib.backend_bases import FigureCanvasBase
@@ -12,10 +14,11 @@ from matplotlib.backend_bases import FigureCanvasBase
 from ..errors import one_of, suggestion
 from ..explainers.network import ConstrainedAttribution
 from ..explorer.saving import save_whole
-from ..projectors import Bounds, DecreaseOnly, Pixels, Projector, Removal, Superpixels
+from ..projectors import Bounds, DecreaseOnly, Hide, Keep, Pixels, Projector, Removal, Superpixels
 from ..result.text import describe_change, describe_outcome
-from .image_options import LEVELS
+from .image_options import LEVELS, OF_A_CHANGE
 from .output import check_output
+from .overview import plot_overview
 from .photo import read_photo
 from .pretrained import class_names, load_network, on_pixels
 
@@ -33,25 +36,34 @@ def explain_photo(options: Namespace) -> None:
     leading = confidence.topk(min(3, len(names))).indices.tolist()
     print(f"{options.model} sees:", ", ".join(f"{names[n]} {confidence[n]:.1%}" for n in leading))
 
-    target = leading[0] if options.target is None else _class_number(options.target, names)
-    at_most = options.at_most
-    if at_most is None and options.at_least is None and options.remove is None:
-        at_most = float(confidence[target]) / 6
-    start = time.perf_counter()
-    found = ConstrainedAttribution(network, class_names=names).explain(
-        image,
-        target,
-        at_least=options.at_least,
-        at_most=at_most,
-        constraints=constraints,
-        norm=2 if options.remove is None else 0,
-        max_steps=options.max_steps,
+    target = (
+        leading[0] if options.target is None else _class_number("--target", options.target, names)
     )
+    versus = None if options.versus is None else _class_number("--versus", options.versus, names)
+    method = ConstrainedAttribution(network, class_names=names)
+    question = {"inputs": image, "target": target, "versus": versus, "max_steps": options.max_steps}
+    start = time.perf_counter()
+    if any(getattr(options, name) is not None for name in OF_A_CHANGE):
+        whole = 1.0 if versus is None else float(confidence[target] + confidence[versus])
+        goal = _goal(options, float(confidence[target]) / whole)
+        norm = 2 if options.remove is None else 0
+        results = [method.explain(**question, **goal, constraints=constraints, norm=norm)]
+        draw = results[0].plot
+    else:
+        results = [method.explain(**question, constraints=each) for each in (Keep(), Hide())]
+        draw = partial(plot_overview, method.attribute(**question), *results)
     seconds = time.perf_counter() - start
-    print(f"{describe_outcome(found)} ({found.status[0]}) {found.reason[0]}".strip())
-    print(f"{describe_change(found)}; {found.iterations[0]} gradients in {seconds:.1f} s")
-    save_whole(options.output, lambda draft: found.plot().savefig(draft, format=file_type))
-    print(f"Saved {options.output}")
+    for found in results:
+        outcome = f"{describe_outcome(found)} ({found.status[0]}) {found.reason[0]}"
+        print(f"{describe_change(found)}; {outcome}".strip())
+    save_whole(options.output, lambda draft: draw().savefig(draft, format=file_type))
+    print(f"Saved {options.output}; the search took {seconds:.1f} s")
+
+
+def _goal(options: Namespace, confidence: float) -> dict[str, Any]:
+    if options.at_most is None and options.at_least is None and options.remove is None:
+        return {"at_most": confidence / 6}
+    return {"at_least": options.at_least, "at_most": options.at_most}
 
 
 def _constraints(options: Namespace) -> list[Projector]:
@@ -74,14 +86,14 @@ def _constraints(options: Namespace) -> list[Projector]:
     return constraints
 
 
-def _class_number(target: str, names: list[str]) -> int:
+def _class_number(option: str, target: str, names: list[str]) -> int:
     if target.isdecimal():
         if int(target) >= len(names):
-            raise ValueError(f"--target {target} is outside the model's {len(names)} classes.")
+            raise ValueError(f"{option} {target} is outside the model's {len(names)} classes.")
         return int(target)
     numbers = [number for number, name in enumerate(names) if name.lower() == target.lower()]
     if not numbers:
-        raise ValueError(f"--target: there is no class {target!r}. {suggestion(target, names, 3)}")
+        raise ValueError(f"{option}: there is no class {target!r}. {suggestion(target, names, 3)}")
     if len(numbers) > 1:
-        raise ValueError(f"--target: classes {numbers} are all named {target!r}. Give the number.")
+        raise ValueError(f"{option}: classes {numbers} are all named {target!r}. Give the number.")
     return numbers[0]

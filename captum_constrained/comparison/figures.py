@@ -16,6 +16,8 @@ from ..result.plots.images import show, show_lit
 TITLES = {
     "seconds": "Seconds an image\n(lower is better)",
     "confidence_left": "Confidence left once hidden\n(lower is better)",
+    "deletion": "Deletion\n(lower is better)",
+    "insertion": "Insertion\n(higher is better)",
     "in_box": "Share inside the boxes\n(higher is better)",
     "agreement": "Agreement of two runs\n(higher is better)",
 }
@@ -37,6 +39,23 @@ def plot_side_by_side(
         for name, axes in zip(names, panels, strict=True):
             title = f"{name}\n{left[name, row] * confidence[row]:.1%} without these"
             show_lit(axes, pictures[row], as_array(chosen[name][row]), title)
+    return figure
+
+
+def plot_curves(curves: pd.DataFrame) -> Figure:
+    figure = new_figure(2 + 2.7 * len(curves.columns), 3.2)
+    panels = figure.subplots(1, len(curves.columns), sharey=True)
+    for measure, axes in zip(curves, panels, strict=True):
+        for name, values in curves[measure].groupby("method", sort=False):
+            axes.plot(values.groupby("regions").mean(), ".-", label=literal(name))
+        is_deletion, fill = measure.startswith("deletion"), ", second fill" * ("fill" in measure)
+        title = TITLES["deletion" if is_deletion else "insertion"].replace("\n", f"{fill}\n")
+        axes.set_title(title, fontsize=10)
+        axes.set_xlabel(f"top regions {'hidden' if is_deletion else 'shown'}")
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set(ylabel="share of confidence", ylim=0)
+    names = [line.get_label() for line in panels[0].lines]
+    figure.legend(panels[0].lines, names, loc="outside right center", frameon=False)
     return figure
 
 

@@ -14,12 +14,13 @@ from torch import Tensor
 from torch.nn import Module
 
 from ..errors import one_of
-from ..explainers.network import ConstrainedAttribution
+from ..explainers.network import ConstrainedAttribution, asks_for_ranking
 from ..models.network.outputs import NetworkLink, scores_in
 from ..projectors import Removal, Superpixels
+from .grad_cam import NO_FEATURE_MAP, grad_cam
 from .lime import SAMPLES, image_lime
 
-USUAL = ("Constrained", "Removal", "LIME", "Saliency", "Integrated Gradients")
+USUAL = ("Constrained", "Removal", "Grad-CAM", "LIME", "Saliency", "Integrated Gradients")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Setting:
     link: NetworkLink
     top: int
     batch_size: int
+    has_feature_map: bool
 
 
 def prepare(methods: Any, setting: Setting) -> dict[str, Run]:
@@ -51,7 +53,8 @@ def prepare(methods: Any, setting: Setting) -> dict[str, Run]:
     if isinstance(methods, Mapping):
         named = [(str(name), *_split(entry)) for name, entry in methods.items()]
     elif methods is None or isinstance(methods, list | tuple):
-        entries = [_split(entry) for entry in (USUAL if methods is None else methods)]
+        usual = [name for name in USUAL if name != "Grad-CAM" or setting.has_feature_map]
+        entries = [_split(entry) for entry in (usual if methods is None else methods)]
         if not any(_is_ours(method) for method, _ in entries):
             entries.insert(0, (USUAL[0], {}))
         named = [(_name(method), method, options) for method, options in entries]
@@ -91,7 +94,11 @@ def _as_run(method: Any, options: dict[str, Any], setting: Setting) -> Run:
         one_of("methods", method, USUAL)
         if method == "Removal":
             return partial(_removal, setting, options)
-        classes = ConstrainedAttribution, None, Lime, Saliency, IntegratedGradients
+        if method == "Grad-CAM":
+            if options or not setting.has_feature_map:
+                raise ValueError("Grad-CAM takes no options." if options else NO_FEATURE_MAP)
+            return partial(_grad_cam, setting)
+        classes = ConstrainedAttribution, None, None, Lime, Saliency, IntegratedGradients
         method = classes[USUAL.index(method)]
     if isinstance(method, type) and issubclass(method, Attribution):
         method = _construct(method, setting)
@@ -117,7 +124,9 @@ def _attribute(method: Any, setting: Setting, options: dict[str, Any], case: Cas
         "feature_mask": case.regions,
         "internal_batch_size": setting.batch_size,
     }
-    if isinstance(method, ConstrainedAttribution):
+    if isinstance(method, ConstrainedAttribution) and asks_for_ranking(case.image, options):
+        shared |= {"baselines": case.fill, "abs": False}
+    elif isinstance(method, ConstrainedAttribution):
         shared["constraints"] = Superpixels(setting.top)
     else:
         shared |= {"baselines": case.fill, "perturbations_per_eval": setting.batch_size}
@@ -126,6 +135,11 @@ def _attribute(method: Any, setting: Setting, options: dict[str, Any], case: Cas
         shared = {name: value for name, value in shared.items() if name in accepted}
     image = case.image.clone().requires_grad_(isinstance(method, GradientAttribution))
     return method.attribute(image, target=case.target, **{**shared, **options})
+
+
+def _grad_cam(setting: Setting, case: Case) -> Tensor:
+    heat = grad_cam(setting.model, setting.link, case.image, case.target)
+    return torch.zeros_like(case.image) if heat is None else heat
 
 
 def _removal(setting: Setting, options: dict[str, Any], case: Case) -> Tensor:

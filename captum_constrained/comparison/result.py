@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,16 @@ from ..problem.containers import as_array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-LOWER_IS_BETTER = {"seconds": True, "confidence_left": True, "in_box": False, "agreement": False}
+LOWER_IS_BETTER = {
+    "seconds": True,
+    "confidence_left": True,
+    "deletion": True,
+    "insertion": False,
+    "deletion_second_fill": True,
+    "insertion_second_fill": False,
+    "in_box": False,
+    "agreement": False,
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +41,9 @@ class Comparison:
         heat: For each method, its (N, H, W) attribution, summed over channels.
         chosen: For each method, the (N, H, W) mask of its top regions.
         rows: The measures, with a line for each method and image; see `table`.
+        curves: For each method, image and number of top regions, the share of confidence left with
+            those hidden (`deletion`) and with only those shown (`insertion`), under both fills.
+        class_names: Readable names of classes, if there are any.
     """
 
     images: Tensor
@@ -40,6 +53,8 @@ class Comparison:
     heat: dict[str, Tensor]
     chosen: dict[str, Tensor]
     rows: pd.DataFrame
+    curves: pd.DataFrame
+    class_names: Mapping[int, str] | None = None
 
     @property
     def table(self) -> pd.DataFrame:
@@ -47,8 +62,8 @@ class Comparison:
 
         The columns are `seconds`, `forward_passes` and `gradients` for one image; the number of
         top `regions`; `confidence_left`, the share of confidence that remains with those hidden;
-        `in_box`, the share of their area inside the boxes; and `agreement`, the intersection over
-        union of two runs' top regions.
+        the mean of each of the four `curves`; `in_box`, the share of the top regions' area inside
+        the boxes; and `agreement`, the intersection over union of two runs' top regions.
         """
         return self.rows.groupby("method", sort=False).mean()
 
@@ -74,7 +89,8 @@ class Comparison:
         from .figures import plot_side_by_side
 
         refuse_unknown(unknown, self.plot)
-        count, titles = len(self.images), [f"class {target}" for target in self.target]
+        count, names = len(self.images), self.class_names or {}
+        titles = [names.get(target, f"class {target}") for target in self.target.tolist()]
         shown = range(count)[:MOST_ROWS] if row is None else [range(count)[row]]
         pictures = {at: displayable(as_array(self.images[at]), mean, std) for at in shown}
         left = self.rows.confidence_left
@@ -88,6 +104,12 @@ class Comparison:
         from .figures import plot_measures
 
         return plot_measures(self.rows)
+
+    def plot_curves(self) -> Figure:
+        """Draw each method's mean deletion and insertion curves, under both fills."""
+        from .figures import plot_curves
+
+        return plot_curves(self.curves)
 
     def _verdicts(self) -> list[str]:
         return [f"best {measure}: {', '.join(names)}" for measure, names in self.best.items()]

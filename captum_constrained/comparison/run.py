@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,15 +15,18 @@ from torch.nn import Module
 from tqdm.auto import tqdm
 
 from ..errors import one_of, refuse_unknown, whole_number
+from ..explainers.network import ConstrainedAttribution
 from ..inputs.tensors import TensorInputs
 from ..models.network.kinds import read
 from ..models.network.model import Network
 from ..models.network.outputs import KINDS
 from ..models.network.targets import parse_target
 from ..problem.containers import is_image
-from ..projectors import Removal, Superpixels
+from ..projectors import Hide, Superpixels
 from ..search.network import default_batch_size
 from ..torch_modules.modes import EvaluationMode
+from .curves import curves
+from .grad_cam import grad_cam
 from .meter import Function, metered, seeded
 from .methods import Case, Run, Setting, prepare
 from .regions import as_heat, box_masks, top_regions
@@ -37,9 +41,10 @@ def compare(
     *,
     boxes: Any = None,
     top: int = 10,
-    fill: Any = "mean",
+    fill: Any = None,
     feature_mask: Any = None,
     output: str | None = None,
+    class_names: Sequence[str] | Mapping[int, str] | None = None,
     repeat: bool = True,
     seed: int = 0,
     internal_batch_size: int | None = None,
@@ -54,14 +59,17 @@ def compare(
         target: A class index, or one for each image. None is each image's predicted class.
         methods: A list to run beside `ConstrainedAttribution`, or a dict by name of all that are
             to run. An entry is a Captum attribution or its class, a function of
-            `(image, target, feature_mask)`, or one of the five defaults: "Constrained", "Removal",
-            "LIME", "Saliency" and "Integrated Gradients". A pair `(entry, {...})` adds options.
+            `(image, target, feature_mask)`, or one of the defaults: "Constrained", "Removal",
+            "Grad-CAM", "LIME", "Saliency" and "Integrated Gradients". A pair `(entry, {...})` adds
+            options.
         boxes: Where the objects are. For each image, one or more (left, top, right, bottom) in
             pixels, or a boolean (H, W) mask.
         top: How many of each method's regions are measured.
-        fill: What hides a region, as for `Removal`. It is also the methods' `baselines`.
+        fill: What hides a region, as for `Hide`. It is also the methods' `baselines`. The curves
+            are measured again with a blur; or, if this is "blur", with the usual fill.
         feature_mask: Region ids, in place of SLIC's superpixels.
         output: What the model returns, as for `ConstrainedAttribution`; not "score".
+        class_names: Names to show for classes, as for `ConstrainedAttribution`.
         repeat: Whether to run everything again with another seed, to measure agreement.
         seed: Seeds the methods that sample. The global generators are left as they were.
         internal_batch_size: The most rows in a forward pass, for methods that take such a limit.
@@ -92,24 +100,31 @@ def compare(
         images = given.restore(given.origin)
         inside = None if boxes is None else box_masks(boxes, images)
         regions, fills = _regions_and_fills(given, images, feature_mask, fill)
+        other = None if isinstance(fill, str) and fill == "blur" else "blur"
+        second_fills = _regions_and_fills(given, images, regions[:, None], other)[1]
         targets = parse_target(target, given.layout)
         network = Network(model, output, None, given.feed, len(images), (), targets)
         with mode.watching():
             network = _with_link(network, given.origin, mode.modules)
             classes, before = _targets(network, given.origin, batch_size)
-        runs = prepare(methods, Setting(module, output, network.link, top, batch_size))
+        has_map = grad_cam(module, network.link, images[:1], classes[0]) is not None
+        runs = prepare(methods, Setting(module, output, network.link, top, batch_size, has_map))
 
         heats: dict[str, list[Tensor]] = {name: [] for name in runs}
         masks: dict[str, list[Tensor]] = {name: [] for name in runs}
-        measures = {}
+        measures, all_curves = {}, {}
         jobs = [(name, row) for name in runs for row in range(len(images))]
         seeds = range(seed, seed + 1 + bool(repeat))
         for name, row in tqdm(jobs, desc="Comparing", disable=not show_progress):
             case = Case(images[row, None], classes[row], regions[row, None, None], fills[row, None])
             heat, mask, measured = _measure(name, runs[name], case, module, top, seeds)
-            hidden = torch.where(mask, case.fill, case.image).flatten(1)
-            scores = replace(network, target=None).score(hidden, 1)
-            measured["confidence_left"] = float(scores.confidence[0, case.target] / before[row])
+            share_left = partial(_share_left, network, case.target, before[row], batch_size)
+            both_fills = [case.fill, second_fills[row]]
+            all_curves[name, row] = curves(share_left, case.image, both_fills, heat, regions[row])
+            measured["confidence_left"] = float(
+                share_left(torch.where(mask, case.fill, case.image))
+            )
+            measured |= all_curves[name, row].mean().to_dict()
             if inside is not None:
                 measured["in_box"] = float(inside[row][mask].double().mean())
             if repeat:
@@ -125,6 +140,8 @@ def compare(
         heat={name: torch.stack(each) for name, each in heats.items()},
         chosen={name: torch.stack(each) for name, each in masks.items()},
         rows=pd.DataFrame.from_dict(measures, orient="index").rename_axis(["method", "image"]),
+        curves=pd.concat(all_curves, names=["method", "image"]),
+        class_names=ConstrainedAttribution(model, class_names=class_names).class_names,
     )
 
 
@@ -133,7 +150,7 @@ def _regions_and_fills(
 ) -> tuple[Tensor, Tensor]:
     """(N, H, W) ids that count from 0 in each image, and the images with every region hidden."""
     allowed = given.pose(
-        constraints=Removal(fill),
+        constraints=Hide(fill),
         norm=0,
         scale=None,
         feature_mask=Superpixels().segment(images) if feature_mask is None else feature_mask,
@@ -163,6 +180,14 @@ def _targets(network: Network, origin: Tensor, batch_size: int) -> tuple[list[in
     classes = scores.predicted if network.target is None else network.target[:, 0]
     classes = classes % scores.confidence.shape[1]
     return classes.tolist(), scores.confidence.gather(1, classes[:, None])[:, 0]
+
+
+def _share_left(
+    network: Network, target: int, before: Tensor, batch_size: int, versions: Tensor
+) -> Tensor:
+    """The confidence on each version of an image, over that on the image itself."""
+    any_rows = replace(network, target=None, count=len(versions))
+    return any_rows.score(versions.flatten(1), batch_size).confidence[:, target] / before
 
 
 def _measure(

@@ -18,7 +18,7 @@ from ..inputs.tokens import TokenInputs, are_token_ids, parse_special_tokens
 from ..models.network.adapter import NetworkModel
 from ..models.network.model import Network
 from ..models.network.outputs import KINDS, NO_GRADIENT
-from ..models.network.targets import parse_target
+from ..models.network.targets import parse_target, parse_versus
 from ..problem.budget import Budget
 from ..problem.containers import image_part
 from ..problem.goal import Request
@@ -26,9 +26,10 @@ from ..problem.labels import is_polars
 from ..projectors import Superpixels
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.costs import stated_costs
-from ..projectors.hiding import Keep, hiding_in
+from ..projectors.hiding import Hide, Keep, hiding_in
 from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
+from ..search.masks.ranking import RegionRanking
 from ..search.network import NetworkSearch, default_batch_size
 from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
@@ -41,6 +42,8 @@ if TYPE_CHECKING:
     Given = TensorInputs | NetworkTable
 
 DEFAULT_STEPS = 30
+# Any of these asks `attribute` for a change to an image, and not for a ranking of its regions.
+OF_A_CHANGE = ("at_least", "at_most", "constraints", "norm", "scale", "step_size", "refine")
 
 
 class ConstrainedAttribution(Attribution):
@@ -109,6 +112,7 @@ class ConstrainedAttribution(Attribution):
         *,
         at_least: Any = None,
         at_most: Any = None,
+        versus: Any = None,
         constraints: Constraints = None,
         norm: int | None = None,
         scale: Any = None,
@@ -140,6 +144,7 @@ class ConstrainedAttribution(Attribution):
         if keeps and at_most is not None:
             raise ValueError("Keep() finds what is enough for a class. Give at_least, not at_most.")
         request = replace(request, attributes_both_ways=not hiding, keeps=keeps)
+        request = replace(request, versus=parse_versus(versus, layout))
         indices = parse_target(target, layout)
         problem = given.pose(
             constraints=_usual_constraints(given) if constraints is None else constraints,
@@ -178,6 +183,8 @@ class ConstrainedAttribution(Attribution):
         Keyword Args:
             at_least: The confidence to rise to: a number, or one per row.
             at_most: The confidence to fall to. With neither, the goal is to change the decision.
+            versus: A rival class, or one per row. Confidence is then the target's share of the
+                two, and the decision is which of them leads.
             constraints: A projector or a list of them. None means `Superpixels(10)` for images
                 and nothing otherwise.
             norm: 2 (the default) or 1 for that norm of change / scale; 0 to count changed groups,
@@ -205,17 +212,24 @@ class ConstrainedAttribution(Attribution):
 
     @with_arguments_of(_call)
     def attribute(self, *arguments: Any, **options: Any) -> Any:
-        """The size of the change at each feature, shaped like `inputs`.
+        """A score for each feature, shaped like `inputs`. It takes the arguments of `explain`.
 
-        It takes the arguments of `explain`, with two other defaults. Without `at_least` or
-        `at_most`, confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two
-        attributions are averaged. On images, `refine` is off.
+        On images, with no threshold, constraints or other option of a change, every region is
+        ranked by how much confidence is lost without it and kept with it alone. The top region
+        scores 1; with `abs=False`, those that count against the target are negative. `max_steps`
+        is 25, and a step costs about two forward passes.
 
-        A row that misses its goal gets the attribution of its best attempt, with a
-        `NotMetWarning`.
+        Otherwise the score is the size of the smallest change. Without `at_least` or `at_most`,
+        confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two attributions
+        are averaged. On images, `refine` is off. A row that misses its goal gets the attribution
+        of its best attempt, with a `NotMetWarning`.
         """
         with torch.inference_mode(False), torch.no_grad():
-            return driver.attribute(self._call(*arguments, **options))
+            if not asks_for_ranking(arguments[0] if arguments else options.get("inputs"), options):
+                return driver.attribute(self._call(*arguments, **options))
+            call: Any = self._call(*arguments, **{**options, "constraints": Hide()})
+            scores = driver.rank(call, RegionRanking(call.search.batch_size))
+            return call.problem.inputs.as_tensors(scores)
 
     def attribute_future(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Not available: each step needs the one before it."""
@@ -259,6 +273,13 @@ class ConstrainedAttribution(Attribution):
         from ..inputs.network_table import NetworkTable
 
         return NetworkTable(inputs, self._schema, self.forward_func)
+
+
+def asks_for_ranking(inputs: Any, options: dict[str, Any]) -> bool:
+    """Whether `attribute`, given these keywords, ranks regions."""
+    is_change = any(options.get(name) is not None for name in OF_A_CHANGE)
+    is_change |= options.get("method", "boundary") != "boundary"
+    return not is_change and image_part(inputs) is not None and not are_token_ids(inputs)
 
 
 def _usual_constraints(given: Given) -> list[Superpixels]:

@@ -59,6 +59,7 @@ class Goal:
         threshold: (N,) confidence to reach, or None to change the decision.
         limit: (N,) if the goal is a range, its far end, which must not be passed.
         among: (N, classes) if any one of several classes will do, a mask of them.
+        versus: (N,) if the target is held against one other class alone, its column.
     """
 
     target: Tensor
@@ -66,6 +67,7 @@ class Goal:
     threshold: Tensor | None
     limit: Tensor | None = None
     among: Tensor | None = None
+    versus: Tensor | None = None
 
     @property
     def sign(self) -> Tensor:
@@ -91,11 +93,27 @@ class Goal:
         """Each row's entry for its target."""
         return by_class.gather(1, self.target[:, None])[:, 0]
 
+    def confidence(self, scores: Scores) -> Tensor:
+        """(N,) confidence in the target; with `versus`, its share of the two classes'."""
+        own = self.of_target(scores.confidence)
+        if self.versus is None:
+            return own
+        both = own + scores.confidence.gather(1, self.versus[:, None])[:, 0]
+        return torch.where(both == 0, 0.5, own / both)
+
+    def decided(self, scores: Scores) -> Tensor:
+        """(N,) whether the model decides for the target; with `versus`, whether it leads."""
+        if self.versus is None:
+            return self.of_target(scores.decided)
+        # The first class wins a tie, as it does among all classes.
+        share = self.confidence(scores)
+        return (share > 0.5) | ((share == 0.5) & (self.target < self.versus))
+
     def met(self, scores: Scores) -> Tensor:
         aimed = self.aimed_at(scores)
-        confidence = aimed.of_target(scores.confidence)
+        confidence = aimed.confidence(scores)
         if self.threshold is None:
-            return (aimed.of_target(scores.decided) == self.rising) & ~confidence.isnan()
+            return (aimed.decided(scores) == self.rising) & ~confidence.isnan()
         met = torch.where(self.rising, confidence >= self.threshold, confidence <= self.threshold)
         return met if self.limit is None else met & (self.sign * (self.limit - confidence) >= 0)
 
@@ -117,6 +135,7 @@ class Request:
             an input that meets the goal still needs a search.
         ceiling: (N,) from `at_most`, if `at_least` was given as well.
         among: (classes,) a mask, if the target is any one of several classes.
+        versus: (N,) the class that the target is held against, if only one.
     """
 
     threshold: Tensor | None
@@ -127,6 +146,7 @@ class Request:
     attributing: bool = False
     keeps: bool = False
     ceiling: Tensor | None = None
+    versus: Tensor | None = None
     among: Tensor | None = None
 
     @classmethod
@@ -159,7 +179,7 @@ class Request:
         return 2 if self.both_ways else 1
 
     def take(self, rows: Tensor) -> Request:
-        per_row = ("threshold", "target", "ceiling")
+        per_row = ("threshold", "target", "ceiling", "versus")
         taken: dict[str, Any] = {name: take(getattr(self, name), rows) for name in per_row}
         return replace(self, **taken)
 
@@ -173,14 +193,28 @@ class Request:
         if self.threshold is not None and self.ceiling is not None:
             rising, ends = scores.confidence[:, 0] <= self.ceiling, (self.threshold, self.ceiling)
             return [Goal(target, rising, torch.where(rising, *ends), torch.where(~rising, *ends))]
+        goal = Goal(target, up, self.threshold, versus=self._rivals(target, scores))
         if self.threshold is not None:
-            return [Goal(target, up if self.rising else ~up, self.threshold)]
-        column = Goal(target, up, None).of_target
+            return [replace(goal, rising=up if self.rising else ~up)]
         if not self.both_ways:
             is_wanted = self.keeps or (self.wants_target and not self.attributing)
-            return [Goal(target, up if is_wanted else ~column(scores.decided), None)]
-        confidence = column(scores.confidence)
-        return [Goal(target, up, (confidence + 5) / 6), Goal(target, ~up, confidence / 6)]
+            return [replace(goal, rising=up if is_wanted else ~goal.decided(scores))]
+        confidence = goal.confidence(scores)
+        raised = replace(goal, threshold=(confidence + 5) / 6)
+        return [raised, replace(goal, rising=~up, threshold=confidence / 6)]
+
+    def _rivals(self, target: Tensor, scores: Scores) -> Tensor | None:
+        if self.versus is None:
+            return None
+        classes = scores.confidence.shape[1]
+        for wrong in self.versus[(self.versus < -classes) | (self.versus >= classes)][:1].tolist():
+            raise ValueError(f"versus={wrong} is outside the model's {classes} classes.")
+        for same in target[target == self.versus % classes][:1].tolist():
+            raise ValueError(
+                f"versus={same} is also the target, which by default is a row's predicted class. "
+                "Give target and versus two different classes."
+            )
+        return self.versus % classes
 
 
 def _threshold(name: str, given: Any, layout: Layout, probability: bool) -> Tensor | None:

@@ -75,15 +75,15 @@ class Outcome:
             "predicted_after": self._predicted(self.final),
             "rising": goal.rising,
             "threshold": torch.full_like(distance, math.nan) if threshold is None else threshold,
-            "confidence_before": goal.of_target(self.before.confidence),
-            "confidence": goal.of_target(self.final.confidence),
+            "confidence_before": goal.confidence(self.before),
+            "confidence": goal.confidence(self.final),
             "distance": shown.masked_fill(self.infeasible, math.inf),
             "lower_bound": torch.where(self.success & self.attempt.proved, distance, bound),
             "iterations": self.attempt.iterations,
             "success": self.success,
         }
         fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
-        for name, value in (("limit", goal.limit), ("among", goal.among)):
+        for name, value in (("limit", goal.limit), ("among", goal.among), ("versus", goal.versus)):
             fields[name] = None if value is None else as_numpy(value)
         if classes is not None:
             by_label = [] if task == "multilabel" else ["predicted", "predicted_after"]

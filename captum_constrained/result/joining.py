@@ -25,8 +25,6 @@ def joined(parts: Sequence[Result]) -> Result:
         words = dict.fromkeys(word for part in parts for word in part.feature_names or ())
         ids = {word: number for number, word in enumerate(words)}
         parts = [_renumbered(part, ids) for part in parts]
-    if len({part.kept_ids is None for part in parts}) > 1:
-        raise ValueError("Only some of these explanations used Keep(), so they cannot be joined.")
     values = {name: _filled(parts, name) for name in SHARED + PER_ROW}
     for name, (first, *others) in values.items():
         if any(each != first if name in SHARED else _form(each) != _form(first) for each in others):

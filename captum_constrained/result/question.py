@@ -27,6 +27,12 @@ def _goal(found: Record) -> str:
     name = "the predicted class" if is_prediction else "each row's target"
     name = found.class_name(found.target[0]) if is_one_class else name
     is_decision = np.isnan(found.threshold)
+    if found.versus is not None:
+        is_one_rival = (found.versus == found.versus[0]).all()
+        rival = found.class_name(found.versus[0]) if is_one_rival else "each row's rival"
+        if is_decision.all() and found.rising.any() == found.rising.all():
+            return "puts {} ahead of {}".format(*(name, rival)[:: 1 if found.rising[0] else -1])
+        name, is_prediction = f"{name} against {rival}", False
     if found.limit is not None:
         ends = np.unique(np.sort(np.c_[found.threshold, found.limit]), axis=0)
         if np.isnan(ends).any():

@@ -51,6 +51,8 @@ class Record:
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
+        versus: The class that the target was held against, if only one. Confidences are then the
+            target's share of the two.
         kept_ids: With `Keep`, each row's kept features or groups, as an array of ids.
         raw_output: For a network with one logit, its (N, 2) output before and after.
         method: For tables, the search that answered each row, such as "exact" or "scores".
@@ -113,6 +115,7 @@ class Record:
     labels: np.ndarray | None = None
     blocked_by: np.ndarray | None = None
     best_confidence: np.ndarray | None = None
+    versus: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -148,6 +151,11 @@ class Record:
         if self.class_names is not None and label in self.class_names:
             return self.class_names[label]
         return label if isinstance(label, str) else f"class {label}"
+
+    def target_name(self) -> str:
+        """How the first row's target is shown, with its rival if it has one."""
+        name = self.class_name(self.target[0])
+        return name if self.versus is None else f"{name} against {self.class_name(self.versus[0])}"
 
     def decision_name(self, decision: Any) -> str:
         """How a value of `predicted` or `predicted_after` is shown."""

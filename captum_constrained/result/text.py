@@ -74,7 +74,7 @@ def _lines(explanation: Record) -> list[tuple[Any, str, str, str, str]]:
 
 def describe_outcome(row: Record) -> str:
     """For example "good 0.41 -> 0.70, now good"."""
-    parts = [f"{row.class_name(row.target[0])} {describe_confidence(row)}", describe_class(row)]
+    parts = [f"{row.target_name()} {describe_confidence(row)}", describe_class(row)]
     if row.raw_output is not None:
         parts.append("raw output {:.4g} -> {:.4g}".format(*row.raw_output[0]))
     return ", ".join(filter(None, parts))

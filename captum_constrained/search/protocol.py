@@ -56,3 +56,13 @@ class Search(Protocol):
 
     def run(self, assignment: Assignment[Any, Any]) -> Attempt:
         """An attempt for each lane that needs a search."""
+
+
+class Ranking(Protocol):
+    """A way to score every feature. It proposes no change, so there is nothing to verify."""
+
+    def pieces(self, problem: Any) -> Sequence[Tensor]:
+        """The rows to score together."""
+
+    def run(self, problem: Any, scorer: Any, goal: Goal, budget: Budget, signed: bool) -> Tensor:
+        """(N, D) how much each feature supports the goal's target."""

@@ -8,7 +8,7 @@ import torch
 from captum_constrained import ConstrainedAttribution
 from captum_constrained.comparison.lime import image_lime
 from captum_constrained.comparison.regions import ranked_regions
-from captum_constrained.projectors import Removal, Superpixels
+from captum_constrained.projectors import Hide, Superpixels
 from tests.benchmarks.photo_setup import Metered
 
 
@@ -88,14 +88,14 @@ def side_by_side(bench, ours, targets, measure, title):
     return min(others)
 
 
-def against_lime(bench):
-    """Default `attribute`: the share of its ten hottest superpixels inside the object's box."""
+def against_lime(bench, **options):
+    """`attribute`: the share of its ten hottest superpixels inside the object's box."""
     photos, classes, boxes = bench.boxed_photos()
     method = ConstrainedAttribution(bench.model)
-    method.attribute(photos[:1])
+    method.attribute(photos[:1], **options)
 
     def ours(_, photo, target):
-        return method.attribute(photo[None], target)[0, 0]
+        return method.attribute(photo[None], target, **options)[0, 0]
 
     def share_in_box(heat, photo, number):
         segments = segments_of(photo)
@@ -103,7 +103,7 @@ def against_lime(bench):
         return boxes[number][torch.isin(segments, hottest)].float().mean().item()
 
     lime_seconds = side_by_side(bench, ours, classes.tolist(), share_in_box, "share in box")
-    in_one_call(bench, lambda each: each.attribute(photos, classes), lime_seconds)
+    in_one_call(bench, lambda each: each.attribute(photos, classes, **options), lime_seconds)
 
 
 def removal_against_lime(bench):
@@ -112,7 +112,7 @@ def removal_against_lime(bench):
     with torch.no_grad():
         targets = [int(bench.model(photo[None]).argmax()) for photo in photos]
     method = ConstrainedAttribution(bench.model)
-    options = {"constraints": Removal("mean"), "norm": 0}
+    options = {"constraints": Hide("mean")}
     method.explain(photos[:1], **options)
 
     def ours(_, photo, target):

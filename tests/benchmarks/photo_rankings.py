@@ -83,7 +83,7 @@ def occlusion(bench, photo, target):
     )[0, 0]
 
 
-OURS = {"default": ours(), "quick": ours(max_steps=4), "paper": ours(constraints=Superpixels(10))}
+OURS = {"default": ours(), "quick": ours(max_steps=3), "paper": ours(constraints=Superpixels(10))}
 PEERS = {
     "LIME": captum_lime,
     "Grad-CAM": grad_cam,

@@ -7,6 +7,7 @@ python -m tests.benchmarks.photos lime removal --device cuda --dtype bfloat16 --
 import argparse
 import sys
 import types
+from functools import partial
 
 import numpy as np
 import torch
@@ -99,6 +100,7 @@ def scale(bench):
 def main():
     parts = {
         "lime": against_lime,
+        "paper": partial(against_lime, constraints=Superpixels(10)),
         "removal": removal_against_lime,
         "coverage": coverage,
         "attacks": against_attacks,

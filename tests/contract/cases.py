@@ -120,7 +120,7 @@ MOVES = {
 }
 # What the manual says of the options that are left out.
 NET = {"max_steps": 30, "norm": 2, "method": "boundary", "refine": True}
-PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary", "constraints": P.Superpixels(10)}
+PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary"}
 TREES = {"max_steps": 30_000, "norm": 2, "method": "exact"}
 LINE = {"max_steps": 2_000, "norm": 2, "method": "exact"}
 SCORES = {"max_steps": 40, "norm": 2, "method": "scores"}
@@ -135,7 +135,9 @@ CASES = {
     "network_codes": Case(Net, Network(lambda: TwoInputs(True)), (TENSOR, CODES)),
     "network_frame": Case(partial(Net, data=NUMBERS), FRAME_MLP, NUMBERS[:4]),
     "network_tokens": Case(Net, Network(BagOfTokens), TOKENS, defaults={"norm": 0}),
-    "network_image": Case(Net, CNN, images(side=12).double(), defaults=PHOTO),
+    "network_image": Case(
+        Net, CNN, images(side=12).double(), defaults=PHOTO, constraints=P.Superpixels(10)
+    ),
     "network_removal": Case(Net, MLP, 3 * TENSOR, constraints=P.Removal()),
     "network_hide": Case(Net, CNN, images(side=12).double(), constraints=P.Hide()),
     "network_keep": Case(Net, CNN, images(side=12).double(), constraints=P.Keep(), at_least=0.8),

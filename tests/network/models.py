@@ -49,3 +49,26 @@ def tiny_bert():
     attention = (torch.arange(9) <= ends[:, None]).long()
     ids[:, 0], ids[range(8), ends] = 1, 2
     return model, ids * attention, attention
+
+
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.branch = nn.Sequential(nn.Conv2d(4, 4, 3, padding=1), nn.ReLU(inplace=True))
+
+    def forward(self, maps):
+        return maps + self.branch(maps)
+
+
+def residual_network():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 4, 3, 2), Residual(), nn.MaxPool2d(2), Residual()
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 3))
+
+
+def transformer():
+    transformers = pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 12, "intermediate_size": 16, "num_attention_heads": 2}
+    config = transformers.ViTConfig(image_size=24, patch_size=6, num_hidden_layers=2, **sizes)
+    return transformers.ViTForImageClassification(config)

@@ -10,7 +10,7 @@ from torch import nn
 
 from captum_constrained import ConstrainedAttribution, compare
 
-from .models import cnn, images
+from .models import cnn, images, residual_network, transformer
 
 # Sixteen tiles of 4 x 4 pixels, of which the model reads three.
 TILES = torch.arange(16).view(4, 4).repeat_interleave(4, 0).repeat_interleave(4, 1)
@@ -59,8 +59,31 @@ def test_wins_and_losses_and_agreement_are_reported():
     assert repr(pickle.loads(pickle.dumps(found))) == repr(found)
     lit = np.asarray(found.plot().axes[3].images[0].get_array())[..., 0] == 1
     assert np.array_equal(lit, TILES == 15)
-    bars = found.plot_measures().axes[2].patches
+    bars = found.plot_measures().axes[4].patches
     assert [bar.get_width() for bar in bars] == [0, 0, 1]
+
+
+def test_the_curves_under_both_fills():
+    methods = {"weights": lambda *_: WEIGHTS[None, None]}
+    found = compare(reader, WHITE, methods=methods, class_names=["tiles"], **ON_TILES)
+    curve, whole = found.curves.loc["weights", 0], torch.tensor(2.0).sigmoid()
+    hidden, shown = (
+        torch.tensor(z).sigmoid() / whole for z in ([-3.0] + [-4] * 4, [1.0] + [2] * 4)
+    )
+    assert curve.index.tolist() == [2, 5, 10, 20, 30]
+    np.testing.assert_allclose(curve[["deletion", "insertion"]].T, [hidden, shown], rtol=1e-5)
+    np.testing.assert_allclose(curve.deletion_second_fill, 1)  # Blurred, white is still white.
+    assert found.table.deletion.item() == pytest.approx(hidden.mean().item())
+    np.testing.assert_allclose(found.plot_curves().axes[1].lines[0].get_ydata(), shown, rtol=1e-5)
+    assert "tiles" in found.plot().axes[0].get_title()
+
+
+def test_grad_cam_finds_the_layer_that_captum_has_to_be_given():
+    model, x = residual_network(), images()
+    captum = LayerGradCam(model, model[3]), {"relu_attributions": True}
+    found = compare(model, x, methods={"found": "Grad-CAM", "given": captum}, repeat=False)
+    assert found.heat["found"].any() and torch.allclose(found.heat["found"], found.heat["given"])
+    assert compare(transformer(), x, methods=["Grad-CAM"], repeat=False).heat["Grad-CAM"].any()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
@@ -76,14 +99,16 @@ def test_any_captum_method_and_nothing_is_disturbed(dtype):
         (NoiseTunnel(Saliency(model)), {"nt_samples": 2}),
     ]
     state = torch.get_rng_state(), np.random.get_state()[1].copy()
-    found = compare(model, x, [1, -1], methods)
+    found = compare(model, x, [1, -1], methods, fill="mean")
     assert torch.equal(state[0], torch.get_rng_state())
     assert np.array_equal(state[1], np.random.get_state()[1])
     assert model.training and model[1].training and not model._forward_hooks
     assert all(weight.grad is None for weight in model.parameters()) and not x.requires_grad
     assert found.target.tolist() == [1, 3] and (found.rows.forward_passes > 0).all()
     assert found.table.agreement["Feature Ablation"] == 1 > found.table.agreement["LIME"]
-    assert torch.equal(compare(model, x, [1, 3], methods[:2]).heat["LIME"], found.heat["LIME"])
+    assert torch.equal(
+        compare(model, x, [1, 3], methods[:2], fill="mean").heat["LIME"], found.heat["LIME"]
+    )
 
     image, regions, hidden = x[1].float().clone(), found.regions[1], found.chosen["Removal"][1]
     for region in regions[hidden].unique():
@@ -101,6 +126,7 @@ def test_any_captum_method_and_nothing_is_disturbed(dtype):
         ({"inputs": WHITE * torch.nan}, "NaN"),
         ({"target": 4}, "target=4 is outside"),
         ({"methods": ["lime"]}, "Did you mean 'LIME'"),
+        ({"methods": ["Grad-CAM"]}, "Grad-CAM found no spatial feature map"),
         ({"methods": Saliency}, "must be a list"),
         ({"methods": [Saliency, "Saliency"]}, "different names"),
         ({"methods": [3]}, "methods holds 3"),

@@ -108,7 +108,7 @@ def test_a_result_says_what_is_kept():
     photo = ConstrainedAttribution(cnn()).explain(images(1), at_least=0.9, constraints=Keep())
     assert f"keep {len(photo.kept[0])} of " in repr(photo)
     assert photo.plot().axes[2].get_title().endswith(" kept")
-    with pytest.raises(ValueError, match="Only some"):
+    with pytest.raises(ValueError, match="differ in kept_ids"):
         Explanation.joined([found, SUM.explain(ROW, constraints=Hide())])
 
 

@@ -31,12 +31,20 @@ class Pass:
 
     def gradient(self, values: Tensor, keep_graph: bool = False) -> Tensor:
         """(N, D) gradient of each row's value; zero where it is not finite."""
-        (gradient,) = torch.autograd.grad(
-            values, self.points, torch.ones_like(values), keep_graph, allow_unused=True
+        return self.gradients(values, [], keep_graph)[0]
+
+    def gradients(
+        self, values: Tensor, layers: list[Tensor], keep_graph: bool = False
+    ) -> list[Tensor]:
+        """The same, followed by the gradient at each of some layers' outputs."""
+        gradient, *others = torch.autograd.grad(
+            values, [self.points, *layers], torch.ones_like(values), keep_graph, allow_unused=True
         )
         if gradient is None:
             raise TypeError(NO_GRADIENT)
-        return gradient.nan_to_num(0.0, 0.0, 0.0)
+        pairs = zip(others, layers, strict=True)
+        others = [torch.zeros_like(layer) if each is None else each for each, layer in pairs]
+        return [gradient.nan_to_num(0.0, 0.0, 0.0), *others]
 
 
 @dataclass(frozen=True)

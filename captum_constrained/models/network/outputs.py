@@ -100,6 +100,8 @@ class NetworkLink:
         """(N,) the differentiable quantity that the search moves: the target's log-odds or lead."""
         logits = self.logits(outputs)
         own = goal.of_target(logits)
+        if goal.versus is not None:
+            return own - logits.gather(1, goal.versus[:, None])[:, 0]
         if self.is_independent(outputs) or (self.kind == "score" and goal.threshold is not None):
             return own
         others = logits.scatter(1, goal.target[:, None], -math.inf)
@@ -147,6 +149,11 @@ class NetworkLink:
 
     def check_request(self, request: Request, outputs: Tensor) -> None:
         """Refuse a goal that makes no sense for this kind, which may not have been known before."""
+        if request.versus is not None and (self.kind == "score" or self.is_independent(outputs)):
+            raise ValueError(
+                "versus needs classes that compete, but this model's outputs are scores or labels "
+                "of their own. Leave it out, or explain a function that returns their difference."
+            )
         if self.kind == "score" and request.both_ways:
             raise ValueError(
                 "This model's output is not a probability, so there is no default threshold. "

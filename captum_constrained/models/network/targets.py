@@ -31,6 +31,16 @@ def parse_target(target: Any, layout: Layout) -> Tensor | None:
     return layout.lined_up("target", indices.long()).expand(layout.rows, -1)
 
 
+def parse_versus(versus: Any, layout: Layout) -> Tensor | None:
+    """(N,) the rival class of each row."""
+    if versus is None:
+        return None
+    rivals = layout.per_row("versus", versus)
+    if rivals.is_floating_point() or rivals.dtype == torch.bool:
+        raise TypeError(f"versus must be a class index, or one per row; got {versus!r}.")
+    return rivals.long().expand(layout.rows)
+
+
 def select(
     output: Tensor, target: Tensor | None, class_dim: int | None
 ) -> tuple[Tensor, Tensor | None]:

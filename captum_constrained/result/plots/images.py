@@ -40,7 +40,7 @@ def plot_images(
         keeps = row.kept_ids is not None
         delta = _image_of(row, row.attribution, shape) if keeps else changed - image
         picture = displayable(image, mean, std)
-        name = textwrap.shorten(row.class_name(row.target[0]), 36, placeholder="...")
+        name = textwrap.shorten(row.target_name(), 36, placeholder="...")
         show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
         outcome = ", ".join(filter(None, [describe_confidence(row), describe_class(row)]))
         outcome = textwrap.shorten(outcome.replace("->", "→"), 40, placeholder="...")
@@ -51,7 +51,7 @@ def plot_images(
         if is_removal:
             after = displayable(changed, mean, std, like=image)
             show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}")
-            _outline(panels[1], np.isin(regions, moved))
+            outline(panels[1], np.isin(regions, moved))
         else:
             _show_change(panels[1], delta, f"Change {result}")
         unit = "pixel" if regions.max() + 1 == regions.size else "region"
@@ -123,10 +123,10 @@ def show(axes: Axes, picture: np.ndarray, title: str, **style: Any) -> None:
 def show_lit(axes: Axes, picture: np.ndarray, lit: np.ndarray, title: str) -> None:
     """The picture, dimmed outside the (H, W) mask."""
     show(axes, np.where(lit[..., None], picture, DIMMED * picture + 0.04), title)
-    _outline(axes, lit)
+    outline(axes, lit)
 
 
-def _outline(axes: Axes, inside: np.ndarray) -> None:
+def outline(axes: Axes, inside: np.ndarray) -> None:
     if inside.any() and not inside.all():
         # Enlarged, so that the line follows the edges of large pixels.
         zoom = math.ceil(OUTLINE_SIDE / max(inside.shape))

@@ -71,7 +71,7 @@ def plot_removal(row: Record, top: int) -> Figure:
     if not np.isnan(row.threshold[0]):
         for end in (row.threshold, row.limit) if row.limit is not None else (row.threshold,):
             axes.axvline(end[0], color="0.3", linestyle="--", linewidth=1)
-    axes.set_xlabel(literal(f"confidence in {row.class_name(row.target[0])}"))
+    axes.set_xlabel(literal(f"confidence in {row.target_name()}"))
     removed = textwrap.wrap(f"{'Kept' if keeps else 'Removed'}: {listed or 'nothing'}", 70)
     axes.set_title(literal("\n".join(removed)), fontsize=10)
     figure.set_figheight(figure.get_figheight() + 0.2 * len(removed))

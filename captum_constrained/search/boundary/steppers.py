@@ -41,7 +41,8 @@ def open_search(
         strength = link.strength(first.outputs, goal)
         logits = link.logits(first.outputs)
         rivals = min(logits.shape[1] - 1, steps // 6, MOST_RIVALS)
-        contested = goal.threshold is None and not link.is_independent(first.outputs)
+        contested = goal.threshold is None and goal.versus is None
+        contested &= not link.is_independent(first.outputs)
         if not contested or rivals < 2 or goal.rising.all():
             cost = torch.ones_like(goal.target)
             return Opening(strength.detach(), first.gradient(strength), cost)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
@@ -86,6 +87,14 @@ class MaskScorer:
         limit = self._budget.time_limit
         return self._seconds < (math.inf if limit is None else limit)
 
+    @contextmanager
+    def charging(self, lanes: Tensor) -> Iterator[None]:
+        """Share the block's time out among these lanes."""
+        started = clock()
+        yield
+        share = self._seconds.new_full(lanes.shape, (clock() - started) / len(lanes))
+        self._seconds.index_add_(0, lanes, share)
+
     def cost_of(self, chosen: Tensor) -> Tensor:
         return (self.costs * chosen).sum(1)
 
@@ -149,12 +158,11 @@ class MaskScorer:
         return torch.where(met, margin.clamp(min=0), margin.clamp(max=-BARELY))
 
     def _batches(self, lanes: Tensor, sets: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """Pieces that fit the model, each lane being charged its share of their time."""
+        """Pieces that fit the model."""
         for start in range(0, len(lanes), self._batch_size):
-            some, started = lanes[start : start + self._batch_size], clock()
-            yield some, sets[start : start + self._batch_size]
-            share = self._seconds.new_full(some.shape, (clock() - started) / len(some))
-            self._seconds.index_add_(0, some, share)
+            some = lanes[start : start + self._batch_size]
+            with self.charging(some):
+                yield some, sets[start : start + self._batch_size]
 
 
 def _illegal(allowed: AllowedSet, points: Tensor) -> Tensor:
