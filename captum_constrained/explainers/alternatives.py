@@ -119,7 +119,8 @@ def _search(chosen: list[Explanation], count: int) -> RowSearch:
 
 
 def _used(found: Explanation, ids: np.ndarray) -> set[int]:
-    return set(ids[as_matrix(found.delta)[0] != 0].tolist())
+    moved = np.setdiff1d(np.flatnonzero(as_matrix(found.delta)[0]), found.derived)
+    return set(ids[moved].tolist())
 
 
 def _repeats(found: Explanation, earlier: Explanation, ids: np.ndarray) -> set[int]:

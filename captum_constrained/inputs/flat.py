@@ -134,6 +134,19 @@ class FlatProblem:
                 sentences[row] = f"The input lies outside {bounds!r}: {cause}."
         return sentences
 
+    def _out_of_step(self) -> dict[int, str]:
+        """A sentence for each row with a derived column that its formula does not give."""
+        origin, layout = self.allowed.origin, self.allowed.layout
+        followed, sentences = self.allowed.followed(origin), {}
+        for row, at in (
+            (followed != origin).nonzero().tolist()[::-1] if self.allowed.formulas else ()
+        ):
+            own, due = (layout.in_words(at, float(each[row, at])) for each in (origin, followed))
+            sentences[row] = (
+                f"The input's {layout.name_of(at)!r} is {own}, but Derived gives {due}."
+            )
+        return sentences
+
     def reasons(self, outcome: Outcome) -> np.ndarray:
         success, infeasible = outcome.success, outcome.infeasible
         reasons = np.full(len(success), "", dtype=object)
@@ -150,7 +163,7 @@ class FlatProblem:
         ):
             reasons[as_numpy(rows)] = reason
         reasons[list(self.conflicts)] = list(self.conflicts.values())
-        for row, sentence in self._outside_bounds().items():
+        for row, sentence in (self._out_of_step() | self._outside_bounds()).items():
             reasons[row] = f"{sentence} {reasons[row].removeprefix(FORCED) or PART_IS_FORCED}"
         if self.doubt:
             searched = as_numpy(~infeasible & ~(success & outcome.unchanged))
@@ -174,10 +187,11 @@ class FlatProblem:
             "attribution": inputs.like(self._shares(outcome, signed)),
             "index": inputs.index,
             "feature_mask": None if feature_mask is None else inputs.like(feature_mask),
-            "changed_ids": self._ids_of(points != allowed.origin),
+            "changed_ids": self._ids_of((points != allowed.origin) & ~allowed.derived),
             "kept_ids": self._ids_of(allowed.marked(points)) if allowed.keeps else None,
             "feature_names": allowed.layout.names,
             "one_hot": tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
+            "derived": tuple(formula.column for formula in allowed.formulas),
             "is_removal": allowed.replacement is not None,
         }
 

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .batch import take
+from .formula import Formula, in_order
 from .grid import Grid
 from .groups import Groups
 from .layout import Layout
@@ -48,6 +49,7 @@ class AllowedSet:
         balls: 1- and 2-norm balls.
         convex: Convex sets given by functions.
         opaque: Sets given by users' projectors.
+        formulas: How the derived columns follow from the others, which they are counted with.
         either: Lists of cases, of which one in each list must hold.
         missing: Mask of the numbers that are missing. The origin holds a stand-in for them, and
             a point that keeps the stand-in is exempt from every constraint that reads it.
@@ -79,6 +81,7 @@ class AllowedSet:
     convex: list[ConvexRegion] = field(default_factory=list)
     opaque: list[OpaqueRegion] = field(default_factory=list)
     either: list[list[AllowedSet]] = field(default_factory=list)
+    formulas: list[Formula] = field(default_factory=list)
     missing: Tensor | None = None
     fillable: Tensor | None = None
     filled: Tensor | None = None
@@ -109,12 +112,54 @@ class AllowedSet:
         """(N, D) mask of the features that count: those changed, or with `Keep`, those shown."""
         if self.keeps and self.replacement is not None:
             return points != self.replacement
-        return points != self.origin
+        changed = points != self.origin
+        return changed & ~self.derived if self.formulas else changed
+
+    @property
+    def derived(self) -> Tensor:
+        """(1, D) mask of the columns that follow from others."""
+        mask = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
+        mask[:, [formula.column for formula in self.formulas]] = True
+        return mask
+
+    def followed(self, points: Tensor) -> Tensor:
+        """`points` with the derived columns worked out; NaN where a formula has no result."""
+        if not self.formulas:
+            return points
+        points = points.clone()
+        for formula in self.formulas:
+            values = formula.values(points, self.origin, self.layout)
+            own = self.origin[:, formula.column]
+            points[:, formula.column] = values.where(self.applies(formula, points), own)
+        return points
+
+    def applies(self, formula: Formula, points: Tensor) -> Tensor:
+        """(N,) whether no source is missing. A missing result stays so, unless one was filled."""
+        missing, at_start = (
+            self.missing_cells(at).expand_as(points) for at in (points, self.origin)
+        )
+        at_start = at_start if self.filled is None else at_start | self.filled
+        is_due = ~at_start[:, formula.column] | at_start[:, formula.sources].any(1)
+        return is_due & ~missing[:, formula.sources].any(1)
+
+    def without_formulas(self) -> AllowedSet:
+        """The constraints on the other columns, with the derived ones held still."""
+        if not self.formulas:
+            return self
+        derived = self.derived
+        return replace(
+            self.pinned(~derived, self.origin),
+            formulas=[],
+            integer=None if self.integer is None else self.integer & ~derived,
+            choices={at: each for at, each in self.choices.items() if not derived[0, at]},
+            inequalities=self.inequalities and self.inequalities.ignoring(derived),
+        )
 
     @property
     def is_coupled(self) -> bool:
         """Whether a constraint ties the values of several features together."""
-        return bool(self.inequalities or self.balls or self.convex or self.opaque or self.either)
+        ties = self.inequalities, self.balls, self.convex, self.opaque, self.either, self.formulas
+        return any(ties)
 
     @property
     def is_discrete(self) -> bool:
@@ -149,6 +194,8 @@ class AllowedSet:
 
     def settle(self) -> None:
         """Work out what depends on several constraints, once all have been added."""
+        if self.formulas:
+            self._settle_formulas()
         if self.grid:
             self._settle_grid(self.grid)
         if self.integer is not None and self.lower is not None:
@@ -169,6 +216,31 @@ class AllowedSet:
             self.most_changed = None
         if self.keeps:
             self.kept_limits, self.limits = self.kept_limits + self.limits, []
+
+    def _settle_formulas(self) -> None:
+        self.formulas, name = in_order(self.formulas, self.layout), self.layout.name_of
+        if self.make_replacement is not None:
+            raise ValueError(
+                "Derived columns cannot be replaced by a baseline. Leave one rule out."
+            )
+        derived = self.derived[0]
+        self.one_hot = [each for each in self.one_hot if not derived[each[0]].all()]
+        for formula in self.formulas:
+            if self.grid and self.grid.is_stated[0, formula.column]:
+                raise ValueError(
+                    f"Steps moves {name(formula.column)!r}, which is Derived. Name its sources "
+                    "instead, or round it in the formula."
+                )
+            for column in (formula.column, *formula.sources):
+                if any(column in block for block, _ in self.one_hot):
+                    raise ValueError(
+                        f"Derived cannot use {name(column)!r}, which is part of a one-hot block."
+                    )
+            if self.fillable is not None:  # It is filled when, and only when, a source is.
+                due = self.fillable & self.missing_cells(self.origin)
+                due = (due if self.filled is None else due | self.filled).expand_as(self.origin)
+                self.fillable = self.fillable.expand_as(self.origin).clone()
+                self.fillable[:, formula.column] = due[:, formula.sources].any(1)
 
     def _settle_grid(self, grid: Grid) -> None:
         """Intersect the grid with whole numbers and with listed values."""
@@ -308,18 +380,24 @@ class AllowedSet:
         jumping[:, list(self.choices)] = True
         if self.grid:
             jumping = jumping | self.grid.is_stated
-        return jumping if self.integer is None else jumping | self.integer
+        jumping = jumping if self.integer is None else jumping | self.integer
+        return jumping & ~self.derived if self.formulas else jumping
 
     def around(self, points: Tensor) -> AllowedSet:
         """The part that can be reached from `points` with no jump and no other choice of groups."""
         free = ~self.jumping()
         for limit in self.limits:
-            free = free & limit.groups.spread(limit.groups.any(points != self.origin))
-        return replace(self.pinned(free, points), integer=None, choices={}, one_hot=[], limits=[])
+            free = free & limit.groups.spread(limit.groups.any(self.marked(points)))
+        free = free | self.derived if self.formulas else free
+        choices = {at: each for at, each in self.choices.items() if free[:, at].any()}
+        held = self.pinned(free, points)
+        return replace(held, integer=None, choices=choices, one_hot=[], limits=[])
 
     def contains(self, points: Tensor) -> Tensor:
         """(N,) whether each point meets every constraint."""
         inside = self.in_domain(points).all(1) & self.meets_couplings(points)
+        if self.formulas:
+            inside &= (self.followed(points) == points).all(1)
         for cases in self.either:
             inside &= in_any(cases, points)
         for columns, may_be_zero in self.one_hot:
@@ -330,7 +408,7 @@ class AllowedSet:
         if self.limits or self.replacement is not None:
             changed = points != self.origin
             for limit in self.limits:
-                inside &= limit.holds(changed)
+                inside &= limit.holds(changed & ~self.derived if self.formulas else changed)
             if self.replacement is not None:
                 partly = self.groups.any(changed) & self.groups.any(points != self.replacement)
                 inside &= ~partly.any(1)

@@ -22,6 +22,10 @@ def with_detailed_costs(distance: Distance, allowed: AllowedSet, scale: Any) -> 
     layout, origin = allowed.layout, allowed.origin
     given = scale.items() if isinstance(scale, Mapping) else ()
     details = {layout.index("scale", key): each for key, each in given if isinstance(each, Mapping)}
+    derived = {formula.column for formula in allowed.formulas}
+    for key, _ in given if derived else ():
+        if layout.index("scale", key) in derived:
+            raise ValueError(f"scale names {key!r}, which is Derived and has no cost of its own.")
     if not details and not allowed.orders:
         return distance
     plain = torch.ones_like(origin) if distance.scale is None else distance.scale.expand_as(origin)
@@ -29,7 +33,7 @@ def with_detailed_costs(distance: Distance, allowed: AllowedSet, scale: Any) -> 
     flat = torch.zeros_like(origin, dtype=torch.bool)
     flat |= False if distance.flat is None else distance.flat.to(flat.device)
     is_known = ~allowed.missing_cells(origin).expand_as(origin)
-    for column in sorted({*details, *allowed.orders}):
+    for column in sorted({*details, *allowed.orders} - derived):
         by_level, by_direction = _parsed(allowed, column, details.get(column, {}))
         known, usual = is_known[:, column], plain[:, column]
         falling, rising = (by_direction.get(side, usual) for side in DIRECTIONS)

@@ -28,7 +28,9 @@ def rounded_onward(allowed: AllowedSet, points: Tensor) -> Tensor:
     needs_rounding &= (sign * (onward - points) > 0) & allowed.in_domain(onward)
     if allowed.grid:  # These values are as short as the table's own.
         needs_rounding &= ~allowed.grid.covers
+    if allowed.formulas:
+        needs_rounding &= ~allowed.derived
     if not needs_rounding.any():
         return points
-    rounded = torch.where(needs_rounding, onward, points)
+    rounded = allowed.followed(torch.where(needs_rounding, onward, points))
     return torch.where(allowed.contains(rounded)[:, None], rounded, points)

@@ -129,7 +129,7 @@ class Distance:
         for block, _ in allowed.one_hot:
             moved = (change[:, block] != 0).sum(1, keepdim=True).clamp(min=1).to(steps.dtype)
             steps[:, block] /= moved ** (1 / (self.norm or 2))
-        return steps
+        return steps.masked_fill_(allowed.derived, 0) if allowed.formulas else steps
 
     def __call__(self, allowed: AllowedSet, points: Tensor) -> Tensor:
         """(N,) float64 distances from the origin."""

@@ -25,6 +25,7 @@ class Column:
         codes: For a category, the number that stands for each value; None is the missing value.
         is_single: Whether it holds float32, in a table that is worked on in float64.
         median: A typical value, to start from when a missing one is filled.
+        decimals: How many its values are rounded to, if that is known.
         is_carried: Whether it is only carried along, unread by the model and never changed.
         order: For an ordered category, the code of each level from the lowest up. It may have
             levels that the model does not know, which `codes` leaves out.
@@ -35,6 +36,7 @@ class Column:
     median: float = 0.0
     is_carried: bool = False
     order: Mapping[Any, float] | None = None
+    decimals: int | None = None
 
     @property
     def is_text(self) -> bool:

@@ -40,6 +40,11 @@ INTEGER_SLACK = 1e-9  # A number this near to a whole one, in absolute terms, co
 CERTIFICATE_MARGIN = 1e-9  # A sum of inequalities must exclude a box by this to prove it empty.
 RESIDUE = 1e-13  # A change this small was left by a solver, and is undone.
 
+# Derived columns.
+SAME_DERIVED = 1e-11  # A result this near to the input's own value is no change.
+DERIVED_MARGIN = 1e-10  # An answer that has to be sure of its side of an edge stays this far in.
+DERIVED_NOISE = 1e-6  # An input whose own value is this near to the result agrees with it.
+
 # A model's scores.
 SUM_NOISE = 1e-14  # The rounding error of a sum of leaves in float64.
 PROBABILITY_NOISE = 1e-12  # That of a probability found as one less the others, in absolute terms.

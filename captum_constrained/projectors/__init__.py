@@ -4,6 +4,7 @@ from .ball import Ball
 from .base import Intersection, Projector
 from .box import Bounds, DecreaseOnly, IncreaseOnly
 from .check import check_projector
+from .derived import Derived
 from .domain import Categories, Fill, Integer, OneHot
 from .hiding import Hide, Keep
 from .implies import Implies
@@ -19,6 +20,7 @@ __all__ = [
     "Categories",
     "Convex",
     "DecreaseOnly",
+    "Derived",
     "Fill",
     "Frozen",
     "Hide",

@@ -8,8 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..problem.layout import Layout
 from ..problem.tolerances import SINGLE_NOISE
 from .base import as_projectors, brief
+from .derived import Derived
 
 STEP_SIZES = (0.03, 0.3, 1.0, 3.0, 10.0)
 
@@ -29,13 +31,17 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
     Example:
         >>> check_projector(Ball(0.5, norm=1))
     """
-    as_projectors(projector)
+    parts = as_projectors(projector)
     random = torch.Generator().manual_seed(0)
     if origin is None:
         origin = torch.rand(8, 6, generator=random, dtype=torch.float64)
     origin = origin.detach().clone()
     spread = float(origin.abs().mean()) or 1.0
     tolerance = max(SINGLE_NOISE, torch.finfo(origin.dtype).eps ** 0.5 * 3) * spread
+
+    layout, is_counted = Layout.of([origin]), origin.new_ones(origin[0].numel())
+    for part in parts:  # A derived column adds nothing to the distance.
+        is_counted[list(part.columns(layout)) if isinstance(part, Derived) else []] = 0
 
     def noise(size: float) -> Tensor:
         return (size * spread * torch.randn(origin.shape, generator=random)).to(origin)
@@ -61,7 +67,7 @@ def check_projector(projector: Any, origin: Tensor | None = None, *, nearest: bo
         return points
 
     def distance(first: Tensor, second: Tensor) -> Tensor:
-        return (first - second).reshape(len(first), -1).double().norm(dim=1)
+        return ((first - second).reshape(len(first), -1) * is_counted).double().norm(dim=1)
 
     for size in STEP_SIZES:
         candidate = origin + noise(size)

@@ -51,7 +51,8 @@ class Implies(BuiltIn):
         # `Fill` leaves missing values free here: the whole set decides whether they may be filled.
         holds = allowed_set([*self.then, Fill()], *context)
         extras = holds.limits, holds.balls, holds.convex, holds.opaque, holds.one_hot, holds.either
-        if any(extras) or holds.grid or holds.orders or holds.replacement is not None:
+        is_about_moves = holds.grid or holds.orders or holds.formulas
+        if any(extras) or is_about_moves or holds.replacement is not None:
             raise ValueError(f"{self!r}: then may only hold bounds, categories and linear rules.")
         cases = [holds]
         for feature, values in self.when.items():

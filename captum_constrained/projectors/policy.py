@@ -158,6 +158,15 @@ def _levels(rule: type, column: str, entry: Any) -> Projector:
     return rule({column: entry})
 
 
+def _derived(rule: type, value: Any) -> Iterator[Projector]:
+    for entry in _list(value):
+        is_table = isinstance(entry, dict)
+        parts = _keys(
+            entry if is_table else {"formula": entry}, ["formula", "bands", "right"], ("formula",)
+        )
+        yield rule(**parts)
+
+
 def _one_hot(rule: type, value: Any) -> Iterator[Projector]:
     for entry in _list(value):
         block = _keys(entry, ["columns", "drop"], ("columns",))
@@ -188,6 +197,7 @@ READERS: dict[str, Callable[[type, Any], Iterator[Projector]]] = {
     "steps": partial(_by_column, _step),
     "ordered": partial(_by_column, _levels),
     "categories": partial(_by_column, _levels),
+    "derived": _derived,
     "one_hot": _one_hot,
     "implies": _implies,
     "ball": _ball,

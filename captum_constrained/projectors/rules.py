@@ -11,6 +11,7 @@ from functools import lru_cache
 import torch
 
 from ..problem.allowed import AllowedSet
+from ..problem.layout import Layout
 from ..problem.primitives import Inequalities
 from .base import brief
 
@@ -18,7 +19,7 @@ LONGEST_RULE = 20_000
 FUNCTIONS = ("change", "original")
 _TOKEN = re.compile(
     r"`(?P<quoted>[^`]+)`|(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|(?P<name>[^\W\d]\w*)"
-    r"|(?P<symbol><=|>=|==|!=|\*\*|[-+*/()<>=≤≥^])|(?P<other>\S)"
+    r"|(?P<symbol><=|>=|==|!=|\*\*|[-+*/(),<>=≤≥^])|(?P<other>\S)"
 )
 _SPELLINGS = {"=": "==", "≤": "<=", "≥": ">=", "^": "**"}
 
@@ -47,7 +48,7 @@ def parse_rule(text: str) -> tuple[Relation, ...]:
         problem = "has too many terms, or is nested too deeply. Give a matrix instead"
     except SyntaxError:
         problem = "cannot be read. Write it like `hours per week` <= 0.8 * Price + 5"
-    except _Refusal as refusal:
+    except Refusal as refusal:
         problem = str(refusal)
     raise ValueError(f"The rule {brief(text)} {problem}.")
 
@@ -59,7 +60,7 @@ def rule_inequalities(text: str, allowed: AllowedSet) -> Inequalities:
     for position, comparison in enumerate(parsed):
         for matrix, terms in ((values, comparison.values), (originals, comparison.originals)):
             for name, coefficient in terms.items():
-                matrix[position, _column(text, name, allowed)] = coefficient
+                matrix[position, column_named(text, name, layout)] = coefficient
     values, originals = values.to(layout.device), originals.to(layout.device)
     layout.require_order(f"The rule {text!r}", originals.any(0))
     bound = values.new_tensor([[-comparison.constant for comparison in parsed]])
@@ -73,19 +74,22 @@ def rule_inequalities(text: str, allowed: AllowedSet) -> Inequalities:
     return rules.only(missing.double() @ originals.abs().T == 0) if missing.any() else rules
 
 
-def _column(text: str, name: str, allowed: AllowedSet) -> int:
-    spelled = {str(column): column for column in allowed.layout.names or ()}
+def column_named(text: str, name: str, layout: Layout) -> int:
+    """The position of a column that a rule names. With no names, `0` is the first."""
+    spelled = {str(column): column for column in layout.names or ()}
+    if layout.names is None and name.isdecimal():
+        spelled[name] = int(name)
     for odd in spelled if name not in spelled else ():
         if name in odd and odd in text and not odd.isidentifier():
             raise ValueError(f"In the rule {text!r}, put backticks around the name: `{odd}`.")
-    return allowed.layout.index(f"The rule {text!r}", spelled.get(name, name))
+    return layout.index(f"The rule {text!r}", spelled.get(name, name))
 
 
-class _Refusal(Exception):
+class Refusal(Exception):
     """Completes the sentence "The rule ..."."""
 
 
-class _Parser:
+class Syntax:
     """Swaps names and numbers for plain identifiers, and lets Python find the structure."""
 
     def __init__(self, text: str) -> None:
@@ -94,19 +98,25 @@ class _Parser:
 
     def _spelled(self, token: re.Match[str]) -> str:
         if token["other"]:
-            raise _Refusal(
-                f"has the stray character {token['other']!r}; put odd names in backticks"
-            )
+            raise Refusal(f"has the stray character {token['other']!r}; put odd names in backticks")
         if token["symbol"]:
             return _SPELLINGS.get(token["symbol"], token["symbol"])
         name = f"atom{len(self._atoms)}"
         self._atoms[name] = token["quoted"] or token["name"] or float(token["number"])
         return name
 
-    def comparisons(self) -> tuple[Relation, ...]:
+    def _tree(self) -> ast.expr:
         tree = ast.parse(self._source, mode="eval").body
+        if any(isinstance(node, ast.keyword) for node in ast.walk(tree)):
+            raise SyntaxError
+        return tree
+
+
+class _Parser(Syntax):
+    def comparisons(self) -> tuple[Relation, ...]:
+        tree = self._tree()
         if not isinstance(tree, ast.Compare):
-            raise _Refusal("has no comparison. Use <=, >= or ==")
+            raise Refusal("has no comparison. Use <=, >= or ==")
         sides = [self._terms(side) for side in (tree.left, *tree.comparators)]
         return tuple(map(_comparison, sides, tree.ops, sides[1:]))
 
@@ -124,11 +134,11 @@ class _Parser:
             ):
                 inner = self._terms(argument)
                 if any(key is None or key[1] for key in inner):
-                    raise _Refusal(f"may only have columns inside {self._atoms[name]}()")
+                    raise Refusal(f"may only have columns inside {self._atoms[name]}()")
                 original: Terms = {(key[0], True): value for key, value in inner.items() if key}
                 return original if self._atoms[name] == "original" else _sum(inner, original, -1)
             case ast.Call(func=ast.Name(id=name)) if self._atoms[name] not in FUNCTIONS:
-                raise _Refusal(
+                raise Refusal(
                     f"is not linear: it calls {brief(self._atoms[name])}, and the only functions "
                     "are change() and original()"
                 )
@@ -159,9 +169,9 @@ def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:
         return _sum({}, left, right[None])
     if isinstance(operator, ast.Div) and set(right) == {None}:
         if right[None] == 0:
-            raise _Refusal("divides by zero")
+            raise Refusal("divides by zero")
         return _sum({}, left, 1 / right[None])
-    raise _Refusal(
+    raise Refusal(
         "is not linear: a column may only be multiplied or divided by a number. Write a ratio "
         "such as a / b <= 2 as a <= 2 * b, or use Convex"
     )
@@ -169,14 +179,14 @@ def _combined(left: Terms, operator: ast.operator, right: Terms) -> Terms:
 
 def _comparison(left: Terms, comparison: ast.cmpop, right: Terms) -> Relation:
     if not isinstance(comparison, ast.LtE | ast.GtE | ast.Eq):
-        raise _Refusal("must use <=, >= or ==, since <, > and != leave no nearest point")
+        raise Refusal("must use <=, >= or ==, since <, > and != leave no nearest point")
     terms = _sum(right, left, -1) if isinstance(comparison, ast.GtE) else _sum(left, right, -1)
     if not all(map(math.isfinite, terms.values())):
-        raise _Refusal("has a number that is too large")
+        raise Refusal("has a number that is too large")
     values, originals = (
         {key[0]: value for key, value in terms.items() if key and key[1] == wanted}
         for wanted in (False, True)
     )
     if not values:
-        raise _Refusal("constrains no column")
+        raise Refusal("constrains no column")
     return Relation(values, originals, terms.get(None, 0.0), isinstance(comparison, ast.Eq))

@@ -11,6 +11,7 @@ from ..problem.allowed import AllowedSet
 from .ball import Ball
 from .base import OnFeatures, brief
 from .box import Bounds, DecreaseOnly, IncreaseOnly, TowardBaselines
+from .derived import Derived
 from .domain import Categories, Fill, Integer, OneHot
 from .hiding import Hiding
 from .implies import Implies
@@ -47,6 +48,10 @@ def rule_in_words(rule: Any) -> str:
         return "; ".join(_steps(_feature(name), step, rule.start) for name, step in named.items())
     if kind is Ordered:
         return "; ".join(order_in_words(_feature(name), each) for name, each in rule.levels.items())
+    if kind is Derived:
+        edge = "above" if rule.right else "from"
+        bands = [f"{label} {edge} {start}" for label, start in (rule.bands or {}).items()]
+        return rule.formula + (f" in bands ({', '.join(bands)})" if bands else "") + ", at no cost"
     if kind is Implies:
         return f"if {_listed(_levels(rule.when))}, then {_listed(map(rule_in_words, rule.then))}"
     if kind is Linear and isinstance(rule.A, str):

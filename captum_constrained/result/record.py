@@ -69,6 +69,7 @@ class Record:
             where `RemovalAttribution` was given one or the score is a probability.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
+        derived: The columns that follow from others. `changed` leaves them out.
         task: "classification", "multilabel" or "regression".
         is_removal: Whether features were removed or replaced whole, and not adjusted.
     """
@@ -109,6 +110,7 @@ class Record:
     decision_threshold: float | None = None
     class_names: Mapping[Any, str] | None = None
     one_hot: tuple[tuple[int, ...], ...] = ()
+    derived: tuple[int, ...] = ()
     task: Task = "classification"
     is_removal: bool = False
     kept_ids: np.ndarray | None = None
@@ -165,5 +167,5 @@ class Record:
 
 
 SHARED = ["feature_names", "classes", "decision_threshold", "class_names", "one_hot"]
-SHARED += ["task", "is_removal"]
+SHARED += ["derived", "task", "is_removal"]
 PER_ROW = [part.name for part in fields(Record) if part.name not in SHARED]

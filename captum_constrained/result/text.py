@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import re
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ from .record import Record
 MOST_ROWS = 20
 MOST_CHANGES = 8
 LONGEST_NAME = 60
+LONG_FRACTION = r"-?\d+\.\d{5,}(e-\d+)?"
 # Keeps a notebook from reading dollar signs as mathematics.
 NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 
@@ -113,6 +115,8 @@ def describe_change(row: Record) -> str:
     count = len(row.changed_ids[0])
     if row.kept_ids is not None:
         return _describe_kept(row, row.kept_ids[0].tolist())
+    if row.derived and row.shortened is not None:
+        return _describe_with_derived(row)
     if count == 0:
         return "no change"
     if row.present is not None:
@@ -125,6 +129,30 @@ def describe_change(row: Record) -> str:
     return _listed(
         [f"{name} {before} -> {after}" for _, name, before, after in feature_changes(row)]
     )
+
+
+def _describe_with_derived(row: Record) -> str:
+    """For example "Amount 1500 -> 1100 (so ltv 0.9 -> 0.66)"."""
+    changes = feature_changes(row)
+    own = [f"{name} {old} -> {new}" for at, name, old, new in changes if at not in row.derived]
+    following = [
+        "{} {} -> {}".format(name, *_briefly(old, new))
+        for at, name, old, new in changes
+        if at in row.derived
+    ]
+    return (_listed(own) or "no change") + (f" (so {_listed(following)})" if following else "")
+
+
+def _briefly(old: str, new: str) -> tuple[str, str]:
+    """Two values with long fractions cut short, as far as they stay distinct."""
+    for digits in range(4, 17):
+        first, second = (
+            f"{float(text):.{digits}g}" if re.fullmatch(LONG_FRACTION, text) else text
+            for text in (old, new)
+        )
+        if first != second and "e+" not in first + second:
+            return first, second
+    return old, new
 
 
 def _describe_kept(row: Record, kept: list[int]) -> str:

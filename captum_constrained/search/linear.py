@@ -20,10 +20,10 @@ from ..problem.primitives import MISSING
 from ..problem.tolerances import DOUBLE_EPS, LARGE, PROGRAM_GAP, SAME_COST, SCORE_SAFETY, SINGLE_EPS
 from .curves.search import CurvedProgram, pinned
 from .program.batch import Confirm, SolveRow
-from .program.branching import solve_program
 from .program.features import GRID, SINGLE
 from .program.instance import Answer, RowProblem
 from .program.lowering import RowReader
+from .program.spatial import solve_derived
 
 TANGENT_ROUNDS = 100
 RIVALS_FOLLOWED = 5
@@ -114,7 +114,8 @@ class LinearSearch:
     def _floors(self, cuts: Cuts, safety: np.ndarray | float) -> np.ndarray:
         """For each cut, a lower bound on the cost of meeting it, found by ignoring constraints."""
         features, norm = self._row.features, self._row.norm
-        if norm == 0 or self._form.curves or np.isnan(features["origin"]).any():
+        is_bent = self._form.curves or self._row.derived.formulas
+        if norm == 0 or is_bent or np.isnan(features["origin"]).any():
             return np.zeros(len(cuts[1]))
         is_flat, weight = features["is_category"], features["weight"] * features["down"].clip(max=1)
         if not is_flat[list(self._form.tables)].all():  # An ordered category has no one rate.
@@ -280,6 +281,7 @@ class LinearSearch:
             *(self._columns, row.centers, row.radii, row.repair),
             {at: (codes, padded @ amounts) for at, (codes, amounts) in self._form.tables.items()},
             row.solver,
+            row.derived,
         )
 
     def _signs(self, cuts: Cuts) -> np.ndarray:
@@ -299,7 +301,7 @@ class LinearSearch:
             program = CurvedProgram(problem, curves, self._signs(cuts), share, self._deadline)
             answer = program.solve(limit)
         else:
-            answer = solve_program(problem, limit, share, self._deadline)
+            answer = solve_derived(problem, limit, share, self._deadline)
         self._steps += answer.steps
         return answer
 

@@ -118,6 +118,8 @@ MOVES = {
     "constraints": [P.Steps({"rate": 0.05}), P.Ordered({"home": LEVELS})],
     "scale": {"age": {"up": 0.1, "down": 0.5}, "home": {"owner": 0.5}},
 }
+SUMS, SUM = NUMBERS.assign(both=NUMBERS.rate + NUMBERS.age), P.Derived("both = rate + age")
+SUM_FOREST = Estimator(_trees, SUMS, LABELS)
 # What the manual says of the options that are left out.
 NET = {"max_steps": 30, "norm": 2, "method": "boundary", "refine": True}
 PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary"}
@@ -164,6 +166,7 @@ CASES = {
     "table_exact": Case(partial(Table, data=FRAME), FRAME_FOREST, FRAME[:4], defaults=TREES),
     "forest_moves": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], **MOVES),
     "linear_moves": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], **MOVES),
+    "forest_derived": Case(partial(Forest, data=SUMS), SUM_FOREST, SUMS[:4], constraints=SUM),
     "removal_sparse": Case(Removal, WORD_FOREST, COUNTS[:4], defaults={"max_steps": 30_000}),
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),

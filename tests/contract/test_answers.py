@@ -39,6 +39,7 @@ def test_untouched_features_come_back_identical(case):
     if found.tokens is None:
         groups = np.indices(moved.shape)[1]
         groups = groups if found.feature_mask is None else cells(found.feature_mask)
+        moved[:, list(found.derived)] = False
         for row, ids in enumerate(found.changed_ids):
             assert set(groups[row, moved[row]]) == set(ids)
     else:

@@ -1,4 +1,4 @@
-"""Decimals, steps, ordered levels and uneven costs, on tables so small that all rows can be tried.
+"""Decimals, steps, orders, uneven costs and formulas, on tables so small that all rows are tried.
 
 The judge knows nothing of the library: it has the model predict every row that could exist.
 """
@@ -12,16 +12,29 @@ import pandas as pd
 from sklearn import ensemble, linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
+from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder, OrdinalEncoder, StandardScaler
 
 import captum_constrained as cc
 from captum_constrained import projectors as P
 
 QUESTIONS, ROWS = 6, 10
 TOLERANCE = 2e-4
+KINDS = [0.45, 0.35, 0.1, 0.1]
 HOMES = ["owner", "parents", "rent"]
 LADDERS = (["school", "college", "master", "doctorate"], [6, 12, 24, 60], [4, 3, 2, 1], [2, 4, 6])
 OWN = ["a", "b", "level", "home"]
+# Each formula, and the same in NumPy.
+FORMULAS = {
+    "a + b": lambda t: t.a + t.b,
+    "(a - 2 * b) / 3": lambda t: (t.a - 2 * t.b) / 3,
+    "a / b": lambda t: t.a / t.b,
+    "100 * a / (a + b)": lambda t: 100 * t.a / (t.a + t.b),
+    "a * b": lambda t: t.a * t.b,
+    "a / b ** 2": lambda t: t.a / (t.b * t.b),
+    "log(a)": lambda t: np.log(t.a),
+    "sqrt(a) - log1p(b)": lambda t: np.sqrt(t.a) - np.log1p(t.b),
+    "a": lambda t: t.a,
+}
 
 
 @dataclass
@@ -54,12 +67,37 @@ class Study:
         grid = pd.DataFrame(product(*numbers, self.ladder, HOMES), columns=OWN)
         if not self.is_stated:
             grid["level"] = pd.Categorical(grid.level, self.ladder, ordered=True)
-        self.grid, corners = grid, [0, len(grid) - 1]
-        self.data = self.grid.iloc[[*corners, *random.choice(len(grid), 300)]]
-        self.kind = str(random.choice(["forest", "linear", "scores"], p=[0.5, 0.4, 0.1]))
+        self.grid, self.formulas = grid, {}
+        for name in ("c", "d")[: random.choice(3, p=[0.3, 0.5, 0.2])]:
+            self._derive(name)
+        ends = [each for name in grid for each in np.argsort(grid[name].to_numpy())[[0, -1]]]
+        firsts = grid.drop_duplicates(list(self.formulas) or "a").index[:40]
+        self.data = grid.iloc[[*ends, *firsts, *random.choice(len(grid), 300)]]
+        self.kind = str(random.choice(["forest", "linear", "bins", "scores"], p=KINDS))
         self.model = self._model().fit(self.data, self._labels())
         self.confidence = self.model.predict_proba(self.grid)[:, 1]
         self.columns = self.as_arrays(self.grid)
+
+    def _derive(self, name):
+        """Add a column that is a plain result, a rounded one, or a band."""
+        random, grid = self.random, self.grid
+        text, compute = list(FORMULAS.items())[random.integers(len(FORMULAS))]
+        if name == "d" and grid.c.dtype.kind == "f" and random.random() < 0.4:
+            text, compute = "c * b", lambda t: t.c * t.b
+        raw, form, options = compute(grid).to_numpy(), random.choice(4, p=[0.4, 0.2, 0.1, 0.3]), {}
+        if form == 0:  # The library cleans a column of short decimals, as a file would.
+            grid[name] = raw.round(9) if np.allclose(raw.round(6), raw, 0, 1e-11) else raw
+        elif form < 3:
+            decimals = max(0, int(np.ceil(-np.log10(np.ptp(raw) / 12))))
+            grid[name] = (np.round, np.floor)[form - 1](raw * 10**decimals) / 10**decimals
+            text = f"{('round', 'floor')[form - 1]}({text}, {decimals})"
+        else:
+            starts = np.unique(np.quantile(raw, [0, 0.3, 0.7], method="lower").round(3))
+            labels, right = ["p", "r", "q"][: len(starts)], bool(random.integers(2))
+            band = np.searchsorted(starts[1:], raw, "left" if right else "right")
+            grid[name] = np.array(labels, object)[band]
+            options = {"bands": {k: starts[labels.index(k)] for k in labels}, "right": right}
+        self.formulas[name] = P.Derived(f"{name} = {text}", **options)
 
     def as_arrays(self, table):
         """Each column as numbers, with a level's position in `rank`."""
@@ -83,15 +121,17 @@ class Study:
             labels.remove("level")  # The model reads it as a number.
         encoder = OneHotEncoder(sparse_output=False) if random.random() < 0.7 else OrdinalEncoder()
         last = linear_model.LogisticRegression()
-        if self.kind != "linear":
+        if self.kind in ("forest", "scores"):
             trees = [ensemble.RandomForestClassifier, ensemble.GradientBoostingClassifier]
             last = random.choice(trees)(n_estimators=6, max_depth=4, random_state=seed)
         numbers = StandardScaler() if random.random() < 0.6 else "passthrough"
+        if self.kind == "bins":
+            numbers = KBinsDiscretizer(4, encode="onehot-dense", strategy="uniform")
         return make_pipeline(make_column_transformer((encoder, labels), remainder=numbers), last)
 
     def explain(self, rows, question, **options):
-        kinds = {"forest": cc.ForestAttribution, "linear": cc.LinearAttribution}
-        explainer = kinds.get(self.kind, cc.TableAttribution)(self.model, self.data)
+        kinds = {"forest": cc.ForestAttribution, "scores": cc.TableAttribution}
+        explainer = kinds.get(self.kind, cc.LinearAttribution)(self.model, self.data)
         options |= {"method": "scores", "max_steps": 5} if self.kind == "scores" else {}
         given = {"constraints": question.constraints, "scale": question.scale or None}
         return explainer.explain(rows, target=1, **given, **question.options, **options)
@@ -102,6 +142,7 @@ class Study:
         question = Question({"at_least": level, "norm": random.choice(3, p=[0.2, 0.4, 0.4])}, {})
         if self.is_stated:
             question.add(P.Ordered({"level": self.ladder}))
+        question.constraints += list(self.formulas.values())[::-1]
         for name in "ab":
             self._price_number(question, name)
         self._price_levels(question)
@@ -146,7 +187,26 @@ class Study:
         )
 
     def _rules(self):
-        return [self._steps, self._climb, self._between, self._most, self._trade, self._freeze]
+        rules = [self._steps, self._climb, self._between, self._most, self._trade, self._freeze]
+        return rules + [self._limit_derived] * 2 * bool(self.formulas)
+
+    def _limit_derived(self, question):
+        name, draw = str(self.random.choice(list(self.formulas))), self.random.random()
+        value = self.random.choice(self.columns[name])
+        if isinstance(value, str) and draw < 0.5:
+            question.add(P.Frozen(name), lambda new, old: new[name] == old[name])
+        elif isinstance(value, str):
+            others = sorted(set(self.columns[name]) - {value}) or [value]
+            question.add(P.Categories({name: others}), lambda new, old: np.isin(new[name], others))
+        elif draw < 0.5:
+            most = value * 1.0001
+            question.add(P.Bounds({name: (None, most)}), lambda new, old: new[name] <= most)
+        else:
+            rule = P.Linear(f"change({name}) <= 0.3719 * change(b)")
+            question.add(
+                rule,
+                lambda new, old: new[name] - old[name] <= 0.3719 * (new["b"] - old["b"]) + 1e-11,
+            )
 
     def _steps(self, question):
         name, size = str(self.random.choice(["a", "b"])), int(self.random.integers(2, 5))
@@ -195,8 +255,16 @@ class Study:
 
     def places(self, rows):
         """Where each row is in the grid, or -1 if no such row could exist."""
-        grid, rows = (pd.MultiIndex.from_frame(each.astype(object)) for each in (self.grid, rows))
-        return grid.get_indexer(rows)
+        grid, own = (
+            pd.MultiIndex.from_frame(each[OWN].astype(object)) for each in (self.grid, rows)
+        )
+        places = grid.get_indexer(own)
+        for name in self.formulas:
+            due, found = self.columns[name][places], rows[name].to_numpy()
+            places[
+                ~(np.isclose(due, found, 1e-10, 1e-14) if due.dtype == float else due == found)
+            ] = -1
+        return places
 
     def faults(self, question, rows, found):
         """What is amiss with each row of a result."""

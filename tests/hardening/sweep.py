@@ -1,10 +1,11 @@
 """Random models, goals and constraints against enumeration. Every seed has a model of its own.
 
-python -m tests.hardening.sweep [--kind tables|families|rows] [--seeds FIRST STOP] [--jobs N]
+python -m tests.hardening.sweep [--kind tables|families|moves|rows] [--seeds FIRST STOP] [--jobs N]
 
 A case is one row under one question. A seed of "tables" is 200 cases on a deployed model with
 realistic columns, and one of "families" is the same on models such as native Boosters and
-scorecards. A seed of "rows" is one case, with balls, groups and a tiny budget as well.
+scorecards. A seed of "rows" is one case, with balls, groups and a tiny budget as well. One
+of "moves" is 60 cases with decimals, steps, ordered levels, uneven costs and derived columns.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from collections import Counter
 import numpy as np
 from joblib import Parallel, delayed
 
-from . import cases, families, tables
+from . import cases, families, moves, tables
 
 STUDIES = {"tables": tables.Study, "families": families.FamilyStudy}
 KINDS = [cases.trees] * 12 + [cases.linear] * 5 + [cases.softmax] * 2 + [cases.pipeline]
@@ -74,8 +75,10 @@ def report(kind, seed):
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Such as those of fits that do not converge.
-            study = STUDIES.get(kind)
-            results = tables.check(seed, study) if study else [(*check(seed), "its row")]
+            if kind in STUDIES:
+                results = tables.check(seed, STUDIES[kind])
+            else:
+                results = moves.check(seed) if kind == "moves" else [(*check(seed), "its row")]
     except Exception as error:
         results = [("no answer", ["exception"], repr(error))]
     return results, time.process_time() - start
@@ -83,7 +86,7 @@ def report(kind, seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--kind", choices=[*STUDIES, "rows"], default="tables")
+    parser.add_argument("--kind", choices=[*STUDIES, "moves", "rows"], default="tables")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 500], metavar=("FIRST", "STOP"))
     parser.add_argument("--jobs", type=int, default=-1, help="processes (default: one a core)")
     options = parser.parse_args()

@@ -38,6 +38,7 @@ ARGUMENTS = {
     "categories": [{0: [0, 0.5, 2]}],
     "convex": [unit_ball],
     "decrease_only": [1, 2],
+    "derived": ["`2` = `0` * `1`"],
     "fill": [0],
     "frozen": [0],
     "hide": [],

@@ -135,7 +135,7 @@ class ColumnTypes(BuiltIn):
         table, origin = self.table, allowed.origin
         lower, upper, whole = (torch.from_numpy(part)[None] for part in self._ranges())
         unused = torch.ones(1, len(table.keys), dtype=torch.bool)
-        unused[0, table.used] = False
+        unused[0, table.movable] = False
         unused[0, list(table.carried)] = True
         known = origin if allowed.missing is None else origin.masked_fill(allowed.missing, math.nan)
         if lower.isfinite().any() or upper.isfinite().any() or unused.any():

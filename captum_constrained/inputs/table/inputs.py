@@ -67,6 +67,7 @@ class TableInputs:
         table = copy.copy(self)
         table.schema = schema
         vars(table).pop("_cells", None)
+        table._retype()
         table._read(self.layout.names, self.layout.labels)
         return table
 
@@ -168,6 +169,7 @@ class TableInputs:
                 raise ValueError(f"Column {key!r} of inputs should hold numbers: {error}") from None
         which, distinct = pd.factorize(column)
         is_read = position in self.used and key not in self.schema.unread
+        is_read |= key in self.schema.linked
         is_read &= key in self.schema.levels or not holds_dates(column)
         if not is_read and len(distinct) > MOST_LISTED:
             self.carried[position] = {"": 0.0}
@@ -207,7 +209,15 @@ class TableInputs:
         codes = self.codes.get(position, self.carried.get(position))
         median = usual.median if usual else 0.0
         order = self._orders.get(self.keys[position]) if codes else None
-        return Column(codes, is_single and codes is None, median, position in self.carried, order)
+        decimals = 0 if self.dtypes[position].kind in "iu" else usual.decimals if usual else None
+        is_carried = position in self.carried
+        return Column(codes, is_single and codes is None, median, is_carried, order, decimals)
+
+    @property
+    def movable(self) -> list[int]:
+        """Positions of the columns that the model takes, and of others that are in formulas."""
+        linked = [at for at, key in enumerate(self.keys) if key in self.schema.linked]
+        return list(dict.fromkeys([*self.used.tolist(), *linked]))
 
     def columns_with_missing(self) -> list[int]:
         """The model's numeric columns that have missing values."""

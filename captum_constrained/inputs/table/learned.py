@@ -53,7 +53,7 @@ def in_force(
             names = listed([repr(name(position)) for position in positions])
             count = "at most" if may_be_zero else "exactly"
             yield Learned("block", positions, f"{count} one of {names} is on")
-    for position in table.used.tolist():
+    for position in table.movable:
         key, column = table.keys[position], repr(name(position))
         if key in schema.unread:
             continue

@@ -57,6 +57,8 @@ class Schema:
         raw: Positions of the columns that reach the model as they are, in its order.
         narrowed: Categories of which `data` may show fewer values than the model takes.
         orders: The levels of each ordered category, from the lowest up.
+        others: What `data` shows of the numeric columns that the model does not take.
+        linked: The columns in a call's formulas, which move whether the model reads them or not.
     """
 
     names: tuple[Hashable, ...] | None
@@ -70,6 +72,8 @@ class Schema:
     raw: Sequence[int] = ()
     narrowed: frozenset[Hashable] = frozenset()
     orders: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
+    others: Mapping[Hashable, Usual] = field(default_factory=dict)
+    linked: frozenset[Hashable] = frozenset()
 
     @classmethod
     def learn(
@@ -106,6 +110,7 @@ class Schema:
         if len(frame) == 0:
             raise ValueError("data has no rows to learn the columns from.")
         known = dict[Hashable, Any](bare.matched(frame).levels)
+        others = _usual_of_others(frame.drop(columns=list(keys))) if keys else {}
         frame = frame[list(keys)] if keys else frame
         numbers, categories, narrowed = {}, dict(known), set()
         for position, (key, column) in enumerate(frame.items()):
@@ -124,7 +129,8 @@ class Schema:
                 numbers[key] = _usual(key, column.dropna())
         blocks, dtypes = _one_hot_blocks(frame), frame.dtypes.to_dict()
         learned = cls(keys, frame.shape[1], categories, numbers, blocks, dtypes, unread)
-        return replace(learned, narrowed=frozenset(narrowed), orders=orders_of(dtypes))
+        learned = replace(learned, narrowed=frozenset(narrowed), orders=orders_of(dtypes))
+        return replace(learned, others=others)
 
     def matched(self, frame: pd.DataFrame) -> Schema:
         """This schema with `dtype_levels` given to the category columns of a keyed `frame`."""
@@ -178,6 +184,13 @@ def orders_of(dtypes: Mapping[Hashable, Any]) -> dict[Hashable, list[Any]]:
         for key, dtype in dtypes.items()
         if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered
     }
+
+
+def _usual_of_others(frame: pd.DataFrame) -> dict[Hashable, Usual]:
+    """Nothing is wrong with a column that the model does not take, so infinities are left out."""
+    numbers = {key: each.dropna() for key, each in frame.items() if is_numeric_dtype(each.dtype)}
+    finite = {key: each[np.isfinite(each)] for key, each in numbers.items() if holds_numbers(each)}
+    return {key: _usual(key, each) for key, each in finite.items() if len(each)}
 
 
 def _usual(key: Hashable, column: pd.Series) -> Usual:

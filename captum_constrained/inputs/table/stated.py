@@ -9,34 +9,50 @@ from dataclasses import replace
 import numpy as np
 
 from ...projectors.base import BuiltIn, Projector, allowed_set
+from ...projectors.derived import Derived
 from ...projectors.domain import Categories
 from ...projectors.implies import Implies
 from ...projectors.mask import Removal
 from ...projectors.moves import Ordered, Steps
 from ...projectors.qp import Convex, Linear
 from .inputs import TableInputs
+from .schema import Schema
 
 
 def with_stated_columns(table: TableInputs, given: Sequence[Projector]) -> TableInputs:
-    """The table, read again if a constraint gives some of its columns an order."""
-    schema, layout = table.schema, table.layout
-    stated = {
-        layout.index("Ordered", feature): levels
-        for projector in given
-        if isinstance(projector, Ordered)
-        for feature, levels in projector.levels.items()
-    }
-    if not stated:
-        return table
+    """The table, read again if constraints give columns an order, or tie them by a formula."""
+    schema = table.schema
+    for projector in given:
+        if isinstance(projector, Derived):
+            schema = _with_formula(schema, table, projector)
+    for projector in given:
+        if isinstance(projector, Ordered):
+            schema = _with_orders(schema, table, projector)
+    return table if schema is table.schema else table.read_as(schema)
+
+
+def _with_orders(schema: Schema, table: TableInputs, rule: Ordered) -> Schema:
+    stated = {table.layout.index("Ordered", name): each for name, each in rule.levels.items()}
     orders = {table.keys[position]: levels for position, levels in stated.items()}
-    were_numbers = {table.keys[at]: stated[at] for at in stated if not layout.columns[at].codes}
-    return table.read_as(
-        replace(
-            schema,
-            orders={**schema.orders, **orders},
-            levels={**schema.levels, **were_numbers},
-            numbers={key: usual for key, usual in schema.numbers.items() if key not in orders},
-        )
+    unknown = {table.keys[at]: stated[at] for at in stated if at not in table.codes}
+    return replace(
+        schema,
+        orders={**schema.orders, **orders},
+        levels={**schema.levels, **unknown},
+        numbers={key: usual for key, usual in schema.numbers.items() if key not in orders},
+    )
+
+
+def _with_formula(schema: Schema, table: TableInputs, rule: Derived) -> Schema:
+    columns = rule.columns(table.layout)
+    linked = {table.keys[at] for at in (*columns, *rule.sources(table.layout).values())}
+    bands = {table.keys[at]: labels for at, labels in columns.items() if at in table.carried}
+    return replace(
+        schema,
+        linked=schema.linked | linked,
+        unread=schema.unread - linked,
+        levels={**schema.levels, **{key: labels for key, labels in bands.items() if labels}},
+        numbers={**schema.numbers, **{k: each for k, each in schema.others.items() if k in linked}},
     )
 
 
@@ -61,6 +77,8 @@ def decimals_in_force(table: TableInputs, given: Sequence[Projector]) -> np.ndar
     for projector in given:
         for feature in projector.values if isinstance(projector, Categories) else ():
             decimals[table.layout.index("Categories", feature)] = math.nan
+        if isinstance(projector, Derived):  # Its formula does the rounding.
+            decimals[list(projector.columns(table.layout))] = math.nan
     if (decimals > 0).any():
         decimals[_in_weighted_equalities(table, given)] = math.nan
     return decimals

@@ -27,7 +27,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
         empty |= (lower[:, columns] > 0).sum(1) > 1
         empty |= (upper[:, columns] < 1).all(1) & (not may_be_zero)
     for limit in allowed.limits:
-        empty |= ~limit.holds(legal != origin)
+        empty |= ~limit.holds(allowed.marked(legal))
     for position, ball in enumerate(allowed.balls):
         closest = nearest_legal(allowed, ball.center.expand_as(origin), None)
         if ball.norm == 2 or not (allowed.one_hot or allowed.replacement is not None):

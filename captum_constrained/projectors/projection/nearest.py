@@ -11,6 +11,7 @@ from ...problem.allowed import AllowedSet, in_any
 from ...problem.batch import take, where_true
 from ...problem.tolerances import RESIDUE, SINGLE_EPS
 from .convex import project_convex
+from .following import project_sources
 from .separable import nearest_legal, on_best_support, project_separable
 
 TIGHTENING_ROUNDS = 6
@@ -29,6 +30,8 @@ def project(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None = None)
         return candidate
     if allowed.either:
         return _nearest_case(allowed, candidate, scale)
+    if allowed.formulas:
+        return project_sources(allowed, candidate, scale, project)
     if not allowed.is_coupled:
         return allowed.layout.rounded(project_separable(allowed, candidate, scale))
     if allowed.opaque or not (allowed.is_discrete or allowed.limits or allowed.convex):
@@ -64,7 +67,7 @@ def _nearest_case(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) 
     wanted, scale, whole = candidate[broken], take(scale, broken), allowed.take(broken)
     rest = rest.take(broken)
     tried = torch.stack([project(rest.within(case), wanted, scale) for case in whole.either[-1]])
-    gaps = ((tried - wanted) / (1 if scale is None else scale)).norm(dim=2)
+    gaps = ((tried - wanted) * ~whole.derived / (1 if scale is None else scale)).norm(dim=2)
     gaps = gaps.masked_fill(~torch.stack([whole.contains(one) for one in tried]), torch.inf)
     return points.index_copy(0, broken, tried[gaps.argmin(0), torch.arange(len(broken))])
 

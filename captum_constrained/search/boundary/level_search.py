@@ -66,7 +66,7 @@ class LaneTask:
 
 def descend(task: LaneTask, make_stepper: MakeStepper, budget: Budget, batch_size: int) -> Attempt:
     """The gradient search, bettered where another level of a column with no gradient can."""
-    if task.allowed.is_discrete and task.allowed.replacement is None:
+    if (task.allowed.is_discrete or task.allowed.formulas) and task.allowed.replacement is None:
         silent = without_gradient(task.allowed, task.opening.gradient)
         if silent.any():
             return _try_levels(task, silent, make_stepper, budget, batch_size)
@@ -113,7 +113,7 @@ def _try_levels(
 def _holding(task: LaneTask, silent: Tensor, points: Tensor, steps: int) -> LaneTask:
     """The task that is left once the `silent` features are held where `points` have them."""
     allowed = task.allowed.pinned(~silent, points)
-    if allowed.limits or allowed.opaque or allowed.convex or allowed.either:
+    if allowed.limits or allowed.opaque or allowed.convex or allowed.either or allowed.formulas:
         return replace(task, allowed=allowed)  # These constraints read the true origin.
     allowed = replace(allowed, origin=torch.where(silent, points, allowed.origin))
     first = task.network.forward(allowed.origin)
@@ -195,4 +195,4 @@ class _Beam:
         points = self._start.repeat(len(sets), 1)
         for category, levels in zip(self._categories, sets.T, strict=True):
             category.write(points, levels)
-        return points
+        return self._task.allowed.take(sets.new_zeros(len(sets)).long()).followed(points)

@@ -11,6 +11,7 @@ from torch import Tensor
 from ...models.network.model import Network
 from ...problem.allowed import AllowedSet
 from ...problem.batch import where_true
+from ...problem.formula import through_sources
 from ...problem.grid import Grid
 from ...torch_modules.lookups import MOST_COLUMNS, code_ranges
 
@@ -46,13 +47,16 @@ def is_all_discrete(allowed: AllowedSet) -> bool:
         return False
     lower, upper = allowed.box()
     is_few = allowed.columns().count <= MOST_COLUMNS
-    return is_few and bool((allowed.jumping() | (lower == upper)).all())
+    return is_few and bool((allowed.jumping() | allowed.derived | (lower == upper)).all())
 
 
 def without_gradient(allowed: AllowedSet, gradient: Tensor) -> Tensor:
     """(N, D) mask of the discrete features that may move, but about which `gradient` is silent."""
     lower, upper = allowed.box()
-    silent = allowed.jumping() & (gradient == 0)
+    silent = allowed.jumping() & (through_sources(allowed.formulas, allowed.origin, gradient) == 0)
+    for formula in allowed.formulas:  # No gradient shows what the next band would bring.
+        silent[:, formula.sources if formula.starts else []] = True
+    silent &= ~allowed.derived
     for block, _ in allowed.one_hot:
         silent[:, block] = silent[:, block].all(1, keepdim=True)
     silent &= lower < upper
@@ -86,6 +90,8 @@ def categories(allowed: AllowedSet, silent: Tensor) -> list[Category]:
     for column in where_true(single).tolist():
         if choices := allowed.choices.get(column):
             levels = choices.values[choices.open[0]].to(lower.dtype)
+        elif any(each.starts and column in each.sources for each in allowed.formulas):
+            levels = _across_bands(allowed, column)
         elif allowed.grid and allowed.grid.covers[0, column]:
             levels = _steps(allowed, allowed.grid, column)
         else:
@@ -93,6 +99,27 @@ def categories(allowed: AllowedSet, silent: Tensor) -> list[Category]:
         levels = levels[(levels >= lower[column]) & (levels <= upper[column])]
         found.append(Category(silent.new_tensor([column], dtype=torch.long), levels))
     return found
+
+
+def _across_bands(allowed: AllowedSet, column: int) -> Tensor:
+    """Legal values at each edge of a column's bands; or, if it is not alone in them, all over."""
+    own, wanted = allowed.origin[0, column], []
+    for formula in (each for each in allowed.formulas if each.starts and column in each.sources):
+        if len(formula.program) == 1:
+            starts = own.new_tensor(formula.starts[1:])
+            wanted += [starts, starts.nextafter(own.new_tensor(-math.inf))]
+        else:
+            far = 4 * abs(float(own)) + 1
+            low, high = (float(side[0, column].nan_to_num(0, far, -far)) for side in allowed.box())
+            wanted.append(torch.linspace(low, high, 4 * NEAREST).to(own))
+    values = torch.cat([own[None], *wanted])
+    points = allowed.origin.repeat(len(values), 1)
+    points[:, column] = values
+    if allowed.grid and allowed.grid.covers[0, column]:
+        values = torch.cat(allowed.grid.neighbours(points, allowed.layout))[:, column]
+    elif allowed.integer is not None and allowed.integer[0, column]:
+        values = torch.cat([values.floor(), values.ceil()])
+    return values.to(allowed.layout.dtype_of(column)).to(own).unique()
 
 
 def _steps(allowed: AllowedSet, grid: Grid, column: int) -> Tensor:

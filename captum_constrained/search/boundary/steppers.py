@@ -12,6 +12,7 @@ from ...models.network.model import Network, Pass
 from ...models.network.outputs import NetworkLink
 from ...problem.allowed import AllowedSet
 from ...problem.distance import Distance
+from ...problem.formula import through_sources
 from ...problem.goal import Goal
 from ..loop import Lanes
 
@@ -110,6 +111,7 @@ class Slopes:
             gradient = self._pass[0].gradient(self._pass[1])
             gradient = gradient if self._kept is None else gradient[self._kept]
         self._opening = self._pass = None
+        gradient = through_sources(lanes.allowed.formulas, lanes.points, gradient)
         return gradient.mul_(lanes.goal.sign[:, None].to(gradient.dtype))
 
 

@@ -86,10 +86,11 @@ def _ends(row: RowProblem, curves: Curves, column: int, limit: float) -> np.ndar
             return np.unique(np.r_[*ends, domain.ravel()])
         # So have the lowest and highest values, where a monotone curve does the most.
         ends.append([low, high, *np.nextafter([low, high], -math.inf)])
-        unit = 1 / feature["weight"]
-        reach = math.inf if feature["is_category"] else limit ** (1 / row.norm) * unit
+        is_flat = feature["is_category"] or feature["is_derived"]
+        unit = 1.0 if is_flat else 1 / feature["weight"]
+        reach = math.inf if is_flat else limit ** (1 / row.norm) * unit
         for side, room in ((-1, origin - low), (1, high - origin)):
-            if limit < math.inf or feature["is_category"]:
+            if limit < math.inf or is_flat:
                 ends.append(origin + side * min(reach, room) * FINE_GRID)
             else:
                 ends.append(origin + side * np.r_[unit * ROUGH_GRID, room * FINE_GRID[::25]])

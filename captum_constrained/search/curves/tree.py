@@ -15,9 +15,9 @@ import numpy as np
 
 from ...problem.budget import clock
 from ...problem.tolerances import PROGRAM_GAP
-from ..program.branching import solve_program
 from ..program.features import REAL
 from ..program.instance import Answer, RowProblem, copied
+from ..program.spatial import solve_derived
 from .cells import HIGHEST, LOWEST, Cells, cells_of_levels
 from .front import Front, front_of
 
@@ -44,6 +44,7 @@ def solve_on_cells(
     is_counted = row.most < np.count_nonzero(sizes)
     is_tied = row.inequalities.any(0) | (is_counted & (sizes[features["group"]] > 1))
     is_tied |= np.isnan(features["origin"]) | bool(len(row.radii) or np.count_nonzero(signs) > 1)
+    is_tied[row.derived.columns] = True
     # Categories join the front too, which spares each program a search of their levels.
     levels = {
         at: cells_of_levels(row, at, codes, signs @ amounts)
@@ -174,6 +175,6 @@ class _Tree:
             bounds -= self._adds[place][:, first : last + 1].min(1)
         most = row.most - int(self._front.changed[entry])
         rest = replace(row, features=features, inequality_bounds=bounds, most=most)
-        found = solve_program(rest, limit, steps, self._deadline)
+        found = solve_derived(rest, limit, steps, self._deadline)
         self._steps += max(found.steps, 1)
         return found

@@ -12,8 +12,8 @@ import numpy as np
 from ...models.estimator.links import Condition
 from ...problem.budget import Budget, clock
 from ...problem.tolerances import INTEGER_SLACK
-from ..program.branching import solve_program
 from ..program.instance import Answer, RowProblem
+from ..program.spatial import solve_derived
 from .kernel.search import begin, open_bound, resolve
 from .kernel.state import FINISHED, NEEDS_SOLVING
 from .workspace import WORK_PER_STEP, Workspace
@@ -26,6 +26,7 @@ FIRST_PROOF = 150 * WORK_PER_STEP
 DIVE = 40
 GROWTH = 1.6
 PATIENCE = 12
+FAR_SOURCE = 100  # In multiples of its own size, for a source of a formula that has no range.
 
 
 class RowSearch:
@@ -94,9 +95,12 @@ class RowSearch:
         start = features["anchor"]
         down = start - np.maximum(np.minimum(lowest, start), self._low)
         up = np.minimum(np.maximum(highest, start), self._high) - start
-        reach = np.maximum(np.abs(down), np.abs(up))
         longest = np.maximum(np.abs(down) * features["down"], np.abs(up))
-        steps = (np.where(features["is_category"], 1, longest) * features["weight"])[reach > 0]
+        # A source may have to go anywhere, though no tree reads it.
+        linked, far = self._row.derived.columns, FAR_SOURCE * (1 + np.abs(start))
+        longest[linked] = np.minimum(self._high - self._low, far)[linked]
+        is_moving = (longest > 0) & ~features["is_derived"]
+        steps = (np.where(features["is_category"], 1, longest) * features["weight"])[is_moving]
         if self._row.norm == 0:
             return 1.5, len(steps)
         if len(steps) == 0:
@@ -136,6 +140,7 @@ class RowSearch:
         """Among changes to the same groups, take one that is short in the 2-norm."""
         features, point, work = self._row.features, self._space.best.copy(), self._run["work"]
         free = np.isin(features["group"], features["group"][point != features["origin"]])
+        free |= features["is_derived"]
         low = np.where(free, self._low, features["origin"])
         high = np.where(free, self._high, features["origin"])
         self._row = replace(self._row, norm=2)
@@ -176,7 +181,7 @@ class RowSearch:
         """The box's cheapest point meets the goal but breaks a rule: find one that obeys them."""
         row, run, features = self._row, self._run, self._space.features
         low, high = features["low"].copy(), features["high"].copy()
-        answer = solve_program(
+        answer = solve_derived(
             row.within(low, high), float(run["limit"]), SOLVE_STEPS, self._deadline
         )
         run["work"] += SOLVE_WORK * answer.steps

@@ -43,7 +43,9 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     """
     if answer.point is None or row.repair is not None:
         return answer
-    point = _in_single(row.features, forest.in_single, answer.point)
+    wanted = forest.in_single.copy()
+    wanted[row.derived.columns] = False
+    point = _in_single(row.features, wanted, answer.point)
     is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + SINGLE_COST)
     is_better = is_near and row.obeys(point)
     return replace(answer, point=point) if is_better else answer

@@ -34,9 +34,13 @@ class Workspace:
         self.run = self._run[0]
         self.run["divisor"], self.run["tree_depth"] = ensemble.divisor, ensemble.depth
         self._own = {name: np.array(getattr(like, name)) for name in _PER_ROW}
+        self._formulas = like.derived.records.copy()
         arrays = {
             **{name: getattr(ensemble, name) for name in layout.FIELDS[:5]},
             **self._own,
+            "formulas": self._formulas,
+            "program": like.derived.program,
+            "reach": np.zeros((2, width)),
             "run": self._run,
             "features": self.features,
             "best": self.best,
@@ -63,6 +67,8 @@ class Workspace:
     def load(self, row: RowProblem) -> None:
         """Take up a row, with no incumbent and no work done."""
         self.features[:] = row.features
+        if row.derived.formulas:
+            self._formulas[:] = row.derived.records
         for name, array in self._own.items():
             array[...] = getattr(row, name)
         run = self.run

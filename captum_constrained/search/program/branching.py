@@ -30,7 +30,10 @@ NONE: Split = (NO_SPLIT, 0, 0.0)
 
 
 def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float) -> Answer:
-    """The cheapest point below the cost `limit`; if none is, the bound is at least that."""
+    """The cheapest point below the cost `limit`; if none is, the bound is at least that.
+
+    Derived features must be held still. `solve_derived` takes them as they are.
+    """
     levels = Levels(row)
     if row.norm == 0:
         return levels.restored(_fewest_groups(levels, limit, max_steps, deadline))
@@ -64,9 +67,9 @@ class _Search:
         self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
         self._rules, self._best = row.rules(), np.empty(len(row.features))
         self._has_grid = GRID in row.features["kind"]
-        self._costs = np.array(
-            [math.inf, limit, GRID_GAP * row.norm if self._has_grid else PROGRAM_GAP]
-        )
+        # Formulas have a search of their own around this one, which uses half of the gap.
+        gap = GRID_GAP * row.norm / (2 if row.derived.formulas else 1)
+        self._costs = np.array([math.inf, limit, gap if self._has_grid else PROGRAM_GAP])
         self._incumbent = self._rules, row.features, row.norm, self._best, self._costs
 
     def run(self, max_steps: int, deadline: float) -> Answer:

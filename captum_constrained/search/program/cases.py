@@ -26,7 +26,7 @@ def solve_cases(
     """Solve with each missing value kept or filled, and with one case of each `Implies` holding."""
     if allowed.missing is None or allowed.fillable is None:
         return _by_implication(solve, allowed, rows)
-    undecided = allowed.missing & allowed.fillable
+    undecided = allowed.missing & allowed.fillable & ~allowed.derived
     if not undecided.any():
         return _by_implication(solve, allowed, rows)
     if undecided.sum(1).max() > MOST_FILLED:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ...compiled import Element, brief_kernel, inner, kernel
-from ...problem.tolerances import FINEST_STEP
+from ...problem.tolerances import FINEST_STEP, PROOF_GAP
 
 REAL, SINGLE, WHOLE, GRID, LISTED = range(5)
 
@@ -33,6 +33,7 @@ FEATURE = np.dtype(
         ("stop_choice", "i4"),
         ("kind", "i1"),
         ("is_category", "?"),  # Any change then costs `weight`.
+        ("is_derived", "?"),  # It then has no weight, and is not counted as a change.
         ("is_single", "?"),  # Whether it is float32, as a WHOLE or GRID feature can be too.
     ],
     align=True,
@@ -121,6 +122,20 @@ def cost_of(feature: Element, value: float, norm: int) -> float:
         return 0.0
     step = step_to(feature, value)
     return step * step if norm == 2 else step
+
+
+@inner
+def reach(feature: Element, cost: float, norm: int) -> tuple[float, float]:
+    """The part of a feature's range, around its cheapest value, that costs up to `cost`."""
+    if norm == 0 or feature.is_derived:
+        return feature.low, feature.high
+    step = (math.sqrt(cost) if norm == 2 else cost) * (1 + PROOF_GAP)
+    if feature.is_category:
+        is_open = step >= feature.weight
+        return (feature.low, feature.high) if is_open else (feature.point, feature.point)
+    low = max(feature.low, feature.origin - step / (feature.weight * feature.down))
+    high = min(feature.high, feature.origin + step / feature.weight)
+    return min(low, feature.point), max(high, feature.point)
 
 
 @inner

@@ -2,18 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
+from ...problem.formula import Formula
 from ...problem.tolerances import PROOF_GAP
+from .intervals import packed
 from .nodes import Rules, obeys, point_cost
 
 
 def copied(records: np.ndarray) -> np.ndarray:
     """A copy made as bytes, since NumPy copies records slowly, field by field."""
     return np.frombuffer(bytearray(records.tobytes()), records.dtype)
+
+
+@dataclass(frozen=True)
+class Derivations:
+    """A row's formulas, and the same as `packed` has them."""
+
+    formulas: Sequence[Formula]
+    records: np.ndarray
+    program: np.ndarray
+
+    @staticmethod
+    @cache
+    def none() -> Derivations:
+        return Derivations((), *packed(()))
+
+    @property
+    def columns(self) -> list[int]:
+        """The derived features and their sources."""
+        return [at for formula in self.formulas for at in (formula.column, *formula.sources)]
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,7 @@ class RowProblem:
         tables: For some categories, their sorted codes and the (m, codes) amounts that each adds
             to the inequalities.
         solver: The quadratic solver that the user named.
+        derived: How some features follow from others.
     """
 
     features: np.ndarray
@@ -45,6 +68,7 @@ class RowProblem:
     repair: Callable[[np.ndarray, RowProblem], np.ndarray | None] | None = None
     tables: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     solver: str | None = None
+    derived: Derivations = field(default_factory=Derivations.none)
 
     def within(self, low: np.ndarray, high: np.ndarray) -> RowProblem:
         features = copied(self.features)

@@ -14,12 +14,14 @@ from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
 from ...problem.blocks import blocks_of
 from ...problem.distance import Distance
+from ...problem.formula import Formula
 from ...problem.grid import Grid
 from ...problem.primitives import MISSING, Inequalities, NormBall
 from ...projectors.projection.emptiness import proved_empty
 from ...projectors.projection.nearest import project
 from .features import FEATURE, GRID, LISTED, REAL, SINGLE, WHOLE
-from .instance import Answer, RowProblem
+from .instance import Answer, Derivations, RowProblem
+from .intervals import packed
 
 OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)
 
@@ -55,6 +57,7 @@ class RowReader:
         self._set_groups()
         self._choices = self._list_choices()
         self._set_missing()
+        self._records, self._program = self._set_derived()
         self._stated_inequalities, self._balls, self._needs_repair = self._statable()
 
     @property
@@ -76,11 +79,13 @@ class RowReader:
         whole_groups = allowed.replacement is not None and not allowed.groups.are_features
         left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
         # A category's cost is not its distance, and a block's columns have become one number.
-        if balls and (allowed.orders or self._features["is_category"].any()):
+        if balls and (allowed.orders or allowed.formulas or self._features["is_category"].any()):
             self._narrow_to(balls)
             balls, left_out[:] = [], True
         if linear and linear.matrix[:, :, self._in_blocks].any():
             linear, left_out[:] = None, True
+        if linear and allowed.formulas:
+            linear = linear.ignoring(torch.from_numpy(self._features["origin"] == MISSING))
         if linear and allowed.layout.missing_codes is not None:
             # A rule on a missing category holds only once that is filled.
             missing = allowed.origin == allowed.layout.missing_codes
@@ -119,6 +124,7 @@ class RowReader:
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
                 partial(self._repair, row) if self._needs_repair[row] else None,
                 solver=allowed.inequalities.solver if allowed.inequalities else None,
+                derived=Derivations(allowed.formulas, self._records[row], self._program),
             )
             for row in range(count)
         )
@@ -128,6 +134,8 @@ class RowReader:
         points = self._origin.copy()
         if found := [row for row, answer in enumerate(answers) if answer.point is not None]:
             points[found] = self.to_inputs(found, np.array([answers[row].point for row in found]))
+        if found and self._allowed.formulas:  # A logarithm may differ in its last bit.
+            points[found] = self._allowed.followed(torch.from_numpy(points)).numpy()[found]
         power = 0.5 if self._distance.norm == 2 else 1
         costs, bounds = (
             np.array([(answer.cost, answer.bound) for answer in answers], float).T ** power
@@ -168,13 +176,14 @@ class RowReader:
         if groups.are_features:
             features["group"], features["share"] = np.arange(features.shape[1]), 1.0
             return
-        ids = groups.of_features(torch.device("cpu")).numpy()
+        derived, apart = self._allowed.derived, -1 - torch.arange(features.shape[1])
+        ids = torch.where(derived, apart, groups.of_features(torch.device("cpu"))).numpy()
         # Numbered afresh in each row, so that no number exceeds the count of features.
         features["group"] = [np.unique(row, return_inverse=True)[1] for row in ids]
-        counted = torch.ones(ids.shape, dtype=torch.float64)
+        counted = torch.ones(ids.shape, dtype=torch.float64) * ~derived
         for block in self.blocks:
             counted[:, list(block.columns[1:])] = 0
-        features["share"] = 1 / groups.spread(groups.sum(counted)).numpy()
+        features["share"] = 1 / groups.spread(groups.sum(counted)).clamp(min=1).numpy()
 
     def _list_choices(self) -> np.ndarray:
         """Mark the listed features, and return each row's values for them, padded with inf."""
@@ -214,7 +223,10 @@ class RowReader:
     def _set_missing(self) -> None:
         allowed, features = self._allowed, self._features
         if allowed.missing is not None:
-            missing = allowed.missing.numpy()
+            missing = allowed.missing.numpy().copy()
+            for formula in allowed.formulas:  # It is filled along with its sources.
+                stays = missing[:, formula.sources].any(1) | ~self._has_filled(formula)
+                missing[:, formula.column] &= stays
             features["kind"][missing], features["is_category"][missing] = REAL, False
             for field in ("origin", "anchor", "low", "high"):
                 features[field][missing] = MISSING
@@ -223,6 +235,36 @@ class RowReader:
             features["origin"][filled] = np.nan
             features["typical"] = [column.median for column in allowed.layout.columns]
             features["low"][filled] = np.maximum(features["low"][filled], MISSING / 2)
+
+    def _has_filled(self, formula: Formula) -> np.ndarray:
+        """(N,) whether a source of the formula started out missing."""
+        allowed = self._allowed
+        was_missing = allowed.missing_cells(allowed.origin).expand_as(allowed.origin)
+        was_missing = was_missing if allowed.filled is None else was_missing | allowed.filled
+        return was_missing[:, formula.sources].any(1).numpy()
+
+    def _set_derived(self) -> tuple[np.ndarray, np.ndarray]:
+        """Make the derived features free, and return the rows' `FORMULA` records and program."""
+        allowed, features = self._allowed, self._features
+        shared, program = packed(allowed.formulas)
+        records, followed = np.tile(shared, (len(features), 1)), allowed.followed(allowed.origin)
+        missing = features["origin"] == MISSING
+        if allowed.layout.missing_codes is not None:
+            missing |= (allowed.origin == allowed.layout.missing_codes).numpy()
+        for formula, record in zip(allowed.formulas, records.T, strict=True):
+            at, feature = formula.column, features[:, formula.column]
+            feature["is_derived"], feature["is_category"], feature["weight"] = True, False, 0
+            missing[:, at] &= missing[:, formula.sources].any(1) | ~self._has_filled(formula)
+            record["is_active"] = is_active = ~missing[:, [at, *formula.sources]].any(1)
+            record["stays"] = followed[:, at].numpy() == self._origin[:, at]
+            for side, inward in (("low", np.maximum), ("high", np.minimum)):
+                held = inward(feature[side], feature["origin"])
+                feature[side] = np.where(is_active, feature[side], held)
+            if formula.denominator:
+                feature["kind"][is_active & (feature["kind"] <= SINGLE)] = GRID
+                feature["offset"], feature["stride"] = 0, 1
+                feature["denominator"], feature["kept"] = formula.denominator, feature["origin"]
+        return records, program
 
     def _repair(self, row: int, point: np.ndarray, problem: RowProblem) -> np.ndarray | None:
         rows = torch.tensor([row])

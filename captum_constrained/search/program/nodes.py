@@ -13,11 +13,12 @@ from ...compiled import brief_kernel, inner, kernel
 from ...problem.tolerances import (
     BALL_SLACK,
     DOUBLE_EPS,
+    LAGRANGIAN_ERROR,
     LARGE,
     PROGRAM_SLACK,
     SINGLE_COST,
 )
-from .features import SINGLE, cost_of, legalise, open_ranges
+from .features import GRID, SINGLE, cost_of, legalise, open_ranges
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE, solve_one_inequality
 
 Rules = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -29,7 +30,8 @@ def point_cost(features: np.ndarray, point: np.ndarray, norm: int) -> float:
     total, counted = 0.0, np.zeros(len(features), np.bool_)
     for column, feature in enumerate(features):
         total += cost_of(feature, point[column], norm)
-        if norm == 0 and point[column] != feature.origin and not counted[feature.group]:
+        is_counted = counted[feature.group] or feature.is_derived
+        if norm == 0 and point[column] != feature.origin and not is_counted:
             total, counted[feature.group] = total + 1, True
     return total
 
@@ -150,10 +152,15 @@ def visit(
         if room == 0 and not paid[feature.group]:
             feature.low = feature.high = feature.point
     bound, matrix, bounds = spent, rules[0], rules[1]
+    lenient = excesses(matrix, bounds, features, cheapest, LAGRANGIAN_ERROR)
     for at in range(len(bounds)):
-        excess = -bounds[at]
+        excess, has_grid, has_real = -bounds[at], False, False
         for column, slope in enumerate(matrix[at]):
             excess += slope * cheapest[column]
+            has_grid |= slope != 0 and features[column].kind == GRID
+            has_real |= slope != 0 and features[column].kind <= SINGLE
+        # Otherwise the rounding error of 0.1 + 0.2 would cost a whole step.
+        excess = lenient[at] if has_grid or not has_real else excess
         if excess <= 0:
             continue
         slopes = _undominated(matrix[at], features, owners)

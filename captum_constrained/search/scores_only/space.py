@@ -61,7 +61,7 @@ class Measure:
         for start in range(0, len(flat), size):
             part = slice(start, start + size)
             each = self.take(np.arange(len(flat))[part] % count)
-            points = nearest_legal(each.allowed, each.points(flat[part]), None)
+            points = nearest_legal(each.allowed.without_formulas(), each.points(flat[part]), None)
             points = each.allowed.layout.rounded(points)
             values[part], costs[part] = each.values(points), each.costs(points)
         return values.reshape(layers.shape), costs.reshape(layers.shape)
@@ -103,8 +103,9 @@ class Space:
         def by_variable(by_column: Tensor) -> np.ndarray:
             return variables.of_columns(by_column.expand_as(allowed.origin).numpy())
 
-        levels = _priced(measure, home, variables.levels(allowed))
-        ends = np.stack([by_variable(side) for side in allowed.box()])
+        free = allowed.without_formulas()  # Projection makes the derived columns follow.
+        levels = _priced(measure, home, variables.levels(free))
+        ends = np.stack([by_variable(side) for side in free.box()])
         is_number = ends[0] < ends[1]
         is_number[:, list(levels)] = False
         ends = np.where(is_number, ends, home)
@@ -112,7 +113,7 @@ class Space:
         far_costs = np.stack([measure.costs(measure.points(side)) for side in far])
         sizes = (far_costs - home_costs).clip(0) ** (1 / measure.power)
         strides = np.divide(np.abs(far - home), sizes, out=np.zeros_like(far), where=sizes > 0)
-        is_number &= strides.any(0)  # A number that costs nothing only follows others.
+        is_number &= strides.any(0)
         units = is_number * by_variable(_units(allowed))
         most = np.full(count, home.shape[1])
         for limit in allowed.limits:

@@ -7,8 +7,10 @@ import math
 import numpy as np
 
 from ....compiled import inner, kernel
+from ....problem.formula import COLUMN
 from ....problem.tolerances import BALL_PRUNING, BALL_SLACK, FOREST_SLACK, PRUNING_SLACK
-from ...program.features import at_least, at_most
+from ...program.features import at_least, at_most, reach
+from ...program.intervals import value_range
 from ...program.nodes import leeway
 from .boxes import narrow
 from .state import State, with_room
@@ -28,6 +30,8 @@ def tighten(state: State) -> bool:
         for ball in range(len(state.radii)):
             if not _tighten_ball(state, ball):
                 return False
+        if len(state.formulas) and not _tighten_formulas(state):
+            return False
         if run.trail == before:
             break
     return True
@@ -71,6 +75,36 @@ def _tighten_inequality(state: State, slopes: np.ndarray, bound: float) -> bool:
 
 
 @kernel
+def _tighten_formulas(state: State) -> bool:
+    """A derived feature can only take values that its sources give within the limits."""
+    run, features, program, choices = state.run[0], state.features, state.program, state.choices
+    state.trail = with_room(state.trail, run.trail + len(state.formulas))
+    lows, highs = state.reach[0], state.reach[1]
+    is_full = run.changed >= run.most or (run.norm == 0 and run.changed + 1 >= run.limit)
+    run.work += 4 * len(program)
+    for formula in state.formulas:
+        if not formula.is_active:
+            continue
+        for place in range(formula.first, formula.first_band):
+            if program[place, 0] == COLUMN:
+                at = int(program[place, 1])
+                source = features[at]
+                spare = max(run.limit - run.spent, 0.0) + source.cost
+                lows[at], highs[at] = reach(source, spare, run.norm)
+                if is_full and state.in_group[source.group] == 0:
+                    lows[at] = highs[at] = source.point
+        feature = features[formula.column]
+        low, high = value_range(formula, program, features, lows, highs)
+        low = max(feature.low, at_least(feature, low, choices))
+        high = min(feature.high, at_most(feature, high, choices))
+        if low > high:
+            return False
+        if low > feature.low or high < feature.high:
+            narrow(run, features, state.in_group, state.trail, formula.column, low, high)
+    return True
+
+
+@kernel
 def _tighten_ball(state: State, ball: int) -> bool:
     """Each feature may use only the part of the radius that the others leave."""
     run, features, choices, centers = state.run[0], state.features, state.choices, state.centers
@@ -110,19 +144,19 @@ def _room(state: State, ball: int) -> float:
 
 
 @kernel
-def point_obeys(state: State) -> bool:
-    """Whether the box's cheapest point meets every inequality and ball."""
+def point_obeys(state: State, point: np.ndarray) -> bool:
+    """Whether `point` meets every inequality and ball."""
     for at, bound in enumerate(state.inequality_bounds):
         total, slack = -bound, leeway(1.0, bound, bound, FOREST_SLACK)
         for place, column in enumerate(state.inequality_columns):
-            slope, value = state.inequalities[at, place], state.features[column].point
+            slope, value = state.inequalities[at, place], point[column]
             total, slack = total + slope * value, slack + leeway(slope, value, value, FOREST_SLACK)
         if total > slack:
             return False
     for ball in range(len(state.radii)):
         spare, norm = _room(state, ball), state.radii[ball, 1]
-        for column, feature in enumerate(state.features):
-            spare -= _term(state.centers[ball, column], feature.point, feature.point, norm)
+        for column, value in enumerate(point):
+            spare -= _term(state.centers[ball, column], value, value, norm)
         if spare < 0:
             return False
     return True

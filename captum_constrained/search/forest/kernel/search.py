@@ -10,6 +10,7 @@ from ....compiled import kernel
 from ....models.estimator.links import SOFTMAX_DOWN
 from ....problem.tolerances import FOREST_GAP
 from ...program.features import open_ranges
+from ...program.intervals import follow, is_legal
 from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
 from .leaves import current_score, filter_leaves, gather
@@ -31,7 +32,7 @@ def begin(state: State, low: np.ndarray, high: np.ndarray, limit: float) -> None
     run.work += len(features) // 2
     for column, feature in enumerate(features):
         feature.low, feature.high = low[column], high[column]
-        in_group[feature.group] = 0
+        in_group[feature.group] = feature.is_derived  # So that it never adds to the count.
     if not open_ranges(features, state.choices, run.norm):
         return
     for feature in features:
@@ -71,26 +72,28 @@ def resolve(state: State, point: np.ndarray, cost: float) -> None:
 
     If it misses the goal, the box is cut between it and the point that ignores the rules.
     """
+    if not _accept(state, point, cost) and _split_from(state, point):
+        _branch(state)
+
+
+@kernel
+def _split_from(state: State, point: np.ndarray) -> bool:
+    """Set the run's split to a threshold between `point` and the cheapest one, if there is any."""
     run, features, nodes = state.run[0], state.features, state.nodes
-    if _accept(state, point, cost):
-        return
     for root in state.roots:
         node = nodes[root]
         while node.feature >= 0:
             feature, goes_left = features[node.feature], point[node.feature] <= node.cut
             if goes_left != (feature.point <= node.cut):
-                run.split_feature, run.split_low, run.split_high = (
-                    node.feature,
-                    feature.low,
-                    feature.high,
-                )
+                run.split_feature = node.feature
+                run.split_low, run.split_high = feature.low, feature.high
                 if goes_left:
                     run.split_low = right_edge(feature, node.cut, state.choices)
                 else:
                     run.split_high = left_edge(feature, node.cut, state.choices)
-                _branch(state)
-                return
+                return True
             node = nodes[node.left if goes_left else node.right]
+    return False
 
 
 @kernel
@@ -119,11 +122,15 @@ def _visit(state: State) -> int:
     score = current_score(state) if run.contrasts == 1 else 0.0
     if score >= -run.slack:
         point = state.features["point"].copy()
-        if run.opaque or not point_obeys(state):
-            if judge(state, point) >= DOUBTFUL:
-                return UNSOLVED
-        elif _accept(state, point, run.spent):
+        is_allowed = not run.opaque and _follows(state, point) and point_obeys(state, point)
+        if is_allowed and _accept(state, point, run.spent):
             return DROPPED
+        if not is_allowed or len(state.formulas):
+            is_met = judge(state, state.features["point"].copy()) >= DOUBTFUL
+            if is_met and not is_allowed:
+                return UNSOLVED
+            if is_met and _split_from(state, point):
+                return SPLIT
     if run.mode == SOFTMAX_DOWN:
         return _bound_rivals(state)
     if run.contrasts > 1:
@@ -136,6 +143,15 @@ def _visit(state: State) -> int:
         return DROPPED if run.contrasts == 1 or score < -run.slack else _bound_ties(state)
     run.bound = max(run.bound, least_cost(state))
     return SPLIT
+
+
+@kernel
+def _follows(state: State, point: np.ndarray) -> bool:
+    """Work out the derived features of `point`; whether it is then still a point of the box."""
+    if len(state.formulas) == 0:
+        return True
+    is_inside = follow(state.formulas, state.program, state.features, point)
+    return is_inside and is_legal(state.features, state.choices, point)
 
 
 @kernel

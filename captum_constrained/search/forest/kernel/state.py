@@ -73,6 +73,7 @@ FIELDS = (
     *("floors", "current", "conditions", "leaves", "trail", "frames"),
     *("gains", "tree_gains", "edges", "edge_gains", "slots", "marks", "table"),
     *("inequalities", "inequality_bounds", "inequality_columns", "centers", "radii"),
+    *("formulas", "program", "reach"),
 )
 
 
