@@ -15,6 +15,7 @@ from ..errors import refuse_unknown, suggestion, whole_number
 from ..problem.containers import as_array, as_matrix, image_part, is_sparse
 from ..problem.outcome import STATUSES
 from .groups import outcomes, split
+from .motifs import Motifs, find_motifs, motifs_among
 from .question import in_words
 from .record import Record
 from .text import feature_name
@@ -44,6 +45,7 @@ class Summary:
         is_image: Whether `mean_change` is a (C, H, W) image.
         keeps: Whether the call used `Keep`. `features` then says in how many rows each was `kept`,
             and `mean_change` is the share of rows that kept each value.
+        motifs: For images, the `Motifs`: what recurs in the regions that decisions rest on.
         groups: With `by`, a line for each group: its `rows`, and how many are `already_met`,
             `changed`, `infeasible` and `not_found`. `without_recourse` is the last two as a share
             of the rows that need a change. `median_cost`, its quartiles and `mean_cost` are of
@@ -58,6 +60,7 @@ class Summary:
     mean_change: np.ndarray
     is_image: bool
     keeps: bool = False
+    motifs: Motifs | None = None
     groups: pd.DataFrame | None = None
     _of_group: Callable[[int], Summary] | None = None
 
@@ -70,15 +73,21 @@ class Summary:
         return self._of_group(names.index(group))
 
     def plot(
-        self, *, top: int = 15, shape: tuple[int, ...] | None = None, **unknown: Any
+        self,
+        *,
+        top: int | None = None,
+        shape: tuple[int, ...] | None = None,
+        motifs: bool = True,
+        **unknown: Any,
     ) -> Figure:
-        """Draw the mean change of images, or else how often each feature went up and down.
+        """Draw the motifs of images, or else how often each feature went up and down.
 
         With `by`, draw each group's share without recourse, and its cost among the rest.
 
         Args:
-            top: How many features or groups to list.
+            top: How many features, groups or motifs to list.
             shape: Draws flat rows as an image of this shape.
+            motifs: If False, or if there are none, images get their mean change.
         """
         from .plots.canvas import plot_notice
         from .plots.groups import plot_groups
@@ -86,16 +95,18 @@ class Summary:
         from .plots.tables import plot_trends
 
         refuse_unknown(unknown, self.plot)
-        change, top = self.mean_change, whole_number("top", top, minimum=1)
-        if self.groups is not None and len(self.groups) and shape is None:
-            return plot_groups(self.groups, top)
+        change, top = self.mean_change, None if top is None else whole_number("top", top, minimum=1)
+        if self.groups is not None and len(self.groups) and shape is None and motifs:
+            return plot_groups(self.groups, top or MOST_LISTED)
+        if self.motifs and shape is None and motifs:
+            return self.motifs.plot(top=top)
         if self.counts["optimal"] + self.counts["found"] == 0:
             return plot_notice(f"No row was changed with success.\n\n{self}")
         if shape is not None:
             change = change.reshape(image_shape(shape, change.size))
         if shape is not None or self.is_image:
             return plot_mean_change(change, "Share kept" if self.keeps else "Mean change")
-        return plot_trends(self.features.head(top))
+        return plot_trends(self.features.head(top or MOST_LISTED))
 
     def _headline(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
@@ -107,6 +118,8 @@ class Summary:
 
     def _tables(self) -> list[pd.DataFrame]:
         tables = [self.features.head(MOST_LISTED)]
+        if self.motifs:
+            tables = [self.motifs.shown()]
         if self.groups is not None:
             groups = self.groups.drop(columns=["cost_q1", "cost_q3"])
             shares = groups.without_recourse.map("{:.1%}".format, na_action="ignore")
@@ -125,18 +138,27 @@ class Summary:
 
 
 def summarise(explanation: Record, by: Any = None) -> Summary:
-    if by is None:
-        return _of_all(explanation)
-    groups, group_of = split(explanation, by)
+    grouping = None if by is None else split(explanation, by)
+    motifs = None if image_part(explanation.inputs) is None else find_motifs(explanation)
+    summary = replace(_of_all(explanation), motifs=motifs)
+    if grouping is None:
+        return summary
+    groups, group_of = grouping
     return replace(
-        _of_all(explanation),
+        summary,
         groups=outcomes(explanation, groups, group_of),
-        _of_group=partial(_of_group, explanation, group_of),
+        _of_group=partial(_of_group, explanation, motifs, group_of),
     )
 
 
-def _of_group(explanation: Record, group_of: np.ndarray, group: int) -> Summary:
-    return _of_all(explanation[group_of == group])
+def _of_group(
+    explanation: Record, motifs: Motifs | None, group_of: np.ndarray, group: int
+) -> Summary:
+    rows = np.flatnonzero(group_of == group)
+    part = explanation[rows]
+    return replace(
+        _of_all(part), motifs=None if motifs is None else motifs_among(motifs, part, rows)
+    )
 
 
 def _of_all(explanation: Record) -> Summary:

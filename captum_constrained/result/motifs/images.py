@@ -1,0 +1,75 @@
+"""A result's images and their changes, read a few at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ...problem.containers import as_array, as_matrix, image_part, take_rows
+from ..plots.images import image_shape
+from ..record import Record
+from .spots import blurred
+
+VALUES_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Images:
+    """The images of a result, or its flat rows as images of a `shape`."""
+
+    found: Record
+    shape: tuple[int, ...]
+
+    @staticmethod
+    def of(found: Record, shape: Any) -> Images:
+        if shape is not None:
+            return Images(found, image_shape(shape, as_matrix(found[:0].inputs).shape[1]))
+        position = image_part(found.inputs)
+        if position is None:
+            raise ValueError("Motifs are for images. For flat rows of pixels, give shape.")
+        images = found.inputs[position] if isinstance(found.inputs, tuple) else found.inputs
+        return Images(found, tuple(images.shape[1:]))
+
+    @property
+    def explained(self) -> np.ndarray:
+        return np.flatnonzero(np.isin(self.found.status, ("optimal", "found")))
+
+    def pieces(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = max(1, VALUES_AT_ONCE // int(np.prod(self.shape)))
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+    def pixels(self, rows: np.ndarray) -> Tensor:
+        return self._read(self.found.inputs, rows)
+
+    def changes(self, rows: np.ndarray) -> Tensor:
+        """With `Keep`, which changes everything else, the loss of the kept regions' detail."""
+        if self.found.kept_ids is None:
+            return self._read(self.found.delta, rows)
+        pixels = self.pixels(rows)
+        lost = blurred(pixels, min(self.shape[1:]) / 20) - pixels
+        return lost * self._read(self.found.attribution, rows)
+
+    def crops(self, boxes: pd.DataFrame, margin: int, side: int, of_change: bool = False) -> Tensor:
+        """(boxes, C, side, side) each box with a margin all around; NaN beyond the image's edge."""
+        crops, (height, width) = [], self.shape[1:]
+        for some in self.pieces(np.arange(len(boxes))):
+            rows = boxes.row.to_numpy()[some]
+            pixels = self.changes(rows) if of_change else self.pixels(rows)
+            for image, box in zip(pixels, boxes.iloc[some].itertuples(), strict=True):
+                across = margin - box.left, box.right + margin - width
+                down = margin - box.top, box.bottom + margin - height
+                crops.append(F.adaptive_avg_pool2d(F.pad(image, across + down, value=np.nan), side))
+        return torch.stack(crops)
+
+    def _read(self, values: Any, rows: np.ndarray) -> Tensor:
+        position, some = image_part(self.found.inputs), take_rows(values, np.array(rows))
+        if position is not None and isinstance(some, tuple):
+            some = some[position]
+        array = as_matrix(some) if position is None else as_array(some)
+        return torch.tensor(np.nan_to_num(array.astype("f4"))).reshape(len(rows), *self.shape)
