@@ -260,7 +260,7 @@ class AllowedSet:
             if grid.covers[:, column].any():
                 values = choices.values[:, None, None].expand(-1, 1, self.layout.width)
                 on_grid = torch.stack(
-                    [grid.holds(row, self.layout)[:, column] for row in values], 1
+                    [grid.holds(row, self.layout.rounded)[:, column] for row in values], 1
                 )
                 stays = choices.values == self.origin[:, column, None]
                 self.choices[column] = Choices(choices.values, choices.open & (on_grid | stays))
@@ -424,7 +424,8 @@ class AllowedSet:
         if self.integer is not None:
             legal &= ~self.integer | (points == points.round())
         if self.grid:
-            legal &= self.grid.holds(points, self.layout) | (points == self.origin)
+            grid, cast, moved = self.grid.only(points != self.origin, self.layout)
+            legal[moved] &= grid.holds(points[moved], cast)
         for column, choices in self.choices.items():
             legal[:, column] &= choices.holds(points[:, column])
         return legal if self.missing is None else legal | self.still_missing(points)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -12,6 +14,9 @@ from .layout import Layout
 from .tolerances import FINEST_STEP
 
 MOST_DECIMALS = 12
+
+# Gives the nearest values that the features' dtypes can hold.
+Cast = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,20 +69,32 @@ class Grid:
         """The k of each value, which is a fraction between two points of the grid."""
         return (values.double() * self.denominator - self.offset) / self.stride
 
-    def at(self, positions: Tensor, layout: Layout) -> Tensor:
-        return layout.rounded((self.offset + positions * self.stride) / self.denominator)
+    def only(self, cells: Tensor, layout: Layout) -> tuple[Grid, Cast, tuple[Tensor, ...]]:
+        """The grid of those cells of an (N, D) mask that it covers, their cast and their places.
+
+        A change leaves most cells alone, so this saves most of the work.
+        """
+        places = (cells & self.covers).nonzero(as_tuple=True)
+        offset, stride, denominator = (
+            part.expand_as(cells)[places] for part in (self.offset, self.stride, self.denominator)
+        )
+        cast = partial(layout.rounded_in, places[1])
+        return Grid(offset, stride, denominator, self.is_stated), cast, places
+
+    def at(self, positions: Tensor, cast: Cast) -> Tensor:
+        return cast((self.offset + positions * self.stride) / self.denominator)
 
     def _applies(self, values: Tensor) -> Tensor:
         return self.stride > FINEST_STEP * self.denominator * values.abs()
 
-    def holds(self, values: Tensor, layout: Layout) -> Tensor:
-        return (self.at(self.position(values).round(), layout) == values) | ~self._applies(values)
+    def holds(self, values: Tensor, cast: Cast) -> Tensor:
+        return (self.at(self.position(values).round(), cast) == values) | ~self._applies(values)
 
-    def neighbours(self, values: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+    def neighbours(self, values: Tensor, cast: Cast) -> tuple[Tensor, Tensor]:
         """The nearest points of the grid that are not above, and not below, each value."""
         positions, applies = self.position(values).round(), self._applies(values)
-        nearest = self.at(positions, layout)
-        other = self.at(positions + (values - nearest).sign(), layout)
+        nearest = self.at(positions, cast)
+        other = self.at(positions + (values - nearest).sign(), cast)
         return (
             torch.where(applies, nearest.minimum(other), values),
             torch.where(applies, nearest.maximum(other), values),

@@ -203,6 +203,18 @@ class Layout:
         flat = self.flatten(self.split(flat))
         return torch.where(self.is_single, flat.float(), flat) if self._mixes_precisions else flat
 
+    def rounded_in(self, positions: Tensor, values: Tensor) -> Tensor:
+        """Like `rounded`, for (M,) values of the features at (M,) positions."""
+        rounded, start = values.to(self.dtype), 0
+        for width, dtype in zip(self.widths, self.dtypes, strict=True):
+            if dtype != self.dtype:
+                is_inside = (positions >= start) & (positions < start + width)
+                rounded = torch.where(is_inside, values.to(dtype), rounded)
+            start += width
+        if self._mixes_precisions:
+            return torch.where(self.is_single[positions], rounded.float(), rounded)
+        return rounded
+
     @cached_property
     def _mixes_precisions(self) -> bool:
         return any(column.is_single for column in self.columns)

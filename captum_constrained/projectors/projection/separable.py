@@ -51,11 +51,11 @@ def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
     legal = allowed.clipped(candidate)
     if not allowed.is_discrete:
         return legal
-    legal = legal.clone()
+    clipped, legal = legal, legal.clone()
     if allowed.integer is not None:
         legal = torch.where(allowed.integer, legal.round(), legal)
     if allowed.grid:
-        legal = torch.where(allowed.grid.covers, _on_grid(allowed, allowed.grid, candidate), legal)
+        _snap_to_grid(allowed, allowed.grid, clipped, legal)
     lower, upper = allowed.box()
     for column, choices in allowed.choices.items():
         values = choices.values
@@ -74,15 +74,21 @@ def _nearest_values(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None
     return legal
 
 
-def _on_grid(allowed: AllowedSet, grid: Grid, candidate: Tensor) -> Tensor:
-    """The nearest value in the box that is on the grid, or is the origin's own."""
-    origin, (lower, upper) = allowed.origin, allowed.box()
-    options = torch.stack([origin, *grid.neighbours(allowed.clipped(candidate), allowed.layout)])
-    fits = (options >= lower) & (options <= upper)
-    if allowed.integer is not None:
-        fits[0] &= ~allowed.integer | (origin == origin.round())
-    nearest = (options - candidate).abs().masked_fill(~fits, math.inf).argmin(0, keepdim=True)
-    return options.gather(0, nearest)[0]
+def _snap_to_grid(allowed: AllowedSet, whole_grid: Grid, clipped: Tensor, legal: Tensor) -> None:
+    """Write into `legal` the nearest value in the box that is on the grid, or is the origin."""
+    origin, is_whole = allowed.origin, allowed.integer
+    may_stay = torch.ones_like(origin[:1], dtype=torch.bool)
+    if is_whole is not None:
+        may_stay = ~is_whole | (origin == origin.round())
+    grid, cast, cells = whole_grid.only((clipped != origin) | ~may_stay, allowed.layout)
+    wanted, own, lower, upper, may_stay = (
+        each.expand_as(clipped)[cells] for each in (clipped, origin, *allowed.box(), may_stay)
+    )
+    below, above = grid.neighbours(wanted, cast)
+    is_below = (below >= lower) & ((wanted - below <= above - wanted) | (above > upper))
+    nearest = torch.where(is_below, below, above)
+    is_own = ((own - wanted).abs() <= (nearest - wanted).abs()) | (nearest > upper)
+    legal[cells] = torch.where(is_own & may_stay & (own >= lower) & (own <= upper), own, nearest)
 
 
 def support(allowed: AllowedSet, candidate: Tensor, legal: Tensor, scale: Tensor | None) -> Tensor:

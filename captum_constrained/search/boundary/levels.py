@@ -116,7 +116,7 @@ def _across_bands(allowed: AllowedSet, column: int) -> Tensor:
     points = allowed.origin.repeat(len(values), 1)
     points[:, column] = values
     if allowed.grid and allowed.grid.covers[0, column]:
-        values = torch.cat(allowed.grid.neighbours(points, allowed.layout))[:, column]
+        values = torch.cat(allowed.grid.neighbours(points, allowed.layout.rounded))[:, column]
     elif allowed.integer is not None and allowed.integer[0, column]:
         values = torch.cat([values.floor(), values.ceil()])
     return values.to(allowed.layout.dtype_of(column)).to(own).unique()
@@ -127,7 +127,7 @@ def _steps(allowed: AllowedSet, grid: Grid, column: int) -> Tensor:
         grid.position(values)[0, column] for values in (allowed.origin, *allowed.box())
     )
     positions = _whole_numbers(start, lower.floor(), upper.ceil())
-    return grid.at(positions[:, None], allowed.layout)[:, column]
+    return grid.at(positions[:, None], allowed.layout.rounded)[:, column]
 
 
 def _whole_numbers(start: Tensor, lower: Tensor, upper: Tensor) -> Tensor:

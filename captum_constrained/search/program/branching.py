@@ -66,7 +66,7 @@ class _Search:
     def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
         self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
         self._rules, self._best = row.rules(), np.empty(len(row.features))
-        self._has_grid = GRID in row.features["kind"]
+        self._has_grid = GRID in row.features["kind"].tolist()
         # Formulas have a search of their own around this one, which uses half of the gap.
         gap = GRID_GAP * row.norm / (2 if row.derived.formulas else 1)
         self._costs = np.array([math.inf, limit, gap if self._has_grid else PROGRAM_GAP])
