@@ -17,16 +17,19 @@ def explore(options: Namespace) -> None:
     check_options(options)
     if options.data is None:
         (model, inputs, labels), title = _example(), "Breast cancer: a random forest"
+        others = None
     else:
         model, title = load_classifier(options.model), options.data.name
         cases = read_cases(model, options)
         inputs, labels = cases.inputs, cases.labels
+        taken = [options.id, options.label, *pd.DataFrame(inputs)]
+        others = cases.sheet.other_columns(taken).set_axis(inputs.index)
     if len(inputs) > MOST_ROWS:
         raise ValueError(
             f"{options.data} has {len(inputs):,} rows. Split it: a page holds {MOST_ROWS:,}."
         )
     found = explain_cases(model, inputs, options)
-    Explorer(found, labels, title=title).save(options.output)
+    Explorer(found, labels, columns=others, title=title).save(options.output)
     print(f"Explained {found.success.sum():,} of {len(found):,} rows.")
     print(f"Saved {options.output}. Open it in a browser.")
 

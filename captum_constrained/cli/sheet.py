@@ -19,6 +19,8 @@ from .totals import CAPTION, total_rows
 
 MISSING_MARKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*")
+# These read as numbers, and would not come back as they were written.
+CODE = re.compile(r"\s*(0\d|\+|\d{16}|\d+[e_]\d|true|false)", re.IGNORECASE)
 
 
 class Sheet:
@@ -106,6 +108,22 @@ class Sheet:
         if len(matches) > 1:
             raise ValueError(f"{self.path} has {len(matches)} columns named {name!r}. Rename one.")
         return self._table[matches[0]]
+
+    def other_columns(self, taken: Collection[Any]) -> pd.DataFrame:
+        """The named columns besides those `taken`: as numbers where all cells are, else as text."""
+        keys = {"", *(column_key(str(name)) for name in taken if name is not None)}
+        others = self._table.loc[:, [column_key(name) not in keys for name in self.columns]]
+
+        def typed(cells: pd.Series) -> pd.Series:
+            filled = cells[~cells.map(text_key).isin(MISSING_MARKS)]
+            numbers = filled.map(self._number).astype(float)
+            if np.isfinite(numbers).all() and not any(map(CODE.match, filled)):
+                return numbers.reindex(cells.index)
+            return cells.mask(cells == "")  # As text, "NA" may be a region.
+
+        return pd.concat(
+            [others.iloc[:, :0], *(typed(cells) for _, cells in others.items())], axis=1
+        )
 
     def numbers(self, cells: pd.Series) -> pd.Series:
         numbers = cells.map(self._number).astype(float)

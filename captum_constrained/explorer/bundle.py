@@ -7,6 +7,7 @@ import gzip
 import html
 import json
 import re
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -15,17 +16,19 @@ from typing import Any
 
 import numpy as np
 
-STYLES = ("frame.css", "panels.css", "instances.css", "raw.css", "dialogs.css")
+STYLES = ("frame.css", "toolbar.css", "panels.css", "instances.css", "raw.css", "dialogs.css")
 IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
 ALIGNMENT = 8
 
 
 def build_page(title: str, content: dict[str, Any]) -> str:
+    payload = _pack(content)
     return Template(_source("index.html")).substitute(
         title=html.escape(title),
         style=f"<style>{''.join(map(_source, STYLES))}</style>",
         script=f'<script type="module">{"".join(_modules("main.js", set()))}</script>',
-        payload=_pack(content),
+        payload=payload,
+        build=f"{zlib.crc32(payload.encode()):08x}",
     )
 
 

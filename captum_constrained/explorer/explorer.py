@@ -14,8 +14,11 @@ from ..errors import whole_number
 from ..problem.containers import image_part
 from ..result.explanation import Explanation
 from .bundle import build_page, ragged
+from .columns import other_columns
 from .outcomes import Outcomes, one_for_each_row
+from .question import question_content
 from .saving import save_whole
+from .signals import is_signal, signal_content
 
 # Browsers cannot scroll a list that is much longer.
 MOST_ROWS = 150_000
@@ -31,8 +34,9 @@ class Explorer:
         explanation: The result of any explainer's `explain`, with up to 150,000 rows.
         labels: Each row's true class, in the explanation's order. None or NaN is unknown.
         raw: A string for each row. For removals from sparse or dense rows these are the documents,
-            in which feature names are marked as whole words. For tables and images they are
-            captions.
+            in which feature names are marked as whole words. For other inputs they are captions.
+        columns: A DataFrame or dict of columns that the model does not take, such as an id or a
+            region, to find and filter rows by.
         shape: (H, W) or (C, H, W), to show flat rows as images.
         title: The page's heading.
         height: The height in a notebook, in pixels.
@@ -51,6 +55,7 @@ class Explorer:
         labels: Any = None,
         raw: Any = None,
         *,
+        columns: Any = None,
         shape: tuple[int, ...] | None = None,
         title: str = "Explorer",
         height: int = 720,
@@ -74,7 +79,10 @@ class Explorer:
             # As bytes, so that the page decodes only those that it shows.
             encoded = [text.encode(errors="replace") for text in content["texts"]]
             content["texts"] = ragged([np.frombuffer(text, np.uint8) for text in encoded])
-        self._page = build_page(self._title, {**outcomes.for_page(explanation), **content})
+        shown = {column["name"] for column in content.setdefault("columns", [])}
+        content["otherColumns"] = other_columns(columns, explanation, shown)
+        content |= outcomes.for_page(explanation) | question_content(explanation, outcomes)
+        self._page = build_page(self._title, content)
 
     def to_html(self) -> str:
         """The whole page."""
@@ -128,6 +136,8 @@ def _content(
         from .documents import document_content
 
         return document_content(explanation, outcomes, texts)
+    if is_signal(explanation.inputs):
+        return {**signal_content(explanation, outcomes), "texts": texts}
     from .tables import table_content
 
     return {**table_content(explanation, outcomes), "texts": texts}

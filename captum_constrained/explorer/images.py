@@ -19,7 +19,7 @@ from ..result.plots.images import SIGNED, displayable, image_shape
 from .bundle import ragged
 from .outcomes import UNKNOWN, Outcomes
 
-LARGEST_SIDE = 256
+LARGEST_SIDE = 384
 LARGEST_LOSSLESS = 64
 NEARLY_ALL, LIT_SHARE = 0.9, 0.15
 DIMMED = 0.42  # Lighter than in the plots, so that a thumbnail can still be recognised.

@@ -65,24 +65,24 @@ class Outcomes:
 
     def for_page(self, explanation: Explanation) -> dict[str, Any]:
         reasons = np.where(explanation.status == "already_met", ALREADY_MET, explanation.reason)
-        threshold = explanation.decision_threshold
         return {
             "names": [str(label) for label in explanation.index],
             "classes": self.names,
             "binary": self.is_binary,
             "predicted": self.predicted,
             "predictedAfter": None if explanation.task == "regression" else self.predicted_after,
-            "question": explanation.question,
             "keeps": explanation.kept_ids is not None,
             "target": self.target,
             "truth": self.truth,
             "explained": self.explained,
             "before": explanation.confidence_before.astype(float),
             "after": explanation.confidence.astype(float),
+            "rising": explanation.rising,
+            "goalEnd": None if explanation.limit is None else explanation.limit.astype(float),
             "goal": explanation.threshold.astype(float),
             "status": coded(explanation.status),
             "reason": coded(reasons),
-            "threshold": None if threshold is None else float(threshold),
+            "cost": explanation.distance.astype(float),
         }
 
 
@@ -104,13 +104,12 @@ def coded(values: Any) -> dict[str, Any]:
     return {"levels": [str(level) for level in levels], "codes": codes}
 
 
-def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.ndarray:
-    """`values` as an (N,) object array."""
-    rows = len(explanation)
+def check_row_order(name: str, values: Any, explanation: Explanation) -> None:
+    """Values are matched by position, so refuse those whose labels say that this would be wrong."""
     if isinstance(values, pd.Series | pd.DataFrame) and hasattr(explanation.inputs, "iloc"):
         index = pd.Index(explanation.index)
         if (
-            len(values) == rows
+            len(values) == len(index)
             and not index.equals(values.index)
             and index.isin(values.index).all()
         ):
@@ -118,6 +117,12 @@ def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.nda
                 f"{name} has the explanation's row labels in another order. Pass "
                 f"{name}.loc[explanation.index] to match by label, or {name}.values by position."
             )
+
+
+def one_for_each_row(name: str, values: Any, explanation: Explanation) -> np.ndarray:
+    """`values` as an (N,) object array."""
+    rows = len(explanation)
+    check_row_order(name, values, explanation)
     array = np.array(as_array(values) if hasattr(values, "cpu") else values, dtype=object)
     if array.shape not in ((rows,), (rows, 1)):
         got = f"shape {array.shape}" if array.ndim else repr(values)

@@ -13,9 +13,8 @@ from ..problem.labels import as_pandas
 from ..result.explanation import Explanation
 from ..result.text import feature_changes, feature_name
 from .bundle import ragged
-from .outcomes import Outcomes, coded
-
-LARGEST_EXACT = 2**53
+from .columns import column_content
+from .outcomes import Outcomes
 
 
 def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any]:
@@ -30,14 +29,19 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
             changes[position].append(
                 (features.setdefault(feature, len(features)), int(column), old, new)
             )
+    # After those features comes one for each column, which totals its directions.
+    totals = {column: None for column, _ in features}
+    total_of = {column: len(features) + place for place, column in enumerate(totals)}
     return {
         "kind": "table",
-        "features": [f"{columns[column]} {direction}" for column, direction in features],
+        "features": [f"{columns[column]} {direction}" for column, direction in features]
+        + [columns[column] for column in totals],
         "directions": [direction for _, direction in features],
+        "totalOf": [total_of[column] for column, _ in features],
         "terms": ragged([[feature for feature, *_ in row] for row in changes]),
         "changes": changes,
         "columns": [
-            {"name": name, **_cells(column)}
+            column_content(name, column)
             for name, (_, column) in zip(columns, frame.items(), strict=True)
         ],
     }
@@ -86,11 +90,3 @@ def _as_arrays(explanation: Explanation) -> Explanation:
         attribution=as_matrix(explanation.attribution),
         feature_mask=None,
     )
-
-
-def _cells(column: pd.Series) -> dict[str, Any]:
-    kind = column.dtype.kind
-    if kind == "f" or (kind in "iu" and not (column.abs() > LARGEST_EXACT).any()):
-        dtype = np.float32 if column.dtype.type is np.float32 else float
-        return {"numbers": column.to_numpy(dtype, na_value=np.nan)}
-    return coded(column)

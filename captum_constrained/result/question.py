@@ -47,8 +47,11 @@ def _goal(found: Record) -> str:
         if is_decision.all():
             return f"reverses the model's decision on {name}"
         return "meets each row's own goal"
-    if is_decision.all() and is_prediction and not is_one_class and found.kept_ids is not None:
-        return "gives the same prediction"
+    if is_decision.all() and is_prediction and not is_one_class:
+        if found.kept_ids is not None:
+            return "gives the same prediction"
+        if not found.rising.any():
+            return "makes the model predict another class"
     if is_decision.all():
         return f"makes the model {'predict' if found.rising[0] else 'stop predicting'} {name}"
     is_one_level = (found.threshold == found.threshold[0]).all()

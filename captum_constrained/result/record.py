@@ -66,7 +66,7 @@ class Record:
         feature_names: Column names, if the inputs have them; for text, the words or sentences.
         classes: The model's labels, if it is known to have a fixed list of them.
         decision_threshold: The second class's score at which a two-class model's decision turns,
-            where `RemovalAttribution` was given one or the score is a probability.
+            if the model or `RemovalAttribution` states it.
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
         derived: The columns that follow from others. `changed` leaves them out.

@@ -1,5 +1,6 @@
 """Headless Chromium, and an analyst's hands and eyes on the page."""
 
+import re
 import shutil
 from contextlib import contextmanager
 from itertools import islice
@@ -50,12 +51,17 @@ READ_GROUP = f"""(item, earlier) => {{
   return {{
     terms: [...item.querySelectorAll(".chip")].map((chip) => chip.textContent),
     reason: item.querySelector(".reason")?.textContent,
-    size: ({COUNT})(".size"),
+    mends: ({COUNT})(".mends"),
+    result: item.querySelector(".result")?.title,
     total: ({COUNT})(".total"),
     errors: ({COUNT})(".errors"),
     cells,
   }};
 }}"""
+SHOW = """(shown) => {
+  history.pushState(null, "", `#${new URLSearchParams({ shown })}`);
+  dispatchEvent(new PopStateEvent("popstate"));
+}"""
 
 
 def chromium_path():
@@ -105,17 +111,30 @@ class Analyst:
         return self._read("descriptors", "(item) => Number(item.dataset.row)")
 
     def pick_feature(self, name):
-        search = self.page.locator("#search")
-        search.fill(name)
-        self.page.locator("#features .list").get_by_text(name, exact=True).click()
-        search.fill("")
+        self.page.locator("#search").fill(name)
+        self.page.locator("#search").press("Enter")
 
     def press(self, label):
-        self.page.get_by_role("button", name=label).first.click()
+        self.page.get_by_role("button", name=re.compile(rf"^\W*{label}")).first.click()
 
-    def show(self, row):
-        self.page.evaluate("(row) => { location.hash = `shown=${row}`; }", row)
-        self.page.locator(f'.descriptor[aria-selected="true"][data-row="{row}"]').wait_for()
+    def look_up(self, text):
+        self.page.locator("#lookup").fill(text)
+
+    def filter_by(self, column, operator, value=None):
+        self.press("Filter by column")
+        self.page.locator("[name=column]").select_option(label=column)
+        self.page.locator("[name=operator]").select_option(operator)
+        if self.page.locator("[name=listed]").is_visible():
+            self.page.locator("[name=listed]").select_option(value)
+        elif value is not None:
+            self.page.locator("[name=typed]").fill(value)
+        self.page.locator("[name=apply]").click()
+
+    def show(self, name):
+        self.page.evaluate(SHOW, str(name))
+
+    def facts(self):
+        return dict(zip(self.texts("#detail dt"), self.texts("#detail dd"), strict=True))
 
     def export(self, page=None):
         with (page or self.page).expect_download() as download:

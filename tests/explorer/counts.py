@@ -10,6 +10,7 @@ def instances(found, labels, terms=None):
     table = pd.DataFrame({"predicted": found.predicted, "truth": np.asarray(labels)})
     table["terms"] = [tuple(sorted(set(own))) for own in terms]
     table["wrong"] = table.predicted != table.truth
+    table["mended"] = table.wrong & (found.predicted_after == table.truth)
     return table[np.isin(found.status, ["optimal", "found"])]
 
 
@@ -18,7 +19,7 @@ def holding(table, *features):
 
 
 def check_features(analyst, table):
-    shown = analyst.features()
+    shown = analyst.features().query("not greyed")
     counted = table.explode("terms").groupby("terms").wrong.agg(["size", "sum"])
     assert shown["count"].to_dict() == counted["size"].to_dict()
     assert shown.errors.to_dict() == counted["sum"].to_dict()
@@ -26,7 +27,7 @@ def check_features(analyst, table):
 
 
 def check_explanations(analyst, table):
-    shown = analyst.explanations()
+    shown = [group for group in analyst.explanations() if group["reason"] is None]
     for group in shown:
         cells = zip(group["rows"], group["cells"], strict=True)
         group["crossed"] = [row for row, cell in cells if cell["crossed"]]
@@ -38,6 +39,6 @@ def check_explanations(analyst, table):
         tuple(sorted(g["terms"])): (g["total"], g["errors"], set(g["rows"]), set(g["crossed"]))
         for g in shown
     }
-    assert all(group["size"] == len(group["terms"]) for group in shown)
+    assert all(group["mends"] == table.mended[group["rows"]].sum() for group in shown)
     assert pd.Series([group["total"] for group in shown]).is_monotonic_decreasing
     return shown

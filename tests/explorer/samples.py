@@ -1,17 +1,22 @@
 """Explanations of made-up and bundled data, each with its true labels."""
 
 import re
+import string
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import torch
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_digits
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import captum_constrained as cc
-from captum_constrained.projectors import Bounds, MaxChanged
+from captum_constrained.projectors import Bounds, Frozen, MaxChanged, Removal
 
 OPINIONS = """The {dish} was {taste}.|Our {staff} was {manner} throughout.|The {place} is {room}.
 I thought the {drink} was {taste}.|Both the {dish} and the {dish} were {taste}.
@@ -68,12 +73,85 @@ def made_up_reviews(count, seed=0):
 
 
 @cache
-def reviews(count=150):
+def review_model():
     words = CountVectorizer(binary=True, stop_words="english")
-    model = make_pipeline(words, LogisticRegression())
-    model.fit(*made_up_reviews(600, seed=1))
+    return make_pipeline(words, LogisticRegression()).fit(*made_up_reviews(600, seed=1))
+
+
+@cache
+def reviews(count=150):
     texts, labels = made_up_reviews(count)
-    return cc.RemovalAttribution(model).explain(texts, max_size=3), labels
+    return cc.RemovalAttribution(review_model()).explain(texts, max_size=3), labels
+
+
+@cache
+def letters(count=260):
+    """A poor forest of 26 classes, with its explanation and the true classes."""
+    random = np.random.default_rng(0)
+    centres, classes = random.normal(8, 3, (26, 6)), random.integers(26, size=1500 + count)
+    cells = (centres[classes] + random.normal(0, 1.5, (len(classes), 6))).round().astype(int)
+    rows = pd.DataFrame(cells, columns=["width", "height", "ink", "slant", "loops", "edges"])
+    labels = np.array(list(string.ascii_uppercase))[classes]
+    forest = RandomForestClassifier(4, max_depth=7, random_state=0).fit(
+        rows[count:], labels[count:]
+    )
+    found = cc.ForestAttribution(forest, data=rows).explain(rows[:count], norm=1)
+    return found, labels[:count], forest
+
+
+@cache
+def loans(count=200):
+    """Loans of which some cannot be turned: the explanation, labels, other columns and model."""
+    random = np.random.default_rng(0)
+    size, long = 600 + count, "average_balance_of_current_account_last_{}_months"
+    rows = pd.DataFrame(
+        {
+            "age": random.integers(19, 70, size),
+            long.format(3): random.gamma(2, 900, size).round(2),
+            long.format(6): random.gamma(2, 900, size).round(2),
+            "reason": random.choice(["car", "house", "study"], size),
+            "arrears": random.choice(["no", "yes"], size, p=[0.85, 0.15]),
+        },
+        index=[f"A{1000 + number}" for number in range(size)],
+    )
+    odds = (rows.iloc[:, 1] + rows.iloc[:, 2]) / 900 + rows.age / 20 + 2 * (rows.reason == "house")
+    odds += random.normal(0, 1, size) - 12 * (rows.arrears == "yes")
+    labels = pd.Series(np.where(odds > 6, "repaid on time", "repaid late or never"), rows.index)
+    encode = make_column_transformer(
+        (OneHotEncoder(), ["reason", "arrears"]), remainder="passthrough"
+    )
+    model = make_pipeline(encode, RandomForestClassifier(6, max_depth=4, random_state=0))
+    model.fit(rows[count:], labels[count:])
+    rules = [Frozen("age", "arrears"), MaxChanged(2)]
+    found = cc.ForestAttribution(model, data=rows).explain(rows[:count], norm=1, constraints=rules)
+    others = pd.DataFrame(
+        {
+            "region": random.choice(["North", "South", "Isles", None], count),
+            "customer": [f"C-{7 * number:05}" for number in range(count)],
+            "applied": pd.date_range("2024-01-01", periods=count),
+            "status": random.integers(3, size=count),
+        },
+        index=rows.index[:count],
+    )
+    return found, labels[:count], others, model
+
+
+def spike_detector(batch):
+    peak = torch.nn.functional.avg_pool1d(batch, 3, 1).amax((1, 2))
+    return 3 * torch.stack([1 - peak, peak - 1], 1)
+
+
+@cache
+def signals():
+    """Three leads of a wave. The first four have a spike, in lead 1 or 2."""
+    noise = torch.randn(6, 3, 200, generator=torch.Generator().manual_seed(0))
+    batch = 0.05 * noise + 0.3 * torch.arange(200).div(5).sin()
+    batch[:3, 1, 44:48] += 3
+    batch[3, 2, 150:154] += 3
+    method = cc.ConstrainedAttribution(spike_detector, class_names=["calm", "spike"])
+    windows = (torch.arange(200) // 20).reshape(1, 1, 200)
+    found = method.explain(batch, feature_mask=windows, constraints=Removal("mean"), norm=0)
+    return found, ["spike", "spike", "calm", "spike", "calm", "calm"]
 
 
 @cache

@@ -96,10 +96,21 @@ def test_with_no_arguments(run, tab, capsys):
 def test_a_table(run, tab, model):
     run(options="--max-size 1", model=model)
     saved = open_result(tab).export().set_index("row").sort_index()
-    rows = ROWS.iloc[saved.index - 2]
-    assert len(saved) > 3 and not saved.explanation.str.contains(";").any()
-    np.testing.assert_allclose(saved.score_before, model.predict_proba(rows).max(1))
-    assert saved.job.tolist() == rows.job.tolist()
+    assert len(saved) == len(ROWS) and not saved.explanation.str.contains(";").any()
+    np.testing.assert_allclose(saved.score_before, model.predict_proba(ROWS).max(1))
+    assert saved["before:job"].tolist() == ROWS.job.tolist()
+
+
+def test_columns_that_the_model_does_not_take_are_kept(run, tab):
+    others = {"id": [f"00{n}" for n in range(6)], "area": ["NA", "EU"] * 3, "fee": [1.5, "n/a"] * 3}
+    run(LOANS.assign(**others).to_csv())
+    analyst = open_result(tab)
+    assert analyst.export().filter(like="other:").columns.tolist() == [f"other:{n}" for n in others]
+    for name, operator, value in [("area", "=", "NA"), ("fee", "<", "2")]:
+        analyst.filter_by(name, operator, value)
+        assert set(analyst.selected_rows()) == {0, 2, 4}
+    analyst.look_up("004")
+    assert analyst.text("#raw-name") == "#6"
 
 
 def test_a_booster_with_its_own_categories(run, tab):
@@ -117,7 +128,7 @@ def test_an_empty_column_of_categories_is_a_column_of_gaps(run, tab):
     encode = make_column_transformer((encoder, ["job", "zone"]), remainder=SimpleImputer())
     model = make_pipeline(encode, LogisticRegression()).fit(ROWS, LABELS)
     run(LOANS.assign(job="").to_csv(), model=model)
-    assert set(open_result(tab).export().job) == {""}
+    assert set(open_result(tab).export()["before:job"]) == {""}
 
 
 def test_text(run, tab):
@@ -127,10 +138,7 @@ def test_text(run, tab):
     content = pd.DataFrame({"review": texts, "paid": labels}).to_csv(index=False)
     assert "Name its column with --text" in run(content, model=model)
     run(content, "--text review --threshold 0.7", model)
-    analyst = open_result(tab)
-    explained = analyst.export()
-    analyst.press("Unexplained")
-    saved = pd.concat([explained, analyst.export()]).sort_values("row")
+    saved = open_result(tab).export().sort_values("row")
     assert saved.text.tolist() == texts and saved.true.tolist() == labels.tolist()
     assert ((saved.predicted == "positive") == (model.predict_proba(texts)[:, 1] > 0.7)).all()
 

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -101,6 +102,30 @@ def test_the_regions_of_colour_images_are_lit(explore):
     assert np.median(lit[~moved]) < 0.6 * np.median(original[~moved])
     assert analyst.export().changed_pixels.tolist() == [moved.sum()]
 
+    analyst.press("Enlarge: Explanation")
+    large = analyst.page.locator("#viewer img")
+    assert (picture(large) == lit).all() and large.bounding_box()["height"] > 500
+    analyst.page.keyboard.press("ArrowLeft")
+    assert (picture(large) == original).all()
+    analyst.page.keyboard.press("Escape")
+    analyst.press("Statistics")
+    assert "96 \N{MULTIPLICATION SIGN} 96" in analyst.texts(".tiles b")
+    assert "Features" not in analyst.texts(".tiles dt")
+
+
+def test_signals_are_traced_with_the_changed_stretch_marked(explore):
+    found, labels = samples.signals()
+    analyst = explore(Explorer(found, labels))
+    assert analyst.features()["count"].to_dict() == {"steps 40 to 59": 3, "steps 140 to 159": 1}
+    analyst.show(3)
+    assert analyst.page.locator("#detail .trace").count() == 3
+    shaded, before = (
+        analyst.page.locator(f"#detail .{part}").last for part in ("shaded", "before")
+    )
+    assert shaded.evaluate("(path) => [path.getBBox().x, path.getBBox().width]") == [420, 60]
+    heights = [-float(y) for y in re.findall(r"V([\d.]+)", before.get_attribute("d"))]
+    assert np.corrcoef(heights, found.inputs[3, 2])[0, 1] > 0.999
+
 
 def test_a_network_with_many_classes_and_two_inputs(explore):
     torch.manual_seed(0)
@@ -110,10 +135,8 @@ def test_a_network_with_many_classes_and_two_inputs(explore):
     analyst = explore(Explorer(found, labels))
     assert len(analyst.texts(".row tbody th")) == 7
     analyst.press("Statistics")
-    counts = pd.crosstab(labels.numpy(), found.predicted).to_numpy()
-    assert (
-        analyst.page.locator(".pair").first.get_attribute("aria-setsize") == f"{(counts > 0).sum()}"
-    )
+    errors = {(a, b) for a, b in zip(labels.tolist(), found.predicted, strict=True) if a != b}
+    assert analyst.page.locator(".pair").first.get_attribute("aria-setsize") == f"{len(errors)}"
 
 
 @pytest.mark.parametrize("unit", ["word", "occurrence", "sentence"])
@@ -154,7 +177,9 @@ def test_a_regressor_and_rows_that_need_no_change(explore):
         Explorer(found, [0, 1])
 
 
-@pytest.mark.parametrize("sample", [samples.reviews, samples.digits, samples.photos])
+@pytest.mark.parametrize(
+    "sample", [samples.reviews, samples.digits, samples.photos, samples.signals]
+)
 def test_no_rows(explore, sample):
     analyst = explore(Explorer(sample()[0][:0], []))
     assert analyst.text("#headline").startswith("0 ") and analyst.features().empty

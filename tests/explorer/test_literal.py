@@ -33,7 +33,7 @@ def test_texts(explore):
     analyst = explore(Explorer(found, [CLASSES[0]] * len(TEXTS), title=MARKUP))
     assert analyst.text("h1") == analyst.page.title() == MARKUP
     for row, cats in enumerate([2, 2, 1, 1]):
-        analyst.show(row)
+        analyst.show(texts.index[row])
         assert analyst.text(".document") == TEXTS[row]
         assert [word.strip() for word in analyst.texts(".document strong")] == ["cat"] * cats
         assert analyst.texts('[aria-selected="true"] .glance strong')[0].strip() == "cat"
@@ -42,9 +42,9 @@ def test_texts(explore):
         assert analyst.page.locator(".made").count() == 0
 
     saved = analyst.export().sort_values("row")
-    assert saved.text.tolist() == [TEXTS[0], TEXTS[1], f"'{TEXTS[2]}", TEXTS[3]]
-    assert saved.row.tolist() == [f"'{name}" for name in texts.index[:4]]
-    assert set(saved.predicted) == {CLASSES[1]} and set(saved.true) == {f"'{CLASSES[0]}"}
+    assert saved.text.tolist() == [TEXTS[0], TEXTS[1], f"'{TEXTS[2]}", *TEXTS[3:]]
+    assert saved.row.tolist() == [f"'{name}" for name in texts.index]
+    assert set(saved.predicted[:4]) == {CLASSES[1]} and set(saved.true) == {f"'{CLASSES[0]}"}
     analyst.press("Unexplained")
     assert analyst.selected_rows() == [4] and analyst.text(".document") == ""
 
@@ -53,13 +53,20 @@ def test_tables(explore):
     rows = pd.DataFrame({MARKUP: [-5.0, 5.0], "-价格 😀": [-1.5, -1.5]})
     tree = DecisionTreeClassifier().fit(rows, CLASSES)
     found = ForestAttribution(tree).explain(rows.assign(note=["+cmd", MARKUP]))
-    analyst = explore(Explorer(found, CLASSES, raw=[MARKUP, "@x"]))
+    analyst = explore(
+        Explorer(found, CLASSES, raw=[MARKUP, "@x"], columns={"=x": ["+cmd", MARKUP]})
+    )
     assert set(analyst.features().index) == {f"{MARKUP} ↑", f"{MARKUP} ↓"}
     analyst.show(0)
-    assert analyst.texts(".row tbody th") == [*rows, "note"] and analyst.text(".caption") == MARKUP
+    assert analyst.texts(".row tbody th") == [*rows, "note", "=x"]
+    assert analyst.text(".caption") == MARKUP
     saved = analyst.export().sort_values("row")
-    assert saved["'-价格 😀"].tolist() == [-1.5, -1.5] and saved[MARKUP].tolist() == [-5, 5]
-    assert saved.note.tolist() == ["'+cmd", MARKUP] and saved.caption.tolist() == [MARKUP, "'@x"]
+    assert saved["before:-价格 😀"].tolist() == [-1.5, -1.5]
+    assert saved[f"before:{MARKUP}"].tolist() == [-5, 5]
+    assert saved["before:note"].tolist() == saved["other:=x"].tolist() == ["'+cmd", MARKUP]
+    assert saved.caption.tolist() == [MARKUP, "'@x"]
+    analyst.filter_by("=x", "=", MARKUP)
+    assert analyst.texts("#query .name") == [f"=x = {MARKUP}"] and analyst.selected_rows() == [1]
     analyst.press("Statistics")
     assert analyst.texts(".matrix th") == CLASSES * 2
     assert analyst.page.locator(".made").count() == 0

@@ -39,6 +39,7 @@ def test_several_features_narrow_and_a_grey_one_starts_again(analyst, table):
     for name in pair:
         analyst.pick_feature(name)
     check_explanations(analyst, holding(table, *pair))
+    check_features(analyst, holding(table, *pair))
     features = analyst.features()
     assert set(features.index[~features.greyed]) == set(holding(table, *pair).terms.explode())
     grey = features.index[features.greyed][0]
@@ -112,9 +113,10 @@ def test_back_and_a_shared_address(analyst, table, tab):
     tab.goto("about:blank")
     tab.goto(address)
     assert Analyst(tab).selected_rows() == picked
-    tab.goto(address.partition("#")[0] + "#features=x,-1,99999&truth=7&sort=<b>&shown=1e9")
+    tab.goto(address.partition("#")[0] + "#features=x&truth=7&sort=<b>&shown=1e9&where=%09")
     tab.reload()
-    assert len(Analyst(tab).selected_rows()) == len(table)
+    assert len(Analyst(tab).selected_rows()) == 150
+    assert "features “x”, truth “7”, sort “<b>”" in analyst.text("#notice")
 
 
 def test_the_whole_workflow_by_keyboard(analyst, table, tab):
@@ -132,7 +134,7 @@ def test_the_whole_workflow_by_keyboard(analyst, table, tab):
     press("s")
     assert tab.locator("#statistics").is_visible()
     press("Escape", "Escape", "Escape")
-    assert len(analyst.selected_rows()) == len(table)
+    assert len(analyst.selected_rows()) == 150
 
 
 def test_the_export_is_the_selection(analyst):
@@ -154,7 +156,8 @@ def test_without_labels(explore, table):
     assert analyst.texts("#outcomes button") == ["All150"] and "true" not in analyst.export()
     analyst.press("Statistics")
     analyst.page.locator(".pair", has_text="negative").click()
-    assert set(analyst.selected_rows()) == set(table.index[table.predicted == "negative"])
+    negative = np.flatnonzero(samples.reviews()[0].predicted == "negative")
+    assert set(analyst.selected_rows()) == set(negative)
 
 
 def test_in_a_notebook_two_pages_keep_apart_and_leave_its_address_alone(tab, tmp_path, table):
@@ -164,9 +167,9 @@ def test_in_a_notebook_two_pages_keep_apart_and_leave_its_address_alone(tab, tmp
     first, second = (Analyst(tab.locator("iframe").nth(n).content_frame) for n in range(2))
     first.pick_feature("great")
     assert len(first.export(tab)) == len(holding(table, "great"))
-    assert len(second.selected_rows()) == len(table) and "#" not in tab.url
+    assert len(second.selected_rows()) == 150 and "#" not in tab.url
     first.press("Back")
-    assert len(first.selected_rows()) == len(table)
+    assert len(first.selected_rows()) == 150
 
 
 @pytest.mark.parametrize("size", [(390, 800), (700, 720), (960, 720), (2560, 1400)])

@@ -193,6 +193,6 @@ def test_without_compaction_the_random_removals_stay():
             np.ones((1, 30)), method="greedy", compact=False, **options
         )
 
-    assert run(max_size=3).reason[0] == "Only a set larger than max_size was found."
+    assert run(max_size=3).reason[0] == "The only removal found is over the limit of 3 features."
     first, again, other = (run(max_size=None, random_state=seed).changed[0] for seed in (0, 0, 1))
     assert first == again != other and {2, 11, 17} < set(first)

@@ -3,13 +3,14 @@
 import { counted, el, find } from "./dom.js";
 import { VirtualList } from "./list.js";
 import { blend, GREEN } from "./palette.js";
-import { classAfter, classTag, scoreChange, verdict } from "./parts.js";
+import { classTag } from "./parts.js";
+import { scoreChange, scoreName, verdict, verdictAfter } from "./story.js";
 
-const [DESCRIPTOR_HEIGHT, STRIP_HEIGHT, STRIP_MARGINS] = [98, 18, 24];
+const [DESCRIPTOR_HEIGHT, STRIP_HEIGHT, STRIP_MARGINS] = [114, 18, 24];
 
 export function descriptorsPanel(page) {
   const { model, store, palette, kind } = page;
-  let shown = null;
+  let [shown, presses] = [null, 0];
 
   function strip(row, width) {
     const colour = palette.ofClass(model.predicted[row]);
@@ -22,11 +23,17 @@ export function descriptorsPanel(page) {
     );
   }
 
+  /** The classes have a line to themselves, so that long names have room. */
+  function classes(row) {
+    if (!model.predictedAfter) return el("div.classes");
+    const [before, after] = [model.predicted[row], model.becomes[row]];
+    const end = after < 0 ? el("span.hint", {}, "unexplained") : ["→", classTag(page, after)];
+    return el("div.classes", {}, classTag(page, before), end);
+  }
+
   function draw(row) {
     const width = Math.max(1, list.view.width - STRIP_MARGINS);
-    const target = model.classes[model.target[row]];
-    const scoreTitle = `Score of ${target}, before and after the change`;
-    const after = classAfter(model, row);
+    const error = model.mended[row] ? "wrong, mended" : (verdictAfter(model, row) ?? "wrong");
     return el(
       "div.descriptor",
       { "data-row": row },
@@ -34,15 +41,19 @@ export function descriptorsPanel(page) {
         "div.head",
         {},
         el("bdi.row-name", {}, `#${model.names[row]}`),
-        classTag(page, model.predicted[row]),
-        after === null || model.binary ? null : el("bdi.target", {}, `→ ${model.classes[after]}`),
-        model.wrong[row] ? el("span.errors", {}, `✕ ${verdict(model, row)}`) : null,
-        model.target[row] === model.predicted[row] ? null : el("bdi.target", {}, `${target}:`),
-        el("span.score", { title: scoreTitle }, scoreChange(model, row)),
+        model.wrong[row] ? el("span.errors", { title: verdict(model, row) }, `✕ ${error}`) : null,
+        el("span.score", { title: scoreName(model, row) }, scoreChange(model, row)),
       ),
+      classes(row),
       kind.strip ? strip(row, width) : null,
       kind.glance(row, store.state, width),
     );
+  }
+
+  /** Each press of a key is a step for Back, and a key that is held down is one step. */
+  function move(row, { repeat }) {
+    if (!repeat) presses++;
+    store.set({ shown: row }, { run: presses });
   }
 
   const list = new VirtualList(find("#descriptors .list"), {
@@ -50,7 +61,7 @@ export function descriptorsPanel(page) {
     draw,
     isSelected: (row) => row === shown,
     pick: (row) => store.set({ shown: row }),
-    move: (row) => store.set({ shown: row }, { minor: true }),
+    move,
   });
 
   return (_, view) => {

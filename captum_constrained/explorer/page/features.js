@@ -1,12 +1,20 @@
 // Panel 1: the features that explanations use.
 
 import { counted, el, find, formatCount, percent, refill } from "./dom.js";
+import { intoLines, textMeasure } from "./lines.js";
 import { VirtualList } from "./list.js";
-import { featureName, swatch } from "./parts.js";
+import { featureName, linkButton, segment, swatch } from "./parts.js";
+import { APART, FILTERED_OUT, rankFeatures, TOGETHER } from "./ranking.js";
+import { NO_QUERY, toggled } from "./state.js";
 
-const FEATURE_HEIGHT = 28;
+const [NAME_LINE, FEATURE_MARGINS, BARS_WIDTH, MOST_NAME_LINES] = [16, 12, 146, 8];
+const REACH_NOTES = {
+  [APART]: "Never with those picked. Picking it starts a new selection.",
+  [FILTERED_OUT]: "Only outside the filters. Picking it clears them.",
+};
 
-export function featuresPanel({ model, store, palette, kind }) {
+export function featuresPanel(page) {
+  const { model, store, selector, palette, kind } = page;
   const search = find("#search");
   const sorters = [
     ["ratio", "", model.binary ? `share predicted ${model.classes[1]}` : "predicted class"],
@@ -15,48 +23,48 @@ export function featuresPanel({ model, store, palette, kind }) {
     ["count", "Count", `number of ${kind.noun}s explained`],
   ].filter(Boolean);
   const largest = { count: 1, errors: 1 };
-  let togetherById = null;
+  const measure = textMeasure("600 13px");
+  const wanted = () => store.state.search.trim().toLowerCase();
 
-  /** Orders by the commonest predicted class, then by its share. */
-  function lean({ byClass, count }) {
-    if (model.binary) return (byClass[1] ?? 0) / count;
-    const [label, rows] = Object.entries(byClass).reduce((a, b) => (b[1] > a[1] ? b : a));
-    return rows / count - Number(label);
+  /** The name of a column or a class is shown whole, since long ones often start alike. */
+  function nameLines(id, width) {
+    if (model.kind === "text") return [];
+    const pieces = model.features[id].match(/[^\s_]{1,12}(?:_| [↑↓]$|\s)?|[\s_]/gu) ?? [];
+    const lines = intoLines(pieces, measure, width - BARS_WIDTH, MOST_NAME_LINES);
+    return lines.flat().length === pieces.length ? lines : [];
   }
 
-  function sorted(features, { sort, reversed }) {
-    if (sort === "name") return reversed ? features.reverse() : features;
-    for (const feature of features) feature.key = sort === "ratio" ? lean(feature) : feature[sort];
-    const sign = reversed ? -1 : 1;
-    return features.sort((a, b) => sign * (b.key - a.key) || b.count - a.count);
-  }
-
-  function bar(feature, measure) {
-    const width = `width:${(100 * feature[measure]) / largest[measure]}%`;
+  function bar(tally, name) {
+    const width = `width:${Math.min((100 * tally[name]) / largest[name], 100)}%`;
     const track = el("span.track", {}, el("i", { style: width }));
-    const name = `span.measure.${measure}${feature[measure] ? "" : ".zero"}`;
-    return el(name, {}, formatCount(feature[measure]), track);
+    return el(
+      `span.measure.${name}${tally[name] ? "" : ".zero"}`,
+      {},
+      formatCount(tally[name]),
+      track,
+    );
   }
 
-  function draw(feature) {
-    const { id, count, byClass } = feature;
-    const together = togetherById[id];
+  function draw({ id, tally, reach }) {
+    const { count, errors, mended, byClass } = tally;
     const shares = Object.entries(byClass).map(
       ([label, rows]) => `${percent(rows, count)} predicted ${model.classes[label]}`,
     );
-    const lines = [
+    const title = [
       model.features[id],
+      REACH_NOTES[reach],
       `Explains ${counted(count, kind.noun)}`,
+      errors && `Its explanations mend ${formatCount(mended)} of ${counted(errors, "error")}`,
       ...shares.slice(0, 12),
     ];
-    if (together < count) lines.push(`${formatCount(together)} with the features selected`);
+    const lines = nameLines(id, list.view.width).map((pieces) => el("div", {}, pieces.join("")));
     return el(
-      `div.feature.feature-grid${together ? "" : ".greyed"}`,
-      { title: lines.join("\n") },
-      swatch(palette.ofFeature(feature)),
-      featureName(model, id),
-      model.truth && bar(feature, "errors"),
-      bar(feature, "count"),
+      `div.feature.feature-grid${reach === TOGETHER ? "" : ".greyed"}`,
+      { title: title.filter(Boolean).join("\n") },
+      swatch(palette.ofFeature(tally)),
+      lines.length > 1 ? el("div.name.wrapped", {}, lines) : featureName(page, id),
+      model.truth && bar(tally, "errors"),
+      bar(tally, "count"),
     );
   }
 
@@ -73,46 +81,66 @@ export function featuresPanel({ model, store, palette, kind }) {
     );
   }
 
+  function pick({ id, reach }) {
+    const picked = store.state.features;
+    const features = reach === TOGETHER || picked.includes(id) ? toggled(picked, id) : [id];
+    store.filter({ ...(reach === FILTERED_OUT ? NO_QUERY : {}), features, search: "" });
+    if (features.includes(id)) list.reveal(list.items.findIndex((item) => item.id === id));
+  }
+
+  /** What a search's list does not say: that a name is used elsewhere, or explains nothing. */
+  function searchNote([first]) {
+    const lookup = store.state.search.trim();
+    if (first?.reach === FILTERED_OUT) return [REACH_NOTES[FILTERED_OUT]];
+    if (!lookup || first?.distance === 0 || (first && !model.lowerNames.includes(wanted())))
+      return [];
+    const { length } = selector.lookedUp(lookup).rows;
+    const show = () => store.set({ ...NO_QUERY, lookup, search: "" });
+    const link = linkButton(`Find it in ${counted(length, kind.noun)}`, show);
+    return [`No explanation uses “${lookup}”. `, length ? link : null];
+  }
+
   find("#features-title").textContent = kind.featuresTitle;
   find("#features").classList.toggle("unlabelled", model.truth === null);
+  find("#totals").hidden = !model.totalOf;
   const list = new VirtualList(find("#features .list"), {
-    height: () => FEATURE_HEIGHT,
+    height: ({ id }, width) => FEATURE_MARGINS + NAME_LINE * (nameLines(id, width).length || 1),
     draw,
     isSelected: ({ id }) => store.state.features.includes(id),
-    pick: ({ id }) =>
-      store.toggleFeature(id, { alone: !togetherById[id] && !store.state.features.includes(id) }),
+    pick,
   });
-  search.addEventListener("input", () => store.set({ search: search.value }, { minor: true }));
+  search.addEventListener("input", () => store.set({ search: search.value }, { run: "search" }));
   search.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" && list.items.length) list.pick(list.items[0]);
-    if (event.key === "ArrowDown") {
-      event.preventDefault();
-      list.root.focus();
-    }
+    if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+    event.preventDefault();
+    // Enter completes a name only if there is one way to, and what was typed is no name itself.
+    const [first, second] = list.items;
+    const isCompletion =
+      first?.distance === 1 && second?.distance !== 1 && !model.lowerNames.includes(wanted());
+    if (event.key === "Enter" && wanted() && (first?.distance === 0 || isCompletion)) pick(first);
+    else (first ? list.root : find("#search-note button"))?.focus();
   });
 
-  let [drawnFeatures, drawnOrder] = [null, null];
-  return (state, { features, together }) => {
-    const order = [state.sort, state.reversed, state.search].join();
-    const isNewQuery = together !== togetherById;
-    togetherById = together;
-    if (features === drawnFeatures && order === drawnOrder) {
-      if (isNewQuery) list.redraw(() => true);
-      return;
+  let drawn = [];
+  return (state, { found, filtered }) => {
+    const sources = [found, state.sort, state.reversed, state.search, state.totals];
+    if (sources.every((source, at) => source === drawn[at])) return;
+    drawn = sources;
+    const tallies = [found.features, filtered.features];
+    if (wanted()) tallies.push(selector.select(NO_QUERY).found.features);
+    const items = rankFeatures(model, tallies, state, wanted());
+    for (const name of ["count", "errors"]) {
+      largest[name] = items.reduce(
+        (most, { tally, reach }) => (reach === TOGETHER ? Math.max(most, tally[name]) : most),
+        1,
+      );
     }
-    [drawnFeatures, drawnOrder] = [features, order];
-    for (const measure of ["count", "errors"]) {
-      largest[measure] = features.reduce((most, feature) => Math.max(most, feature[measure]), 1);
-    }
-    const wanted = state.search.trim().toLowerCase();
-    const found = features.filter(({ id }) => model.lowerNames[id].includes(wanted));
     if (search.value !== state.search) search.value = state.search;
-    search.placeholder = `Search ${formatCount(features.length)}`;
+    const mode = (label, totals) =>
+      segment(label, null, state.totals === totals, () => store.set({ totals, search: "" }));
+    refill(find("#totals"), [mode("By direction", false), mode("Column totals", true)]);
     refill(find("#sorters"), sorters.map(sorter));
-    list.show(
-      sorted(found, state),
-      [wanted, state.sort, state.reversed, state.outcome, state.truth, state.predicted].join(),
-      wanted ? "No explanation uses a feature of that name." : "No explanation is left.",
-    );
+    refill(find("#search-note"), searchNote(items));
+    list.show(items, sources, wanted() ? "" : "Nothing here is explained.");
   };
 }

@@ -1,8 +1,9 @@
 // How images are shown.
 
-import { counted, el, percent } from "./dom.js";
-import { swatch } from "./parts.js";
+import { counted, el, find, percent, refill } from "./dom.js";
+import { caption, segment, swatch } from "./parts.js";
 import { rowOf } from "./payload.js";
+import { classChange } from "./story.js";
 
 const PICTURE_TITLES = {
   original: "Original",
@@ -12,7 +13,7 @@ const PICTURE_TITLES = {
 };
 const PNG_FIRST_BYTE = 0x89;
 
-export function imagesKind(model) {
+export function imagesKind({ model }) {
   const [, height, width] = model.imageShape;
   const verb = model.keeps ? "kept" : "changed";
   const isTiny = Math.max(height, width) <= 64;
@@ -37,11 +38,30 @@ export function imagesKind(model) {
     return pixels ? el("span", { title: `${counted(pixels, "pixel")} ${verb}` }, text) : null;
   }
 
+  /** One of a row's pictures as large as the window allows, with buttons for the others. */
+  function enlarge(row, files, chosen) {
+    const dialog = find("#viewer");
+    const tab = ([, title], at) =>
+      segment(title, null, at === chosen, () => enlarge(row, files, at));
+    find("#viewer-title").textContent = `#${model.names[row]}: ${classChange(model, row)}`;
+    refill(find("#viewer .segments"), files.map(tab));
+    refill(find("#viewer .content"), [picture(...files[chosen])]);
+    dialog.onkeydown = ({ key }) => {
+      const step = { ArrowLeft: -1, ArrowRight: 1 }[key];
+      if (step) enlarge(row, files, (chosen + step + files.length) % files.length);
+    };
+    if (!dialog.open) dialog.showModal();
+  }
+
   return {
     noun: "image",
     groupNoun: "group",
     featuresTitle: "Classes",
-    featureCount: model.imageShape.reduce((a, b) => a * b),
+    shapeTile: [
+      "Image size",
+      `${width} × ${height}`,
+      model.grey ? "pixels, grey" : "pixels, colour",
+    ],
     cellSize: 54,
     legend:
       model.grey && !model.keeps
@@ -73,17 +93,14 @@ export function imagesKind(model) {
     detail(row) {
       const files = filesOf(row);
       if (model.explained[row]) files.push([meanOf(row), "Group's mean"]);
-      const figures = files.map(([bytes, title]) =>
-        el("figure", {}, picture(bytes, title), el("figcaption", {}, title)),
-      );
-      return [
-        model.texts ? el("p.caption", { dir: "auto" }, model.textOf(row)) : null,
-        el("div.pictures", {}, figures),
-      ];
+      const figures = files.map(([bytes, title], at) => {
+        const onclick = () => enlarge(row, files, at);
+        const attributes = { type: "button", "aria-label": `Enlarge: ${title}`, onclick };
+        const button = el("button", attributes, picture(bytes, title));
+        return el("figure", {}, button, el("figcaption", {}, title));
+      });
+      return [caption(model, row), el("div.pictures", {}, figures)];
     },
-    exported: [
-      [`${verb}_pixels`, (row) => model.changedPixels[row]],
-      ...(model.texts ? [["caption", (row) => model.textOf(row)]] : []),
-    ],
+    exported: [[`${verb}_pixels`, (row) => model.changedPixels[row]]],
   };
 }

@@ -9,7 +9,7 @@ export class VirtualList {
   /**
    * `height(item)` is in pixels. `draw(item, from, to)` describes its element, always with the
    * same tag, of which the part between those heights is in view. `pick(item, event)` answers a
-   * click or Enter, and `move(item)` the arrow keys.
+   * click or Enter, and `move(item, event)` the arrow keys.
    */
   constructor(root, { height, draw, pick, move = () => {}, isSelected = () => false }) {
     Object.assign(this, { root, height, draw, pick, move, isSelected });
@@ -169,7 +169,7 @@ export class VirtualList {
     }[event.key];
     if (next !== undefined) {
       this.reveal(Math.min(Math.max(next, 0), this.items.length - 1));
-      this.move(this.items[this.cursor]);
+      this.move(this.items[this.cursor], event);
     } else if (event.key === "Enter" || event.key === " ") {
       this.pick(this.items[cursor], event);
     } else return;

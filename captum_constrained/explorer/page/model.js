@@ -1,25 +1,31 @@
-// The data, and what a selection means. Nothing here touches the page.
+// The data, and what follows from it whatever is selected. Nothing here touches the page.
 
 import { levelOf, rowOf } from "./payload.js";
 
 // A leading byte order mark is a character like any other, which offsets count.
 const utf8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
-const RESULTS_KEPT = 16;
+export const alphabet = new Intl.Collator("en", { numeric: true });
 
 export class Model {
-  #results = new WeakMap();
-
   constructor(data) {
     Object.assign(this, data);
     this.size = data.names.length;
-    this.wrong = Uint8Array.from(data.predicted, (predicted, row) =>
-      this.hasLabel(row) ? predicted !== data.truth[row] : 0,
+    this.allColumns = [...data.columns, ...data.otherColumns];
+    const rows = Array.from(data.names.keys());
+    /** The class after a row's change; -1 if there is no change or the model has no classes. */
+    this.becomes = Int32Array.from(rows, (row) =>
+      data.explained[row] ? (data.predictedAfter?.[row] ?? -1) : -1,
     );
-    const isShare = (score) => !(score < 0 || score > 1);
-    this.isProbability = data.before.every(isShare) && data.after.every(isShare);
+    this.wrong = Uint8Array.from(rows, (row) =>
+      this.hasLabel(row) ? data.predicted[row] !== data.truth[row] : 0,
+    );
+    this.mended = this.wrong.map((wrong, row) => wrong && this.becomes[row] === data.truth[row]);
     this.sureness = this.#sureness();
-    this.order = Array.from(data.names.keys()).sort(
+    this.cheapestFirst = rows
+      .filter((row) => data.explained[row])
+      .sort((a, b) => data.cost[a] - data.cost[b]);
+    this.order = rows.sort(
       (a, b) =>
         this.wrong[b] - this.wrong[a] ||
         data.predicted[b] - data.predicted[a] ||
@@ -29,9 +35,8 @@ export class Model {
     this.shortestFirst = this.groups.toSorted((a, b) => a.terms.length - b.terms.length);
     this.totals = this.#totals();
     this.lowerNames = data.features.map((name) => name.toLowerCase());
-    const alphabet = new Intl.Collator("en", { numeric: true });
-    this.usedFeatures = [...new Set(data.terms.values)].sort((a, b) =>
-      alphabet.compare(data.features[a], data.features[b]),
+    this.usedFeatures = [...new Set([...new Set(data.terms.values), ...(data.totalOf ?? [])])].sort(
+      (a, b) => alphabet.compare(data.features[a], data.features[b]),
     );
   }
 
@@ -41,6 +46,16 @@ export class Model {
 
   hasLabel(row) {
     return this.truth !== null && this.truth[row] >= 0;
+  }
+
+  /** Whether a feature stands for every change of a column, in whatever direction. */
+  isTotal(id) {
+    return id >= (this.totalOf?.length ?? Number.POSITIVE_INFINITY);
+  }
+
+  /** The features under which a row is counted. */
+  featuresOf(row) {
+    return this.groups[this.groupOf[row]].features;
   }
 
   /** How firmly each prediction is held, from 0 for the least to 1 for the most. */
@@ -59,126 +74,28 @@ export class Model {
     const numbers = new Map();
     this.groups = [];
     this.groupOf = Int32Array.from(this.names, (_, row) => {
-      const terms = rowOf(this.terms, row).slice().sort();
+      const terms = [...rowOf(this.terms, row).slice().sort()];
       const reason = this.explained[row] ? null : levelOf(this.reason, row) || "No reason given.";
       const key = reason ?? terms.join();
       if (!numbers.has(key)) {
+        const features = this.totalOf ? [...terms, ...terms.map((id) => this.totalOf[id])] : terms;
         numbers.set(key, this.groups.length);
-        this.groups.push({ id: this.groups.length, terms: [...terms], reason });
+        this.groups.push({ id: this.groups.length, terms, features, reason });
       }
       return numbers.get(key);
     });
   }
 
   #totals() {
-    const totals = { explained: 0, labelled: 0, wrong: 0, predicted: this.classes.map(() => 0) };
+    const predicted = this.classes.map(() => 0);
+    const totals = { explained: 0, labelled: 0, wrong: 0, mended: 0, predicted };
     for (let row = 0; row < this.size; row++) {
       totals.explained += this.explained[row];
       totals.labelled += this.hasLabel(row);
       totals.wrong += this.wrong[row];
-      totals.predicted[this.predicted[row]]++;
+      totals.mended += this.mended[row];
+      predicted[this.predicted[row]]++;
     }
     return totals;
-  }
-
-  /** Whether a row gets through the filters on its true and predicted class. */
-  passes(row, { outcome, truth, predicted }) {
-    if (outcome === "errors" && !this.wrong[row]) return false;
-    if (outcome === "correct" && (this.wrong[row] || !this.hasLabel(row))) return false;
-    if (truth !== null && this.truth[row] !== truth) return false;
-    return predicted === null || this.predicted[row] === predicted;
-  }
-
-  /** What each panel shows in this state. Parts that have not changed are the same objects. */
-  select(state) {
-    const { outcome, truth, predicted, features, unexplained, explanation, cells } = state;
-    const filtered = this.#kept(this, [outcome, truth, predicted], () => {
-      const rows = [[], []];
-      for (const row of this.order)
-        if (this.passes(row, state)) rows[this.explained[row]].push(row);
-      return { unexplained: rows[0], explained: rows[1], features: this.#tally(rows[1]) };
-    });
-    const found = this.#kept(filtered, features, () => {
-      let rows = filtered.explained;
-      for (const feature of features) {
-        rows = rows.filter((row) => this.groups[this.groupOf[row]].terms.includes(feature));
-      }
-      const together = new Int32Array(this.features.length);
-      for (const row of rows) for (const id of this.groups[this.groupOf[row]].terms) together[id]++;
-      return { rows, together };
-    });
-    const groups = this.#kept(found, [unexplained], () =>
-      this.#gather(unexplained ? filtered.unexplained : found.rows),
-    );
-    const rows = this.#kept(groups, [explanation, ...cells], () => {
-      const picked = [];
-      for (const group of groups) {
-        if (explanation !== null && explanation !== group.id) continue;
-        for (const row of group.rows) if (!cells.length || cells.includes(row)) picked.push(row);
-      }
-      return picked;
-    });
-    return {
-      features: filtered.features,
-      together: found.together,
-      groups,
-      rows,
-      shown: rows.includes(state.shown) ? state.shown : (rows[0] ?? null),
-      matching: found.rows.length,
-      unexplained: filtered.unexplained.length,
-    };
-  }
-
-  /** The result of `work`, unless it was done lately on the same `source` with these `choices`. */
-  #kept(source, choices, work) {
-    if (!this.#results.has(source)) this.#results.set(source, new Map());
-    const [results, key] = [this.#results.get(source), choices.join()];
-    if (!results.has(key)) results.set(key, work());
-    // The first stays: it is most often the widest, the dearest to work out and most returned to.
-    if (results.size > RESULTS_KEPT) results.delete([...results.keys()][1]);
-    return results.get(key);
-  }
-
-  #gather(rows) {
-    const byId = new Array(this.groups.length);
-    for (const row of rows) {
-      const id = this.groupOf[row];
-      if (byId[id] === undefined) {
-        const { terms, reason } = this.groups[id];
-        byId[id] = { id, terms, reason, rows: [row], errors: 0 };
-      } else byId[id].rows.push(row);
-      byId[id].errors += this.wrong[row];
-    }
-    const groups = this.shortestFirst.map(({ id }) => byId[id]).filter(Boolean);
-    return groups.sort((a, b) => b.rows.length - a.rows.length);
-  }
-
-  /** Counts for each feature over `rows`. */
-  #tally(rows) {
-    const byId = new Array(this.features.length);
-    for (const row of rows) {
-      const predicted = this.predicted[row];
-      for (const id of this.groups[this.groupOf[row]].terms) {
-        byId[id] ??= { id, count: 0, errors: 0, byClass: {} };
-        const feature = byId[id];
-        feature.count++;
-        feature.errors += this.wrong[row];
-        feature.byClass[predicted] = (feature.byClass[predicted] ?? 0) + 1;
-      }
-    }
-    return this.usedFeatures.map((id) => byId[id]).filter(Boolean);
-  }
-
-  /** The confusion matrix's cells that have any rows, the largest first. */
-  confusion() {
-    const cells = new Map();
-    for (let row = 0; row < this.size; row++) {
-      if (this.truth !== null && !this.hasLabel(row)) continue;
-      const [truth, predicted] = [this.truth?.[row] ?? null, this.predicted[row]];
-      const key = truth * this.classes.length + predicted;
-      if (!cells.has(key)) cells.set(key, { truth, predicted, count: 0 });
-      cells.get(key).count++;
-    }
-    return [...cells.values()].sort((a, b) => b.count - a.count);
   }
 }

@@ -1,87 +1,71 @@
-// The selection, kept in the address so that Back works and a finding can be shared.
+// The selection, and the steps that led to it.
 
 export const NO_PICK = { explanation: null, cells: [], shown: null };
-export const NO_FILTER = { outcome: null, truth: null, predicted: null };
-export const NO_QUERY = { ...NO_PICK, ...NO_FILTER, features: [], unexplained: false };
-const START = { ...NO_QUERY, sort: "count", reversed: false, search: "" };
+/** Every row that passes the filters is listed, explained or not. */
+export const ALL_LISTED = { ...NO_PICK, part: "all" };
+export const NO_FILTER = {
+  outcome: null,
+  truth: null,
+  predicted: null,
+  becomes: null,
+  where: [],
+  word: null,
+  lookup: "",
+};
+export const NO_QUERY = { ...ALL_LISTED, ...NO_FILTER, features: [] };
+export const START = { ...NO_QUERY, sort: "count", reversed: false, search: "", totals: false };
 
 // A notebook's frame has no address, and its history is the notebook's own.
 export const HAS_ADDRESS = location.protocol !== "about:";
 
-function toHash(state) {
-  const changed = Object.entries(state).filter(([key, value]) => `${value}` !== `${START[key]}`);
-  return `#${new URLSearchParams(changed)}`.replaceAll("%2C", ",");
-}
-
-/** Addresses get edited, and outlive their pages, so whatever does not fit the data is dropped. */
-function fromHash(hash, model) {
-  const given = new URLSearchParams(hash.slice(1));
-  const ids = (key, { length }) => {
-    const numbers = (given.get(key) ?? "").split(",").filter((id) => /^\d+$/.test(id));
-    return [...new Set(numbers.map(Number))].filter((id) => id < length);
-  };
-  const word = (key, choices) => (choices.includes(given.get(key)) ? given.get(key) : START[key]);
-  return {
-    explanation: ids("explanation", model.groups)[0] ?? null,
-    cells: ids("cells", model.names),
-    shown: ids("shown", model.names)[0] ?? null,
-    outcome: word("outcome", model.truth ? ["errors", "correct"] : []),
-    truth: ids("truth", model.truth ? model.classes : [])[0] ?? null,
-    predicted: ids("predicted", model.classes)[0] ?? null,
-    features: ids("features", model.features),
-    unexplained: given.get("unexplained") === "true",
-    sort: word("sort", ["name", "ratio", "errors"]),
-    reversed: given.get("reversed") === "true",
-    search: given.get("search") ?? "",
-  };
-}
+export const isSame = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 export class Store {
-  constructor(model, onChange) {
-    this.onChange = onChange;
-    this.state = fromHash(location.hash, model);
-    this.past = [];
-    addEventListener("popstate", () => this.#show(fromHash(location.hash, model)));
+  #run = null;
+
+  constructor(address, onChange) {
+    Object.assign(this, { address, onChange, past: [] }, address.read(location.hash));
+    addEventListener("popstate", () => this.#show(address.read(location.hash)));
   }
 
-  /** Change the selection. A `minor` change, such as a typed letter, is no step for Back. */
-  set(changes, { minor = false } = {}) {
+  /**
+   * Change the selection, as one step for Back. Changes in a row with the same `run`, such as the
+   * letters of a word, are one step together.
+   */
+  set(changes, { run = null } = {}) {
     const state = { ...this.state, ...changes };
-    const hash = toHash(state);
-    if (hash === toHash(this.state)) return;
-    if (!HAS_ADDRESS && !minor) this.past.push(this.state);
+    if (isSame(state, this.state)) return;
+    const isStep = run === null || run !== this.#run;
+    if (!HAS_ADDRESS && isStep) this.past.push(this.state);
     try {
       // First, so that the browser updates its history while the panels are drawn.
-      if (HAS_ADDRESS) history[minor ? "replaceState" : "pushState"](null, "", hash);
+      const record = isStep ? "pushState" : "replaceState";
+      if (HAS_ADDRESS) history[record](null, "", this.address.write(state));
     } finally {
-      this.#show(state); // Safari throws if the address changes too often.
+      this.#show({ state }, run); // Safari throws if the address changes too often.
     }
   }
 
   back() {
-    if (this.past.length) this.#show(this.past.pop());
+    if (this.past.length) this.#show({ state: this.past.pop() });
   }
 
-  /** Add a feature to the selection or take it out. `alone` drops the others. */
-  toggleFeature(id, { alone = false } = {}) {
-    const features = alone ? [id] : toggled(this.state.features, id);
-    this.set({ ...NO_PICK, features, unexplained: false });
-  }
-
-  filter(classes) {
-    this.set({ ...NO_PICK, ...NO_FILTER, ...classes });
+  /** Change what is selected, and list all of it. */
+  filter(changes, options = {}) {
+    this.set({ ...ALL_LISTED, ...changes }, options);
   }
 
   /** Let go of the narrowest part of the selection. */
   widen() {
     const { cells, explanation, features } = this.state;
     if (cells.length || explanation !== null) this.set(NO_PICK);
-    else if (features.length) this.toggleFeature(features.at(-1));
+    else if (features.length) this.filter({ features: features.slice(0, -1) });
     else this.set({ ...NO_QUERY, search: "" });
   }
 
-  #show(state) {
-    this.state = state;
+  #show({ state, warning = "" }, run = null) {
+    Object.assign(this, { state, warning });
+    this.#run = run;
     this.onChange();
   }
 }

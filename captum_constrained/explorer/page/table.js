@@ -1,45 +1,39 @@
 // How rows of a table are shown.
 
-import { el, rectangle } from "./dom.js";
-import { levelOf } from "./payload.js";
+import { cellText, cellValue, extremes } from "./columns.js";
+import { el, formatCount, rectangle } from "./dom.js";
+import { caption, lineHeader } from "./parts.js";
 
 const MOST_GLANCED = 12;
-
-/** A cell as a number or a string; null where it is missing. */
-function cellValue(column, row) {
-  if (!column.numbers) return levelOf(column, row) ?? null;
-  const value = column.numbers[row];
-  if (Number.isNaN(value)) return null;
-  if (column.numbers instanceof Float64Array) return value;
-  const readings = [6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits)));
-  return readings.find((reading) => Math.fround(reading) === value);
-}
-
-function cellText(column, row) {
-  const value = cellValue(column, row) ?? "missing";
-  const isLong = typeof value === "number" && !Number.isInteger(value) && Math.abs(value) < 1e6;
-  return `${isLong ? Number(value.toPrecision(7)) : value}`;
-}
 
 /** A function from a row to where its value lies in the column's range, from 0 to 1. */
 function levelIn({ numbers, levels, codes }) {
   if (!numbers) return (row) => (codes[row] < 0 ? Number.NaN : (codes[row] + 1) / levels.length);
-  let [low, high] = [Number.POSITIVE_INFINITY, Number.NEGATIVE_INFINITY];
-  for (const value of numbers) {
-    if (value < low) low = value;
-    if (value > high) high = value;
-  }
+  const [low, high] = extremes(numbers);
   return (row) => (numbers[row] - low) / (high - low || 1);
 }
 
-export function tableKind(model) {
+export function tableKind({ model, columnName }) {
   const { columns } = model;
   const heights = columns.map(levelIn);
   const changesOf = (row) =>
     model.changes[row].map(([feature, column, old, now]) => ({ feature, column, old, now }));
 
+  function valueAfter(row, at) {
+    if (!model.explained[row]) return null;
+    const now = model.changes[row].find(([, column]) => column === at)?.[3];
+    if (model.keeps) return now === undefined ? null : cellValue(columns[at], row);
+    if (now === undefined) return cellValue(columns[at], row);
+    return columns[at].numbers ? Number(now) : now;
+  }
+
+  const glanced = ({ name }, ...value) => [
+    el("span.change.split", {}, columnName(name), el("span.way", {}, " ", value)),
+    " ",
+  ];
+
   function line(name, old, now) {
-    const cells = [el("th", { scope: "row" }, name), el("td", {}, old)];
+    const cells = [lineHeader(name), el("td", {}, old)];
     const otherwise = model.keeps ? "not needed" : old;
     if (now === undefined) return el("tr", {}, cells, el("td.same", {}, otherwise));
     return el("tr.changed", {}, cells, el("td", {}, el("strong", {}, now)));
@@ -49,7 +43,11 @@ export function tableKind(model) {
     noun: "row",
     groupNoun: "explanation",
     featuresTitle: "Features",
-    featureCount: columns.length,
+    shapeTile: [
+      "Columns",
+      formatCount(columns.length),
+      `${new Set(model.totalOf).size} ever changed`,
+    ],
     cellSize: 12,
     legend: [
       [el("strong", {}, "value"), model.keeps ? "kept" : "changed"],
@@ -68,17 +66,14 @@ export function tableKind(model) {
       return { others: others.join(""), explanation: changed.join(""), opacity: 0.55 };
     },
     glance(row) {
-      const changes = changesOf(row).slice(0, MOST_GLANCED);
-      const parts = changes.map(({ column, old, now }) =>
-        el("span.change", {}, `${columns[column].name} ${old} → `, el("strong", {}, now)),
-      );
+      const changes = changesOf(row)
+        .slice(0, MOST_GLANCED)
+        .map(({ column, old, now }) =>
+          glanced(columns[column], `${old} → `, el("strong", {}, now)),
+        );
       const values = () =>
-        columns.slice(0, MOST_GLANCED).map((each) => `${each.name} ${cellText(each, row)}`);
-      return el(
-        "p.glance",
-        {},
-        parts.length ? parts.flatMap((part) => [part, " "]) : values().join(", "),
-      );
+        columns.slice(0, MOST_GLANCED).map((column) => glanced(column, cellText(column, row)));
+      return el("p.glance", {}, changes.length ? changes : values());
     },
     detail(row) {
       const changes = changesOf(row);
@@ -99,7 +94,7 @@ export function tableKind(model) {
           ),
         ),
       );
-      return [model.texts ? el("p.caption", { dir: "auto" }, model.textOf(row)) : null, table];
+      return [caption(model, row), table];
     },
     exported: [
       [
@@ -109,8 +104,10 @@ export function tableKind(model) {
             .map(({ column, old, now }) => `${columns[column].name} ${old} → ${now}`)
             .join("; "),
       ],
-      ...(model.texts ? [["caption", (row) => model.textOf(row)]] : []),
-      ...columns.map((column) => [column.name, (row) => cellValue(column, row)]),
+      ...columns.flatMap((column, at) => [
+        [`before:${column.name}`, (row) => cellValue(column, row)],
+        [`after:${column.name}`, (row) => valueAfter(row, at)],
+      ]),
     ],
   };
 }

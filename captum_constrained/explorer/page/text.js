@@ -1,102 +1,74 @@
 // How documents, and rows from which features were removed, are shown.
 
-import { el, rectangle } from "./dom.js";
+import { el, formatCount, rectangle } from "./dom.js";
+import { marked, markedWord, PRESENT, REMOVED, SOUGHT, soughtIn, tokensOf } from "./marks.js";
 import { rowOf } from "./payload.js";
 
-const [PLAIN, PRESENT, REMOVED] = [0, 1, 2];
 const [LEAD_IN, GLANCE_LINES, NARROW_LETTER] = [32, 2, 5];
 const BLOCK_LENGTH = 2000;
 
-export function textKind(model, store) {
-  const used = new Set(model.usedFeatures);
+export function textKind({ model, store }) {
   const namesOf = (ids) => Array.from(ids, (id) => model.features[id]);
 
-  function tokensOf(row) {
-    const { starts, gaps, lengths, values } = model.tokens;
-    const tokens = [];
-    for (let at = starts[row], end = 0; at < starts[row + 1]; at++) {
-      const start = end + gaps[at];
-      end = start + lengths[at];
-      tokens.push({ start, end, id: values[at] });
-    }
-    return tokens;
-  }
-
-  /** Characters `from` to `to` as nodes. Offsets count code points, as Python's do. */
-  function marked(row, characters, from, to, tokens) {
-    const marks = new Uint8Array(to - from);
-    const owners = new Int32Array(to - from).fill(-1);
-    const fill = (array, value, start, end) =>
-      array.fill(value, Math.max(start - from, 0), Math.max(end - from, 0));
-    const [spans, terms] = [rowOf(model.spans, row), rowOf(model.terms, row)];
-    for (const { start, end, id } of tokens) {
-      if (end <= from || start >= to) continue;
-      fill(marks, PRESENT, start, end);
-      // Where a word and a phrase overlap, the explanation's own feature wins.
-      if (!terms.includes(owners[start - from])) fill(owners, id, start, end);
-    }
-    for (let at = 0; at < spans.length; at += 2) fill(marks, REMOVED, spans[at], spans[at + 1]);
-
-    const nodes = [];
-    for (let start = 0, end = 1; start < marks.length; start = end++) {
-      const [mark, owner] = [marks[start], owners[start]];
-      while (end < marks.length && marks[end] === mark && owners[end] === owner) end++;
-      const text = characters.slice(from + start, from + end).join("");
-      nodes.push(mark === PLAIN ? text : word(mark, owner, text));
-    }
-    return nodes;
-  }
-
-  function word(mark, id, text) {
-    const attributes = { "data-feature": used.has(id) ? id : null };
-    return el(mark === REMOVED ? "strong" : "mark", attributes, text);
-  }
-
   /** A long document is cut at spaces into blocks, which the browser lays out only when in view. */
-  function blocks(row) {
-    const [characters, tokens, parts] = [Array.from(model.textOf(row)), tokensOf(row), []];
+  function blocks(row, state) {
+    const [characters, parts] = [Array.from(model.textOf(row)), []];
+    const [tokens, sought] = [tokensOf(model, row), soughtIn(model, row, state)];
     for (let from = 0, to = 0; from < characters.length; from = to) {
       const ends = ["\n", " "].map((gap) => characters.indexOf(gap, from + BLOCK_LENGTH) + 1);
       to = ends.find((end) => end > 0 && end < from + 2 * BLOCK_LENGTH) ?? characters.length;
-      parts.push(el("div", { dir: "auto" }, marked(row, characters, from, to, tokens)));
+      const nodes = marked(model, row, characters, { from, to, tokens, sought });
+      // One that is scrolled to needs the true height of those above it.
+      const isAhead = from > (sought[0]?.start ?? rowOf(model.spans, row)[0] ?? 0);
+      parts.push(el(isAhead ? "div.ahead" : "div", { dir: "auto" }, nodes));
     }
     return parts;
   }
 
   /** Without documents, the names of the features that a row holds. */
-  function listed(row, most) {
+  function listed(row, { features, word }, most) {
     const terms = rowOf(model.terms, row);
     const others = rowOf(model.present, row).filter((id) => !terms.includes(id));
-    const ids = [...terms, ...others.subarray(0, most)];
-    const markOf = (place) => (place < terms.length ? REMOVED : PRESENT);
-    return ids.flatMap((id, place) => [word(markOf(place), id, model.features[id]), " "]);
+    return [...terms, ...others.subarray(0, most)].flatMap((id, place) => {
+      const sought = id === (features.at(-1) ?? word) ? SOUGHT : 0;
+      const flags = sought | (place < terms.length ? REMOVED : PRESENT);
+      return [markedWord(flags, id, model.features[id]), " "];
+    });
   }
 
-  function excerpt(row, { features }, width) {
+  function excerpt(row, state, width) {
     const length = Math.ceil((GLANCE_LINES * width) / NARROW_LETTER);
-    const starts = rowOf(model.spans, row).filter((_, at) => at % 2 === 0);
-    const selected = (features.length ? tokensOf(row) : []).find(
-      ({ start, id }) => features.includes(id) && starts.includes(start),
-    );
-    const centre = selected?.start ?? starts[0] ?? 0;
+    const sought = soughtIn(model, row, state);
+    const centre = sought[0]?.start ?? rowOf(model.spans, row)[0] ?? 0;
     const characters = Array.from(model.textOf(row).slice(0, 2 * (centre + length)));
     let from = Math.max(0, centre - LEAD_IN);
     const space = characters.indexOf(" ", from);
     if (from > 0 && space >= 0 && space < centre) from = space + 1;
     const to = Math.min(characters.length, from + length);
-    return [from > 0 ? "… " : null, ...marked(row, characters, from, to, [])];
+    return [
+      from > 0 ? "… " : null,
+      ...marked(model, row, characters, { from, to, tokens: [], sought }),
+    ];
   }
 
-  function follow({ target }) {
+  /** Select what a removed word explains, or the rows that have any other. This row is in both. */
+  function follow(row, { target }) {
     if (target.dataset.feature === undefined || !getSelection().isCollapsed) return;
-    store.toggleFeature(Number(target.dataset.feature), { alone: true });
+    const id = Number(target.dataset.feature);
+    const isRemoved = target.matches("strong") && model.featuresOf(row).includes(id);
+    store.filter({ features: isRemoved ? [id] : [], word: isRemoved ? null : id, shown: row });
   }
 
   return {
     noun: model.texts ? "document" : "row",
     groupNoun: "explanation",
     featuresTitle: "Features",
-    featureCount: model.features.length,
+    textName: "text",
+    shapeTile: [
+      "Features",
+      formatCount(model.features.length),
+      `${formatCount(model.usedFeatures.length)} in explanations`,
+    ],
     cellSize: 12,
     legend: [
       [el("strong", {}, "word"), "removed"],
@@ -122,18 +94,22 @@ export function textKind(model, store) {
       return { others, explanation };
     },
     glance: (row, state, width) =>
-      el("p.glance", { dir: "auto" }, model.texts ? excerpt(row, state, width) : listed(row, 40)),
-    detail: (row) =>
+      el(
+        "p.glance",
+        { dir: "auto" },
+        model.texts ? excerpt(row, state, width) : listed(row, state, 40),
+      ),
+    detail: (row, state) =>
       el(
         `div.document${model.texts ? "" : ".listed"}`,
-        { onclick: follow },
-        model.texts ? blocks(row) : listed(row, Number.POSITIVE_INFINITY),
+        { onclick: (event) => follow(row, event) },
+        model.texts ? blocks(row, state) : listed(row, state, Number.POSITIVE_INFINITY),
       ),
     exported: [
       ["explanation", (row) => namesOf(rowOf(model.terms, row)).join("; ")],
-      model.texts
-        ? ["text", (row) => model.textOf(row)]
-        : ["features", (row) => namesOf(rowOf(model.present, row)).join("; ")],
+      ...(model.texts
+        ? []
+        : [["features", (row) => namesOf(rowOf(model.present, row)).join("; ")]]),
     ],
   };
 }

@@ -20,7 +20,6 @@ from .units import NOTHING, Units, flattened
 EMPTY = "There is nothing to remove."
 PROTECTED = "All that could be removed is protected."
 UNCHANGEABLE = "Nothing can be removed to change this."
-TOO_LONG = "Only a set larger than max_size was found."
 
 
 @dataclass(frozen=True)
@@ -79,13 +78,14 @@ class RemovalProblem:
         units, most = self.units, self.max_size or math.inf
         free = np.bincount(units.owners[units.removable], minlength=len(units))
         infeasible, plural = outcome.infeasible.numpy(), "s" * (most != 1)
+        too_long = f"The only removal found is over the limit of {most} {units.noun}{plural}."
         cases = {
             "": outcome.success.numpy(),
             EMPTY: np.bincount(units.owners[units.is_present], minlength=len(units)) == 0,
             PROTECTED: free == 0,
             UNCHANGEABLE: infeasible & (free <= most),
             f"No removal of up to {most} {units.noun}{plural} changes this.": infeasible,
-            TOO_LONG: outcome.attempt.too_long.numpy(),
+            too_long: outcome.attempt.too_long.numpy(),
         }
         return np.select(list(cases.values()), list(cases), GAVE_UP).astype(object)
 

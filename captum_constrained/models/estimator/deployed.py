@@ -62,7 +62,13 @@ class Deployed:
         classes, cutoff = self.classes, self.cutoff
         if classes is None:
             return Description(class_names={0: "prediction"})
-        return Description(classes, cutoff=cutoff.in_words(classes) if cutoff else "")
+        if cutoff is None:
+            return Description(classes)
+        words = cutoff.in_words(classes)
+        if cutoff.on_raw_score == self.is_probability:  # It is not on the score that is reported.
+            return Description(classes, cutoff=words)
+        level = cutoff.level if cutoff.column else self.is_probability - cutoff.level
+        return Description(classes, cutoff=words, decision_threshold=level)
 
     def request(self, target: Any, at_least: Any, at_most: Any, layout: Layout) -> Request:
         """Check a call's goal against what this model can answer."""

@@ -1,0 +1,100 @@
+// The top of Raw data: what the row is, what it becomes, and what stands in the way if nothing.
+
+import { el } from "./dom.js";
+import { classTag } from "./parts.js";
+import { levelOf } from "./payload.js";
+import {
+  boundary,
+  endsInTie,
+  formatCost,
+  formatScore,
+  scoreChange,
+  scoreName,
+  verdict,
+  verdictAfter,
+} from "./story.js";
+
+const STATUS_MEANINGS = {
+  optimal: "Proved to be the smallest change.",
+  found: "This change works. A smaller one may exist.",
+  infeasible: "This is proved, so a longer search would not help.",
+  not_found: "This is not proved: a longer search may find a change.",
+};
+const KEPT_MEANINGS = { found: "What is kept is enough by itself. Less may be enough too." };
+
+const fact = (name, ...value) => el("div", {}, el("dt", {}, name), el("dd", {}, ...value));
+
+/** The score's move on a line from 0 to 1. */
+function gauge({ model, palette }, row) {
+  const [before, level] = [model.before[row], boundary(model, row)];
+  const after = model.explained[row] ? model.after[row] : before;
+  const at = (score) => `left:${100 * score}%`;
+  const colour = `--colour:${palette.ofClass(model.target[row])}`;
+  const width = `width:${100 * Math.abs(after - before)}%`;
+  const title = level === null ? null : `To cross: ${formatScore(model, row, level)}`;
+  return el(
+    "div.gauge",
+    { style: colour, title },
+    el("i.path", { style: `${at(Math.min(before, after))};${width}` }),
+    level === null ? null : el("i.level", { style: at(level) }),
+    model.explained[row] ? el("i.end", { style: at(after) }) : null,
+    el("i.start", { style: at(before) }),
+  );
+}
+
+function classFacts(page, row) {
+  const { model } = page;
+  const [style, sign] = model.wrong[row] ? ["errors", "✕"] : ["right", "✓"];
+  const outcome = el(`span.${style}`, { title: verdict(model, row) }, sign);
+  const after = model.wrong[row] ? verdictAfter(model, row) : null;
+  const remark = after && el(`span.${model.mended[row] ? "mends" : "errors"}`, {}, after);
+  return el(
+    "dl.facts",
+    {},
+    fact("Predicted", classTag(page, model.predicted[row]), model.hasLabel(row) ? outcome : null),
+    model.becomes[row] < 0 ? null : fact("Becomes", classTag(page, model.becomes[row]), remark),
+    model.hasLabel(row) ? fact("True", classTag(page, model.truth[row])) : null,
+  );
+}
+
+export function rowSummary(page, row) {
+  const { model } = page;
+  const remarks = [
+    `Cost ${formatCost(model.cost[row])}.`,
+    (model.keeps ? KEPT_MEANINGS : STATUS_MEANINGS)[levelOf(model.status, row)],
+    endsInTie(model, row) &&
+      `It ends in a tie, which goes to ${model.classes[model.becomes[row]]}.`,
+    levelOf(model.reason, row),
+  ];
+  const hasFailed = levelOf(model.rowQuestion, row) !== undefined;
+  const status = model.explained[row] ? remarks.filter(Boolean).join(" ") : remarks.at(-1);
+  return el(
+    "div.summary",
+    {},
+    model.predictedAfter ? classFacts(page, row) : null,
+    el("dl.scores", {}, fact(scoreName(model, row), el("span.score", {}, scoreChange(model, row)))),
+    model.isProbability ? gauge(page, row) : null,
+    hasFailed ? null : el("p.status", {}, status),
+  );
+}
+
+/** For a row that failed: the goal, what blocks it, how near the search came, and the limits. */
+export function whyNot(model, row) {
+  const question = levelOf(model.rowQuestion, row);
+  if (question === undefined) return null;
+  const [before, after, level] = [model.before[row], model.after[row], boundary(model, row)];
+  const isNearer = model.rising[row] ? after > before : after < before;
+  const ends = [level, model.goalEnd?.[row]].filter(Number.isFinite).sort((a, b) => a - b);
+  const levels = ends.map((end) => formatScore(model, row, end)).join(" to ");
+  const needed =
+    levels && ` The score has to ${Number.isNaN(model.goal[row]) ? "cross" : "reach"} ${levels}.`;
+  const answer = `${levelOf(model.reason, row)} ${STATUS_MEANINGS[levelOf(model.status, row)]}`;
+  return el(
+    "dl.why-not",
+    {},
+    fact("Goal", question, needed),
+    fact("Why not", answer),
+    isNearer ? fact("Best attempt", `A score of ${formatScore(model, row, after)}.`) : null,
+    fact("Limits", levelOf(model.limits, row)),
+  );
+}
