@@ -49,9 +49,10 @@ CLICKS = [
     ("pick a descriptor", ".descriptor >> nth=2"),
     ("pick a word in a document", ".document strong"),
     ("remove a chip", "#query .chip"),
+    ("pick an underlined word", ".document mark"),
+    ("clear", "#query .link"),
     ("pick the commonest feature", ".feature"),
     ("add a second feature", '.feature[aria-selected="false"]:not(.greyed)'),
-    ("pick a grey feature", ".feature.greyed"),
     ("clear", "#query .link"),
     ("correct", "#outcomes button >> nth=1"),
     ("errors", "#outcomes button >> nth=2"),
@@ -60,17 +61,28 @@ CLICKS = [
     ("a class in the legend", "#legend button"),
     ("open statistics", "#open-statistics"),
     ("a confusion cell", ".matrix button >> nth=3"),
-    ("all", "#outcomes button"),
-    ("unexplained", "#views button >> nth=1"),
+    ("open the column filter", "#open-slicer"),
+    ("apply it", "[name=apply]"),
+    ("clear", "#query .link"),
+    ("open the question", "#question summary"),
+    ("close it", "#question summary"),
+    ("unexplained", "#views button >> nth=2"),
     ("unfold a reason", ".more"),
-    ("explained", "#views button"),
+    ("explained", "#views button >> nth=1"),
+    ("all", "#views button"),
     ("open help", "#open-help"),
     ("close help", "#help .close"),
 ]
 KEYS = [
     ("type in the search box", "#search", "e"),
     ("empty it", "#search", "Backspace"),
+    ("find a letter in the texts", "#lookup", "z"),
+    ("and a second", "#lookup", "z"),
+    ("stop finding", "#lookup", "Escape"),
+    ("pick the commonest feature", "#features .list", "Enter"),
     ("end of the features", "#features .list", "End"),
+    ("pick a grey feature", "#features .list", "Enter"),
+    ("widen", "#features .list", "Escape"),
     ("end of the explanations", "#explanations .list", "End"),
     ("end of the descriptors", "#descriptors .list", "End"),
 ]
@@ -84,11 +96,15 @@ def documents(count):
     return texts[:count], np.tile(table.stars > 3, 2)[:count].astype(int)
 
 
-def write_page(path, count, model):
+def write_page(path, count, model, jobs):
     texts, labels = documents(count)
-    found = RemovalAttribution(getattr(real_text, model)()).explain(texts, max_size=5, n_jobs=-1)
+    found = RemovalAttribution(getattr(real_text, model)()).explain(texts, max_size=5, n_jobs=jobs)
     start = time.perf_counter()
-    Explorer(found, labels).save(path)
+    columns = {
+        "batch": [f"batch {row % 8}" for row in range(count)],
+        "id": np.arange(count) + 10**6,
+    }
+    Explorer(found, labels, columns=columns).save(path)
     print(f"{len(found):,} documents, {found.success.sum():,} explained")
     print(
         f"page written in {time.perf_counter() - start:.1f} s, {path.stat().st_size / 1e6:.1f} MB"
@@ -118,13 +134,14 @@ def main():
     parser.add_argument("--documents", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--model", choices=["forest", "logistic"], default="logistic")
+    parser.add_argument("--jobs", type=int, default=-1, help="for explaining the documents")
     parser.add_argument("--page", type=Path, help="keep the page here; reuse it if it exists")
     options = parser.parse_args()
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
         path = (options.page or Path(scratch, "page.html")).resolve()
         if not path.exists():
-            write_page(path, options.documents, options.model)
+            write_page(path, options.documents, options.model, options.jobs)
         with chromium() as browser:
             usable = [one_round(browser, path, times) for _ in range(options.rounds)]
     table = pd.DataFrame({name: (np.median(ms), max(ms)) for name, ms in times.items()}).T

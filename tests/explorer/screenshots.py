@@ -51,8 +51,9 @@ def pose_text(analyst):
 
 
 def pose_table(analyst):
+    analyst.filter_by("radius", ">", "13")
     analyst.pick_feature("concave points ↓")
-    analyst.page.locator(".group .head").nth(3).click()
+    analyst.page.locator(".group .head").nth(1).click()
 
 
 PICTURES = {

@@ -26,6 +26,9 @@ from captum_constrained import Explorer
 with open("loans.pickle", "rb") as file:
     found, labels, others = pickle.load(file)
 Explorer(found, labels, columns=others)"""
+IS_CONNECTED = """() =>
+  window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel?.status === "idle"
+"""
 
 
 def test_in_firefox(tmp_path):
@@ -61,7 +64,13 @@ def notebook(tmp_path):
     book.metadata.kernelspec = {"name": "python3", "display_name": "Python 3"}
     nbformat.write(book, tmp_path / "loans.ipynb")
     folders = {f"JUPYTER_{kind}_DIR": str(tmp_path) for kind in ("CONFIG", "DATA", "RUNTIME")}
-    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        "--port=0",
+        "--expose-app-in-browser",
+    ]
     with subprocess.Popen(
         [sys.executable, "-m", "notebook", *options],
         cwd=tmp_path,
@@ -70,7 +79,7 @@ def notebook(tmp_path):
         text=True,
     ) as server:
         try:
-            assert any("is running at" in line for line in server.stderr)
+            assert any("To access the server" in line for line in server.stderr)
             details = json.loads(next(tmp_path.glob("jpserver-*.json")).read_text())
             yield f"{details['url']}notebooks/loans.ipynb?token={details['token']}"
         finally:
@@ -83,10 +92,8 @@ def test_in_a_jupyter_notebook(browser, notebook):
         tab = context.new_page()
         tab.set_default_timeout(120_000)
         tab.goto(notebook)
-        tab.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for(
-            state="attached"
-        )
-        tab.locator(".jp-Cell .cm-content").first.press("Control+Enter")
+        tab.wait_for_function(IS_CONNECTED)
+        tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
         analyst = Analyst(tab.locator(".jp-OutputArea iframe").content_frame)
         address = tab.url
         analyst.filter_by("age", "<", "26")
