@@ -32,7 +32,8 @@ class Explorer:
 
     Args:
         explanation: The result of any explainer's `explain`, with up to 150,000 rows.
-        labels: Each row's true class, in the explanation's order. None or NaN is unknown.
+        labels: Each row's true class, in the explanation's order. None or NaN is unknown. By
+            default, those that came with the rows from a DataLoader or a Dataset.
         raw: A string for each row. For removals from sparse or dense rows these are the documents,
             in which feature names are marked as whole words. For other inputs they are captions.
         columns: A DataFrame or dict of columns that the model does not take, such as an id or a
@@ -72,6 +73,8 @@ class Explorer:
             )
         self._rows, self._title = len(explanation), str(title)
         self._height = whole_number("height", height, minimum=300)
+        if labels is None and explanation.task != "regression":
+            labels = explanation.labels
         outcomes = Outcomes.of(explanation, labels)
         texts = None if raw is None else _texts(raw, explanation)
         content = _content(explanation, outcomes, texts, shape)

@@ -14,7 +14,6 @@ from ..problem.containers import as_array
 from ..result.explanation import Explanation
 
 UNKNOWN = -1
-ALREADY_MET = "The goal is already met, so nothing has to change."
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ class Outcomes:
         )
 
     def for_page(self, explanation: Explanation) -> dict[str, Any]:
-        reasons = np.where(explanation.status == "already_met", ALREADY_MET, explanation.reason)
+        rivals = explanation.versus
         return {
             "names": [str(label) for label in explanation.index],
             "classes": self.names,
@@ -73,15 +72,17 @@ class Outcomes:
             "predictedAfter": None if explanation.task == "regression" else self.predicted_after,
             "keeps": explanation.kept_ids is not None,
             "target": self.target,
+            "rival": None
+            if rivals is None
+            else coded(pd.Series(rivals).map(explanation.class_name)),
             "truth": self.truth,
             "explained": self.explained,
             "before": explanation.confidence_before.astype(float),
             "after": explanation.confidence.astype(float),
-            "rising": explanation.rising,
             "goalEnd": None if explanation.limit is None else explanation.limit.astype(float),
             "goal": explanation.threshold.astype(float),
             "status": coded(explanation.status),
-            "reason": coded(reasons),
+            "reason": coded(explanation.reason),
             "cost": explanation.distance.astype(float),
         }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +13,8 @@ from ..result.explanation import Explanation
 from .outcomes import UNKNOWN, Outcomes, coded
 
 TIE_WIDTH = 1e-12  # A forest's equal votes can differ by this much once they are added up.
+ALREADY_MET = "The goal is already met, so nothing has to change."
+BEST_IN_WORDS = re.compile(r" The best \w+ (found )?within reach is .*?\.(?= |$)")
 TIES = (
     "In a tie the model's own choice stands: unless given a cut-off, scikit-learn and PyTorch take "
     "the class that comes first."
@@ -29,6 +32,8 @@ def question_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, 
         "limits": coded(
             pd.Series(explanation.terms, dtype=str).str.replace("Size is ", "Cost is ")
         ),
+        "obstacle": coded(_obstacles(explanation)),
+        "best": _best_scores(explanation),
         "decision": _decision(explanation, outcomes, level, tie_winner),
         "threshold": level,
         "isProbability": is_probability,
@@ -43,6 +48,25 @@ def _row_questions(found: Explanation) -> np.ndarray:
     for alike in goals.groupby(["target", "rising"], sort=False).indices.values():
         questions[failed[alike]] = found[failed[alike]].question.strip()
     return questions
+
+
+def _obstacles(found: Explanation) -> np.ndarray:
+    """Why each row has no change, without the row's own figures, so that like rows are grouped."""
+    blockers = [()] * len(found) if found.blocked_by is None else found.blocked_by
+    obstacles = [
+        f"Blocked by: {'; '.join(rules)}." if rules else BEST_IN_WORDS.sub("", reason)
+        for rules, reason in zip(blockers, found.reason, strict=True)
+    ]
+    return np.where(found.status == "already_met", ALREADY_MET, np.array(obstacles, object))
+
+
+def _best_scores(found: Explanation) -> np.ndarray:
+    """The nearest that each row came to its goal within the limits; NaN if it came no nearer."""
+    gains = (found.confidence - found.confidence_before) * np.where(found.rising, 1, -1)
+    best = np.where((gains > 0) & ~found.success, found.confidence, np.nan).astype(float)
+    if found.best_confidence is None:
+        return best
+    return np.where(np.isnan(found.best_confidence), best, found.best_confidence)
 
 
 def _cutoff(

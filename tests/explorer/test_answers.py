@@ -96,8 +96,13 @@ def test_an_unexplained_row_states_the_goal_the_limits_and_the_obstacle(explore)
     facts = analyst.facts()
     assert f"stop predicting {row.predicted[0]}? The score has to cross 0.50" in facts["Goal"]
     assert "age and arrears may not change; at most 2 features" in facts["Limits"]
-    assert row.reason[0] in facts["Why not"] and "is proved" in facts["Why not"]
+    assert facts["Why not"].startswith(f"Blocked by: {'; '.join(row.blocked_by[0])}. It is proved")
+    assert facts["Best within the limits"] == f"A score of {row.best_confidence[0]:.2f}."
     assert "Becomes" not in facts
+    analyst.press("Unexplained")
+    groups = analyst.explanations()
+    assert len(groups) == len(set(found.blocked_by[~found.success]))
+    assert groups[0]["reason"] == "Blocked by: arrears may not change."
 
 
 def test_the_cut_off_and_the_winner_of_a_tie_are_stated(explore):

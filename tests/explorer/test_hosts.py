@@ -94,6 +94,8 @@ def test_in_a_jupyter_notebook(browser, notebook):
         tab.goto(notebook)
         tab.wait_for_function(IS_CONNECTED)
         tab.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').then(() => null)")
+        output = tab.locator(".jp-OutputArea-output").last
+        assert "Traceback" not in output.text_content(), output.text_content()
         analyst = Analyst(tab.locator(".jp-OutputArea iframe").content_frame)
         address = tab.url
         analyst.filter_by("age", "<", "26")

@@ -75,7 +75,7 @@ export class Model {
     this.groups = [];
     this.groupOf = Int32Array.from(this.names, (_, row) => {
       const terms = [...rowOf(this.terms, row).slice().sort()];
-      const reason = this.explained[row] ? null : levelOf(this.reason, row) || "No reason given.";
+      const reason = this.explained[row] ? null : levelOf(this.obstacle, row) || "No reason given.";
       const key = reason ?? terms.join();
       if (!numbers.has(key)) {
         const features = this.totalOf ? [...terms, ...terms.map((id) => this.totalOf[id])] : terms;

@@ -1,5 +1,7 @@
 // One row's story in words: right or wrong, its scores, and what it becomes.
 
+import { levelOf } from "./payload.js";
+
 /** For example "false positive"; null without a label. */
 export function verdict(model, row) {
   if (!model.hasLabel(row)) return null;
@@ -29,7 +31,8 @@ function cutoff(model, row) {
 
 /** The level that a row's score had to cross, if it is known. */
 export function boundary(model, row) {
-  return Number.isNaN(model.goal[row]) ? cutoff(model, row) : model.goal[row];
+  if (!Number.isNaN(model.goal[row])) return model.goal[row];
+  return model.rival ? 0.5 : cutoff(model, row);
 }
 
 export function endsInTie(model, row) {
@@ -53,7 +56,10 @@ export function scoreChange(model, row) {
 }
 
 export function scoreName(model, row) {
-  return model.predictedAfter ? `Score of ${model.classes[model.target[row]]}` : "Prediction";
+  const rival = model.rival ? ` against ${levelOf(model.rival, row)}` : "";
+  return model.predictedAfter
+    ? `Score of ${model.classes[model.target[row]]}${rival}`
+    : "Prediction";
 }
 
 const costs = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });

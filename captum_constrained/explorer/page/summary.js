@@ -17,8 +17,8 @@ import {
 const STATUS_MEANINGS = {
   optimal: "Proved to be the smallest change.",
   found: "This change works. A smaller one may exist.",
-  infeasible: "This is proved, so a longer search would not help.",
-  not_found: "This is not proved: a longer search may find a change.",
+  infeasible: "It is proved that no change within the limits will do.",
+  not_found: "A longer search may yet find a change.",
 };
 const KEPT_MEANINGS = { found: "What is kept is enough by itself. Less may be enough too." };
 
@@ -67,7 +67,9 @@ export function rowSummary(page, row) {
     levelOf(model.reason, row),
   ];
   const hasFailed = levelOf(model.rowQuestion, row) !== undefined;
-  const status = model.explained[row] ? remarks.filter(Boolean).join(" ") : remarks.at(-1);
+  const status = model.explained[row]
+    ? remarks.filter(Boolean).join(" ")
+    : levelOf(model.obstacle, row);
   return el(
     "div.summary",
     {},
@@ -82,19 +84,20 @@ export function rowSummary(page, row) {
 export function whyNot(model, row) {
   const question = levelOf(model.rowQuestion, row);
   if (question === undefined) return null;
-  const [before, after, level] = [model.before[row], model.after[row], boundary(model, row)];
-  const isNearer = model.rising[row] ? after > before : after < before;
+  const [best, level] = [model.best[row], boundary(model, row)];
   const ends = [level, model.goalEnd?.[row]].filter(Number.isFinite).sort((a, b) => a - b);
   const levels = ends.map((end) => formatScore(model, row, end)).join(" to ");
   const needed =
     levels && ` The score has to ${Number.isNaN(model.goal[row]) ? "cross" : "reach"} ${levels}.`;
-  const answer = `${levelOf(model.reason, row)} ${STATUS_MEANINGS[levelOf(model.status, row)]}`;
+  const answer = `${levelOf(model.obstacle, row)} ${STATUS_MEANINGS[levelOf(model.status, row)]}`;
   return el(
     "dl.why-not",
     {},
     fact("Goal", question, needed),
     fact("Why not", answer),
-    isNearer ? fact("Best attempt", `A score of ${formatScore(model, row, after)}.`) : null,
+    Number.isNaN(best)
+      ? null
+      : fact("Best within the limits", `A score of ${formatScore(model, row, best)}.`),
     fact("Limits", levelOf(model.limits, row)),
   );
 }
