@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from sklearn.base import BaseEstimator
 from torch import nn
 
 from ..errors import UnreadableError
@@ -56,9 +57,9 @@ def _as_model(model: Any) -> Any:
     if isinstance(model, nn.Module):
         raise TypeError("For a PyTorch model use ConstrainedAttribution, which has its gradients.")
     # An estimator says more than its method does: its classes, its columns and perhaps its trees.
-    if getattr(model, "__name__", "") in ("predict", "predict_proba"):
-        owner = getattr(model, "__self__", None) or getattr(model, "__wrapped__", None)
-        model = getattr(owner, "__self__", owner) if owner is not None else model
+    owner = getattr(model, "__self__", None)
+    if isinstance(owner, BaseEstimator) and model.__name__ in ("predict", "predict_proba"):
+        model = owner
     if isinstance(model, type) or not (
         callable(model) or hasattr(model, "predict") or hasattr(model, "predict_proba")
     ):

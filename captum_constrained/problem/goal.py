@@ -191,7 +191,8 @@ class Request:
             among = self.among.expand(len(target), -1)
             return [Goal(target, up, self.threshold, among=among).aimed_at(scores)]
         if self.threshold is not None and self.ceiling is not None:
-            rising, ends = scores.confidence[:, 0] <= self.ceiling, (self.threshold, self.ceiling)
+            rising = Goal(target, up, None).of_target(scores.confidence) <= self.ceiling
+            ends = self.threshold, self.ceiling
             return [Goal(target, rising, torch.where(rising, *ends), torch.where(~rising, *ends))]
         goal = Goal(target, up, self.threshold, versus=self._rivals(target, scores))
         if self.threshold is not None:

@@ -198,11 +198,12 @@ def test_a_goal_out_of_reach_is_not_called_infeasible():
     [
         (lambda x: x @ [3.0, 4.0], {"at_least": 5}),
         (lambda x: 1 / (1 + np.exp(5 - x @ [3, 4])), {"at_least": 0.5}),
+        (lambda x: 1 / (1 + np.exp(5 - x @ [3, 4])), {"at_least": 0.5, "at_most": 0.51}),
         (lambda x: 1 / (1 + np.exp(5 - x @ [3, 4])), {}),
         (lambda x: np.c_[0 * x[:, 0] + 5, x @ [3, 4]], {"target": 1}),
         (lambda x: np.where(x @ [3, 4] > 5, "yes", "no"), {"target": "yes"}),
     ],
-    ids=["number", "probability", "decision", "margins", "labels"],
+    ids=["number", "probability", "range", "decision", "margins", "labels"],
 )
 def test_a_function_is_read_by_what_it_returns(function, goal):
     data = np.random.default_rng(0).uniform(-2, 2, (200, 2))
@@ -268,6 +269,14 @@ def test_a_wide_table_is_searched_closely():
     table = TableAttribution(lambda rows: rows @ weights, np.array(data))
     found = table.explain(np.zeros((1, 120)), at_least=5, scale=1)
     assert 1 <= found.distance[0] * np.linalg.norm(weights) / 5 < 1.03
+
+
+def test_thousands_of_levels():
+    data = pd.DataFrame({"town": [f"t{n}" for n in range(3000)], "income": np.arange(3000) % 50})
+    rows = pd.DataFrame({"town": ["t1", "new", None], "income": [3, 4, 5]})
+    table = TableAttribution(lambda rows: rows.town.str.endswith("77").fillna(False) * 1, data)
+    found = table.explain(rows, 1)
+    assert found.changed == [["town"]] * 3 and found.success.all()
 
 
 def test_alternatives_and_pickling():

@@ -82,12 +82,16 @@ class Deployed:
                 f"{self.name} gives labels but no confidence, for at_least or at_most. "
                 "Give target alone, or a model that returns scores as floats."
             )
-        is_probability = self.is_probability
+        is_probability, is_single = self.is_probability, isinstance(self.model, OneProbability)
         request = Request.parse(
-            at_least, at_most, layout, probability=is_probability, ranges=classes is None
+            at_least,
+            at_most,
+            layout,
+            probability=is_probability,
+            ranges=classes is None or is_single,
         )
         request = replace(request, attributes_both_ways=is_probability)
-        if target is None and has_level and isinstance(self.model, OneProbability):
+        if target is None and has_level and is_single:
             target = 1  # A threshold is on the very number that the function returns.
         if target is None or classes is None:
             return request
@@ -124,7 +128,8 @@ class Deployed:
             return Scores(values, torch.zeros_like(values, dtype=torch.bool), "regression")
         if self.response == "predict":
             decided = self._decided(rows)
-            return Scores(decided.double(), decided)
+            is_unknown = ~decided.any(1, keepdim=True)
+            return Scores(decided.double().masked_fill(is_unknown, torch.nan), decided)
         confidence = np.array(getattr(self.model, self.response)(rows), float)
         confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
         if always_predict or self._needs_predict(confidence):

@@ -27,7 +27,9 @@ def as_estimator(function: Callable[[Any], Any], examples: Any, classes: Any = N
     if output.dtype.kind == "f":
         is_probability = not ((output < 0) | (output > 1)).any()
         return OneProbability(function, np.arange(2)) if is_probability else Function(function)
-    labels = np.array([False, True]) if output.dtype == bool else np.unique(output)
+    labels = np.unique(output)
+    if set(labels.tolist()) <= {0, 1}:  # A rare class may not have come up.
+        labels = np.array([0, 1], output.dtype)
     if output.dtype.kind in "iu" and len(labels) > MOST_WHOLE_LABELS:
         return Function(function)
     return Function(function, labels if classes is None else classes)

@@ -25,9 +25,10 @@ from ..protocol import Description
 from .deployed import Deployed, Response
 from .functions import Function, as_estimator
 from .outline import Outline
-from .wrappers import Fingerprint
+from .wrappers import Fingerprint, Unwrapped
 
-MOST_EXAMPLES = 500
+MOST_EXAMPLES = 500  # Rows of `data` that searches may start from.
+MOST_SHOWN = 5000  # Rows that a function is called on, to learn what it returns.
 # What a model raises for a row that it cannot take, such as one whose ratio is infinite.
 REFUSALS = (ValueError, ArithmeticError)
 
@@ -59,8 +60,8 @@ class OpaqueModel:
             fingerprint=Fingerprint([model]),
             polars_dtypes=data.schema if is_polars(data) else None,
         )
-        self.table = None if data is None else TableInputs(_sample(data), schema)
-        self.deployed = self._with_responses(parts.classes)
+        self.table = None if data is None else TableInputs(_sample(data, MOST_EXAMPLES), schema)
+        self.deployed = self._with_responses(parts, data)
         self.scores, self.follows_confidence = None, parts.cutoff is None
         if (table := self.table) is not None:
             every = np.arange(len(table.origin))
@@ -71,11 +72,11 @@ class OpaqueModel:
             decided = self.scores.confidence.masked_fill(~self.scores.decided, -torch.inf)
             self.follows_confidence &= not (decided.amax(1) < self.scores.confidence.amax(1)).any()
 
-    def _with_responses(self, classes: Any) -> Deployed:
+    def _with_responses(self, parts: Unwrapped, data: Any) -> Deployed:
         """The deployed model, with its classes and the best of its methods."""
         deployed, model = self.deployed, self.deployed.model
         is_estimator = hasattr(model, "__sklearn_tags__")
-        classes = getattr(model, "classes_", None) if classes is None else classes
+        classes = getattr(model, "classes_", None) if parts.classes is None else parts.classes
         if is_estimator and is_outlier_detector(model):
             classes = [-1, 1]
         elif is_estimator and is_regressor(model):
@@ -83,12 +84,15 @@ class OpaqueModel:
         if isinstance(classes, list) and any(np.ndim(each) for each in classes):
             raise ValueError(f"This {deployed.name} has several outputs. Fit one model for each.")
         if classes is None or not hasattr(model, "predict"):
-            if self.table is None:
+            if data is None:
                 raise ValueError(f"{deployed.name} names no classes. Give data=, to try it on.")
             method = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
-            model = as_estimator(method, deployed.as_given(self.table, self.table.frame), classes)
+            shown = TableInputs(_sample(data, MOST_SHOWN), deployed.schema)
+            model = as_estimator(method, deployed.as_given(shown, shown.frame), classes)
             classes = model.classes_
         methods: list[Response] = ["predict_proba", "decision_function", "predict"]
+        if getattr(parts.estimator, "decision_function_shape", "") == "ovo" and len(classes) > 2:
+            methods.remove("decision_function")  # It scores pairs of classes.
         response = next(method for method in methods if hasattr(model, method))
         return replace(deployed, model=model, classes=classes, response=response)
 
@@ -145,8 +149,8 @@ class OpaqueScorer:
             self.before = self.score(problem.allowed.origin, torch.arange(len(problem.rows)))
         for row in self._rows[self.before.confidence.isnan().any(1)][:1].tolist():
             raise ValueError(
-                f"{model.deployed.name} returns NaN for row {self._table.index[row]} of inputs, "
-                "so there is no prediction to explain. Leave that row out."
+                f"{model.deployed.name} returns NaN, or a label that it gave no row of data, for "
+                f"row {self._table.index[row]} of inputs. Leave that row out, or add it to data."
             )
 
     def score(self, points: Tensor, rows: Tensor) -> Scores:
@@ -166,7 +170,7 @@ class OpaqueScorer:
         return self._table.points_of(self.model.table), self.model.scores
 
 
-def _sample(data: Any) -> Any:
+def _sample(data: Any, most: int) -> Any:
     rows = as_frame("data", data)
-    rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:MOST_EXAMPLES])]
+    rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
     return rows if isinstance(as_pandas(data), pd.DataFrame) else rows.to_numpy()

@@ -22,10 +22,13 @@ def margins(goal: Goal, scores: Scores, is_probability: bool) -> Tensor:
         )
         return goal.sign * (_log_odds(own, rival) if is_probability else own - rival)
     own, level = goal.aimed_at(scores).of_target(confidence), goal.threshold
-    if is_probability:
-        return goal.sign * (_log_odds(own, 1 - own) - _log_odds(level, 1 - level))
-    past = goal.sign * (own - level)
-    return past if goal.limit is None else past.minimum(goal.sign * (goal.limit - own))
+
+    def past(level: Tensor) -> Tensor:
+        if is_probability:
+            return goal.sign * (_log_odds(own, 1 - own) - _log_odds(level, 1 - level))
+        return goal.sign * (own - level)
+
+    return past(level) if goal.limit is None else past(level).minimum(-past(goal.limit))
 
 
 def _log_odds(first: Tensor, second: Tensor) -> Tensor:

@@ -38,7 +38,7 @@ def packed(
 
 
 def blended(space: Space, best: np.ndarray, layers: np.ndarray) -> np.ndarray:
-    """The numbers part of the way from `best` to the first layers, since far gains are less sure."""
+    """Numbers part of the way from `best` to the first layers, as far gains are less sure."""
     return np.where(space.is_number, best + BLENDS * (layers[: len(BLENDS)] - best), best)
 
 

@@ -34,7 +34,7 @@ class ScoresSearch:
     def pieces(self, problem: FlatProblem, request: Request, budget: Budget) -> Sequence[Tensor]:
         allowed = problem.allowed
         levels = sum(len(choices.values) for choices in allowed.choices.values())
-        size = min(MOST_ROWS, PIECE_CELLS // (MOST_EXAMPLES * allowed.layout.width + levels))
+        size = min(MOST_ROWS, PIECE_CELLS // (MOST_EXAMPLES * allowed.layout.width + 8 * levels))
         size = max(1, min(size, math.ceil(len(problem.rows) / budget.workers)))
         return [piece.clone() for piece in problem.rows.split(size)]
 
@@ -84,7 +84,7 @@ def _donors(space: Space, scorer: OpaqueScorer, goal: Goal) -> np.ndarray:
     examples, scores = scorer.examples()
     count = len(space.lanes)
     which, lanes = (torch.from_numpy(each.ravel()) for each in np.indices((len(examples), count)))
-    measure, points = space.measure.take(lanes.numpy()), examples[which]
+    measure, points = space.measure.without_lists().take(lanes.numpy()), examples[which]
     points = measure.allowed.clipped(torch.where(points.isnan(), measure.allowed.origin, points))
     is_short = ~goal.take(lanes).met(scores.take(which)).numpy()
     keys = measure.costs(points).sum(1), is_short

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet
 from ...problem.distance import Distance
+from ...problem.primitives import Choices
 from ...projectors.projection.separable import nearest_legal
 from .variables import Columns, Removals, variables_of
 
@@ -53,14 +54,21 @@ class Measure:
         steps = self.distance.steps(self.allowed, points).numpy()
         return self.variables.totals(self.allowed, np.abs(steps) ** self.power)
 
+    def without_lists(self) -> Measure:
+        """The same, for levels that are known to be listed, as long lists are slow to match."""
+        if self.allowed.replacement is not None:
+            return self
+        return replace(self, allowed=replace(self.allowed, choices={}))
+
     def snapped(self, layers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (R, N, V) layers, the nearest value that each variable may take, and its cost."""
+        """For (R, N, V) layers, the nearest value that each number may take, and all costs."""
+        loose = self.without_lists()
         count, width = len(self.lanes), self.allowed.layout.width
         flat, size = layers.reshape(-1, layers.shape[2]), max(1, MOST_CELLS // width)
         values, costs = np.empty((2, *flat.shape))
         for start in range(0, len(flat), size):
             part = slice(start, start + size)
-            each = self.take(np.arange(len(flat))[part] % count)
+            each = loose.take(np.arange(start, start + len(flat[part])) % count)
             points = nearest_legal(each.allowed.without_formulas(), each.points(flat[part]), None)
             points = each.allowed.layout.rounded(points)
             values[part], costs[part] = each.values(points), each.costs(points)
@@ -98,12 +106,13 @@ class Space:
     def of(cls, allowed: AllowedSet, distance: Distance) -> Space:
         variables, count = variables_of(allowed), len(allowed)
         measure = Measure(allowed, distance, variables, np.arange(count))
-        (home,), (home_costs,) = measure.snapped(measure.values(allowed.origin)[None])
+        free = allowed.without_formulas()  # Projection makes the derived columns follow.
+        nearest = allowed.layout.rounded(nearest_legal(free, allowed.origin, None))
+        home, home_costs = measure.values(nearest), measure.costs(nearest)
 
         def by_variable(by_column: Tensor) -> np.ndarray:
             return variables.of_columns(by_column.expand_as(allowed.origin).numpy())
 
-        free = allowed.without_formulas()  # Projection makes the derived columns follow.
         levels = _priced(measure, home, variables.levels(free))
         ends = np.stack([by_variable(side) for side in free.box()])
         is_number = ends[0] < ends[1]
@@ -158,19 +167,20 @@ def _units(allowed: AllowedSet) -> Tensor:
 
 
 def _priced(
-    measure: Measure, home: np.ndarray, levels: dict[int, np.ndarray]
+    measure: Measure, home: np.ndarray, levels: dict[int, Choices]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """Each level's cost for each lane, or inf where the lane cannot take it."""
-    most = max(map(len, levels.values()), default=0)
-    costs = {at: np.empty((len(home), len(values))) for at, values in levels.items()}
-    size = max(1, MOST_CELLS // (home.size + len(home) * most))
+    listed = {at: choices.values.numpy() for at, choices in levels.items()}
+    most = max(map(len, listed.values()), default=0)
+    costs = {at: np.empty((len(home), len(values))) for at, values in listed.items()}
+    size = max(1, MOST_CELLS // home.size)
     for start in range(0, most, size):
         layers = np.repeat(home[None], min(size, most - start), 0)
-        parts = {at: values[start : start + size] for at, values in levels.items()}
+        parts = {at: values[start : start + size] for at, values in listed.items()}
         for at, part in parts.items():
             layers[: len(part), :, at] = part[:, None]
         snapped, priced = measure.snapped(layers)
         priced[snapped != layers] = np.inf
         for at, part in parts.items():
             costs[at][:, start : start + size] = priced[: len(part), :, at].T
-    return {at: (levels[at], costs[at]) for at in levels}
+    return {at: (listed[at], np.where(levels[at].open, costs[at], np.inf)) for at in levels}

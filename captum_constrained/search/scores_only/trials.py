@@ -69,7 +69,10 @@ class Trials:
         self._highest_miss = np.full(len(home), -np.inf)
         self._lowest_success = np.full(len(home), np.inf)
         self._salt = np.random.default_rng(0).integers(2**62, size=home.shape[1] + 1) * 2 + 1
-        self._batch = max(1, MOST_CELLS // measure.allowed.layout.width)
+        flags = sum(
+            len(each.values) for each in measure.allowed.choices.values() if len(each.open) > 1
+        )
+        self._batch = max(1, MOST_CELLS // (measure.allowed.layout.width + flags // 8))
 
     def turning_margin(self, lanes: np.ndarray) -> np.ndarray:
         """Where the goal starts to be met: at zero, unless the model has a cutoff of its own."""

@@ -7,6 +7,7 @@ import torch
 
 from ...problem.allowed import AllowedSet
 from ...problem.blocks import blocks_of
+from ...problem.primitives import Choices
 
 
 def variables_of(allowed: AllowedSet) -> Columns | Removals:
@@ -52,14 +53,17 @@ class Columns:
         """For each variable, the entry of its first column."""
         return by_column[:, self._columns]
 
-    def levels(self, allowed: AllowedSet) -> dict[int, np.ndarray]:
+    def levels(self, allowed: AllowedSet) -> dict[int, Choices]:
         """The values of each variable that has a list of them."""
         levels = {
-            self._variable(column): choices.values.numpy()
+            self._variable(column): choices
             for column, choices in allowed.choices.items()
             if column in self._columns
         }
-        return levels | {variable: block.levels for variable, block in self._blocks.items()}
+        return levels | {
+            variable: Choices.among(torch.from_numpy(block.levels))
+            for variable, block in self._blocks.items()
+        }
 
 
 class Removals:
@@ -83,5 +87,5 @@ class Removals:
         """Nothing that is known of single columns holds for groups, so each gets its own number."""
         return np.tile(np.arange(self._count), (len(by_column), 1)).astype(by_column.dtype)
 
-    def levels(self, allowed: AllowedSet) -> dict[int, np.ndarray]:
-        return dict.fromkeys(range(self._count), np.array([0.0, 1.0]))
+    def levels(self, allowed: AllowedSet) -> dict[int, Choices]:
+        return dict.fromkeys(range(self._count), Choices.among(torch.arange(2.0).double()))
