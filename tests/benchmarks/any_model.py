@@ -95,7 +95,7 @@ def against_peers(table, kind, options):
         solved = theirs.cost.notna().to_numpy()
         share = found.distance[: len(solved)][solved].mean() / theirs.cost.mean()
         cells.append(
-            f"{solved.sum()}/{len(solved)} | {share:.0%} | {theirs.seconds.mean() / ours:.0f}"
+            f"{solved.sum()}/{len(solved)} | {share:.0%} | {theirs.seconds.mean() / ours:.1f}"
         )
     return cells
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -45,17 +46,19 @@ class ScoresSearch:
         space = Space.of(problem.allowed.take(rows), problem.distance.take(rows))
         donors, steps = _donors(space, scorer, goal), np.zeros(len(rows), int)
 
-        def trials_of(with_predict: bool) -> Trials:
-            return Trials(space.measure, space.home, partial(_judge, assignment, with_predict))
+        def trials_of(goal: Goal, with_predict: bool) -> Trials:
+            judge = partial(_judge, scorer, rows, goal, with_predict)
+            return Trials(space.measure, space.home, judge)
 
         def search(trials: Trials, lanes: np.ndarray) -> None:
             steps[:] += Rounds(space, trials, donors).run(lanes, assignment.budget, deadline)
             trim(space.take(lanes), trials, deadline)
 
-        trials, due = trials_of(with_predict=goal.threshold is None), space.lanes
-        if goal.threshold is None and scorer.model.follows_confidence:
-            # Leaving `predict` out halves the model's work. Lanes that this misled start again.
-            search(quick := trials_of(with_predict=False), due)
+        trials, due = trials_of(goal, with_predict=goal.threshold is None), space.lanes
+        if goal.limit is not None or (goal.threshold is None and scorer.model.follows_confidence):
+            # Leaving `predict` out halves the model's work, and without a range's far end gains
+            # add up. Lanes that either of those misled start again.
+            search(quick := trials_of(replace(goal, limit=None), with_predict=False), due)
             trials.attempt(due, quick.best.values)
             due = np.flatnonzero(quick.best.met != trials.best.met)
         if len(due):
@@ -68,14 +71,11 @@ class ScoresSearch:
 
 
 def _judge(
-    assignment: Assignment[FlatProblem, OpaqueScorer],
-    with_predict: bool,
-    points: Tensor,
-    lanes: np.ndarray,
+    scorer: OpaqueScorer, rows: Tensor, goals: Goal, with_predict: bool, points: Tensor, lanes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    scorer, chosen = assignment.scorer, torch.from_numpy(lanes)
-    scores = scorer.try_out(points, assignment.rows[chosen], with_predict)
-    goal, is_probability = assignment.goal.take(chosen), scorer.model.deployed.is_probability
+    chosen = torch.from_numpy(lanes)
+    scores = scorer.try_out(points, rows[chosen], with_predict)
+    goal, is_probability = goals.take(chosen), scorer.model.deployed.is_probability
     return margins(goal, scores, is_probability).numpy(), goal.met(scores).numpy()
 
 
