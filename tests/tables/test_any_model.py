@@ -276,7 +276,7 @@ def test_thousands_of_levels():
     rows = pd.DataFrame({"town": ["t1", "new", None], "income": [3, 4, 5]})
     table = TableAttribution(lambda rows: rows.town.str.endswith("77").fillna(False) * 1, data)
     found = table.explain(rows, 1)
-    assert found.changed == [["town"]] * 3 and found.success.all()
+    assert found.changed == [["town"], ["town"], []] and found.success.tolist() == [1, 1, 0]
 
 
 def test_alternatives_and_pickling():

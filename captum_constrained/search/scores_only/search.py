@@ -71,7 +71,12 @@ class ScoresSearch:
 
 
 def _judge(
-    scorer: OpaqueScorer, rows: Tensor, goals: Goal, with_predict: bool, points: Tensor, lanes: np.ndarray
+    scorer: OpaqueScorer,
+    rows: Tensor,
+    goals: Goal,
+    with_predict: bool,
+    points: Tensor,
+    lanes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     chosen = torch.from_numpy(lanes)
     scores = scorer.try_out(points, rows[chosen], with_predict)
