@@ -19,6 +19,16 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def language_models():
+    from huggingface_hub import hf_hub_download
+
+    try:
+        hf_hub_download("HuggingFaceTB/SmolLM2-135M-Instruct", "model.safetensors")
+    except Exception as error:
+        unavailable(f"needs language models from the model hub ({type(error).__name__})")
+
+
+@pytest.fixture(scope="session")
 def resnet18():
     try:
         return shared.pretrained("resnet18.a1_in1k")[0]

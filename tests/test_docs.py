@@ -15,8 +15,8 @@ PAGES = {
     page.name: page.read_text(encoding="utf-8")
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
-# A comment above a block names a package that the project does not depend on.
-EXAMPLE = re.compile(r"(?:<!-- needs (\w+) -->\n)?```python\n(.*?)```", re.S)
+# A comment above a block names a package that the project does not depend on, or the hub.
+EXAMPLE = re.compile(r"(?:<!-- needs ([\w ]+) -->\n)?```python\n(.*?)```", re.S)
 
 
 def cases():
@@ -27,8 +27,10 @@ def cases():
 
 
 @pytest.mark.parametrize(("page", "package"), list(cases()))
-def test_examples(page, package, monkeypatch, capsys, tmp_path):
-    if package:
+def test_examples(page, package, monkeypatch, capsys, tmp_path, request):
+    if package == "the model hub":
+        request.getfixturevalue("language_models")
+    elif package:
         pytest.importorskip(package)
     monkeypatch.setattr(registry, "_registered", dict(registry._registered))
     monkeypatch.chdir(tmp_path)

@@ -51,6 +51,13 @@ assert torch.fft.rfft(smooth.delta)[:, 5:].abs().max() < 1e-3 and "moves a point
 assert (abs(time[smooth.delta.argmin(1)] - 0.66) < 0.1).all()
 assert torch.equal(again.counterfactual, smooth.counterfactual)
 """,
+    "7_transformers": """
+assert review.changed == [["wonderful"]] and review.predicted_after[0] == "NEGATIVE"
+assert pair.success[0] and pair.counterfactual[0][0] == query and "capital" in pair.changed[0]
+assert prompt.changed == [["Anna lives in Oslo."]] and "Oslo" not in prompt.predicted_after[0]
+assert "oslo" not in pair.changed[0] and "Oslo" not in misled.predicted[0]
+assert misled.changed == [["Ben lives in Lima."]] and "Oslo" in misled.predicted_after[0]
+""",
 }
 
 

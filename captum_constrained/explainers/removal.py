@@ -11,11 +11,13 @@ from torch import Tensor
 
 from .. import driver
 from ..errors import one_of, whole_number
+from ..inputs.removal.composite import CompositeTexts, is_composite
 from ..inputs.removal.problem import RemovalProblem
 from ..inputs.removal.rows import DenseRows, SparseRows
 from ..inputs.removal.texts import Texts, is_text
 from ..inputs.removal.units import Units
 from ..models.classifier.adapter import Classifier
+from ..models.classifier.generation import GenerationPipeline
 from ..models.classifier.oracle import BATCH_ROWS
 from ..problem.budget import Budget
 from ..problem.goal import Request, label_columns
@@ -23,6 +25,7 @@ from ..problem.labels import as_pandas
 from ..problem.layout import Layout
 from ..result.explanation import Explanation
 from ..search.subsets.search import SubsetSearch
+from .answers import parse_answers, with_replies
 from .following import FollowsModel
 from .signatures import with_arguments_of
 
@@ -46,8 +49,9 @@ class RemovalAttribution(FollowsModel[Classifier]):
     20 million characters, but at least 60.
 
     Args:
-        model: A fitted classifier or Pipeline, a Hugging Face text-classification pipeline, or a
-            function that gives a batch (N,) scores of the second class, or (N, classes) scores.
+        model: A fitted classifier or Pipeline, a Hugging Face pipeline for text classification,
+            zero-shot classification or text generation, or a function that gives a batch
+            (N,) scores of the second class, or (N, classes) scores.
         threshold: With two classes, the second is decided when its score reaches this. By default
             the model's own decision is used; for a function, the top score, or a score above 0.5.
 
@@ -104,14 +108,25 @@ class RemovalAttribution(FollowsModel[Classifier]):
         model, labels = self._current(), inputs.index if hasattr(inputs, "iloc") else None
         units = _units(model, as_pandas(inputs), unit, mask, protect, feature_names)
         has_level = at_least is not None or at_most is not None
-        if model.pipeline and not has_level:
-            model.pipeline.require_decision(self.threshold)
+        if (
+            model.pipeline
+            and model.pipeline.is_regression
+            and not has_level
+            and self.threshold is None
+        ):
+            raise ValueError(
+                'This pipeline has problem_type="regression", so it makes no decision to change. '
+                "Give at_least or at_most."
+            )
         form, fallback = _form(model, units, method, has_level), _by_scores(model, units, method)
         shapes, cpu = ((units.width,),), torch.device("cpu")
         layout = Layout(len(units), shapes, (torch.float64,), cpu, labels=labels)
         is_probability = hasattr(model.pipeline or self.model, "predict_proba")
         request = Request.parse(at_least, at_most, layout, probability=is_probability)
 
+        if isinstance(model.pipeline, GenerationPipeline):
+            assert isinstance(units, CompositeTexts)
+            model, target = model.answering(units.values, parse_answers(target, layout)), True
         responder = model.responder.for_level(target) if has_level else model.responder
         model = model.asked(units, responder, batch_size)
         if target is None and has_level and model.gives_one_score:
@@ -127,10 +142,12 @@ class RemovalAttribution(FollowsModel[Classifier]):
         """Find the smallest set to remove from each row.
 
         Args:
-            inputs: Strings in a list, array or Series; or (N, features) rows in a sparse matrix,
-                array, DataFrame or tensor, from which a feature is removed by making it zero.
+            inputs: Strings, pairs of them or chats, in a list, array or Series; or (N, features)
+                rows in a sparse matrix, array, DataFrame or tensor, from which a feature is
+                removed by making it zero.
             target: A class label, or one per row. None is each row's predicted class; but if the
-                model gives a single score, `at_least` and `at_most` are then on that score.
+                model gives a single score, `at_least` and `at_most` are then on that score. For a
+                language model, the answer to look for in the reply; by default the whole reply.
             abs: If False, attributions keep the sign of the direction that raises confidence.
 
         Keyword Args:
@@ -139,7 +156,7 @@ class RemovalAttribution(FollowsModel[Classifier]):
             at_most: The confidence to fall to. With neither, the goal is to change the decision.
             unit: For text: "word" (the default; all its occurrences), "occurrence" or "sentence".
             mask: For text: a string to put in place of what is removed. By default nothing is.
-            protect: Words, or for rows column names or indices, that must stay.
+            protect: Words or passages, or for rows column names or indices, that must stay.
             feature_names: For rows: a name for each column.
             method: See the class.
             compact: With `method="greedy"`, False leaves out the step that puts features back.
@@ -151,7 +168,10 @@ class RemovalAttribution(FollowsModel[Classifier]):
             show_progress: Whether to show a progress bar. By default, a long run shows one in a
                 terminal or a notebook.
         """
-        return driver.explain(self._call(*arguments, **options))
+        found = driver.explain(call := self._call(*arguments, **options))
+        assert isinstance(call.model, Classifier)
+        generates = isinstance(call.model.pipeline, GenerationPipeline)
+        return with_replies(found, call.model) if generates else found
 
     @with_arguments_of(_call)
     def attribute(self, *arguments: Any, **options: Any) -> Tensor:
@@ -165,11 +185,19 @@ class RemovalAttribution(FollowsModel[Classifier]):
 
 def _units(model: Classifier, inputs: Any, unit: Any, mask: Any, protect: Any, names: Any) -> Units:
     reads_text = model.box.vectorizer is not None or model.pipeline is not None
-    if is_text(inputs) or (reads_text and isinstance(inputs, list | tuple)):
+    generates = isinstance(model.pipeline, GenerationPipeline)
+    has_parts = is_composite(inputs) and model.box.vectorizer is None
+    if has_parts or is_text(inputs) or (reads_text and isinstance(inputs, list | tuple)):
         if names is not None:
             raise ValueError("feature_names names the columns of rows, but inputs is text.")
-        unit, mask = "word" if unit is None else unit, "" if mask is None else mask
-        texts = Texts(inputs, model.words, unit, mask, protect)
+        cutting = (
+            model.words,
+            "word" if unit is None else unit,
+            "" if mask is None else mask,
+            protect,
+        )
+        is_plain = not (has_parts or generates)
+        texts = Texts(inputs, *cutting) if is_plain else CompositeTexts(inputs, *cutting, generates)
         if model.box.reads_columns and len(texts):
             raise TypeError(
                 "inputs is text, but this model reads columns. Pass a Pipeline that starts "

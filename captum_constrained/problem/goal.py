@@ -15,7 +15,7 @@ from .batch import take
 from .layout import Layout
 
 # A multilabel model decides each label by itself, as does a network with one logit.
-Task = Literal["classification", "multilabel", "regression"]
+Task = Literal["classification", "multilabel", "regression", "generation"]
 
 
 @dataclass(frozen=True)

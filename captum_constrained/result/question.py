@@ -52,6 +52,9 @@ def _goal(found: Record) -> str:
             return "gives the same prediction"
         if not found.rising.any():
             return "makes the model predict another class"
+    if is_decision.all() and found.task == "generation":
+        name = name if is_one_class else "each row's answer"
+        return f"makes the model {'say' if found.rising[0] else 'stop saying'} {name}"
     if is_decision.all():
         return f"makes the model {'predict' if found.rising[0] else 'stop predicting'} {name}"
     is_one_level = (found.threshold == found.threshold[0]).all()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -11,6 +12,8 @@ import numpy as np
 
 from ..problem.containers import take_rows
 from ..problem.goal import Task
+
+LONGEST_REPLY = 100  # Characters of a language model's reply that are shown.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +73,8 @@ class Record:
         class_names: Readable names of classes, if the model has them.
         one_hot: The columns of each one-hot block.
         derived: The columns that follow from others. `changed` leaves them out.
-        task: "classification", "multilabel" or "regression".
+        task: "classification", "multilabel", "regression" or "generation". For the last, `target`
+            is the answer, and `predicted` and `predicted_after` are the replies.
         is_removal: Whether features were removed or replaced whole, and not adjusted.
     """
 
@@ -152,6 +156,8 @@ class Record:
         """How a class is shown."""
         if self.class_names is not None and label in self.class_names:
             return self.class_names[label]
+        if self.task == "generation":
+            return f'"{textwrap.shorten(label, LONGEST_REPLY, placeholder="...")}"'
         return label if isinstance(label, str) else f"class {label}"
 
     def target_name(self) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..problem.containers import as_cells, as_matrix, image_part
+from ..problem.documents import as_document
 from .question import in_words
 from .record import Record
 
@@ -50,7 +51,7 @@ def _document(explanation: Record, row: int) -> str:
     """A table line with the row's text, if it is one, in which the removed parts are marked."""
     if explanation.spans is None:
         return ""
-    text = getattr(explanation.inputs, "iloc", explanation.inputs)[row]
+    text = as_document(getattr(explanation.inputs, "iloc", explanation.inputs)[row])
     cuts = [0, *explanation.spans[row].ravel().tolist(), len(text)]
     parts = [html.escape(text[start:end]) for start, end in pairwise(cuts)]
     parts[1::2] = [f"<mark><del>{part}</del></mark>" for part in parts[1::2]]

@@ -70,6 +70,8 @@ class RemovalProblem:
             rules.append(f"at most {self.max_size} may be removed")
         if (units.is_present & ~units.removable).any():
             rules.append(f"protected {units.noun}s stay")
+        if units.has_passages:
+            rules.append("protected passages stay")
         size = f"Size is the number of {units.noun}s removed."
         return f"{size} " + (f"Rules: {'; '.join(rules)}." if rules else "There are no rules.")
 

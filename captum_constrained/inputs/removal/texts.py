@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain, pairwise
@@ -13,8 +14,8 @@ from scipy import sparse
 
 from ...errors import one_of
 from ...problem.containers import by_row
-from .units import Removed, Units, expanded, flattened
-from .words import WORD, WordFinder, masked, sentences
+from .units import NOTHING, Removed, Units, expanded, flattened
+from .words import WORD, WordFinder, masked, outside_of, passages_pattern, sentences
 
 LONGEST_TEXT = 1_000_000
 
@@ -50,6 +51,12 @@ class Texts(Units):
         self.index = np.asarray(given.index if hasattr(given, "iloc") else range(len(self.texts)))
         read = finder.reader(mask)
         words = [(sentences if unit == "sentence" else read)(text) for text in self.texts]
+        protected = [] if protect is None else _protected(protect)
+        passages = [each.strip() for each in protected if len(each.split()) > 1]
+        if passages:
+            outside = partial(outside_of, passages_pattern(passages))
+            words, whole = list(map(outside, self.texts, words)), words
+            self.has_passages = any(map(operator.is_not, words, whole))
         ids = {} if unit == "sentence" else dict(finder.vocabulary)
         names = list(chain.from_iterable(each.names for each in words))
         for name in dict.fromkeys(names):
@@ -62,8 +69,8 @@ class Texts(Units):
         self.is_bag = np.array([unit == "word" and each.is_bag for each in words], bool)
         self.stays_bag = finder.is_known
         self.is_present = self.removable = np.ones(len(self.features), bool)
-        if protect is not None:
-            safe = {name for word in _protected(protect) for name in _spellings(read, word)}
+        if single := [each for each in protected if len(each.split()) == 1]:
+            safe = {name for word in single for name in _spellings(read, word)}
             # A sentence, or a word that the vectorizer cuts up, stays for any of its parts.
             parts = partial(_spellings, read) if unit == "sentence" else str.split
             kept = [ids[name] for name in set(names) if not safe.isdisjoint([name, *parts(name)])]
@@ -99,7 +106,11 @@ class Texts(Units):
         tokens = tokens[np.lexsort((tokens, owners))]
         return self.tokens[tokens, :2], np.searchsorted(owners, np.arange(len(rows) + 1))
 
-    def edit(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[str]:
+    def edit(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[Any]:
+        return self.edited(rows, removals)
+
+    def edited(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[Any]:
+        """These rows without their units, in the user's own form."""
         spans, firsts = self._spans(rows, removals)
         starts, ends = spans.T.tolist()
         return [
@@ -141,8 +152,8 @@ class Texts(Units):
     def fields(self, removals: Sequence[Removed]) -> dict[str, Any]:
         rows, (owners, places) = np.arange(len(self)), self.located(removals)
         return {
-            "inputs": self._returned(list(self.texts)),
-            "counterfactual": self._returned(self.edit(rows, removals)),
+            "inputs": self._returned(self.edited(rows, [NOTHING] * len(rows))),
+            "counterfactual": self._returned(self.edited(rows, removals)),
             "delta": self.by_feature(owners, places, -1.0),
             "present": self.by_feature(self.owners, np.arange(len(self.features)), True),
             "tokens": by_row(self.tokens, self.token_starts),

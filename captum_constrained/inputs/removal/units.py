@@ -25,6 +25,7 @@ class Units(ABC):
         sizes: (N,) how many cells or characters an edited row takes up.
         index: Row labels.
         noun: What a unit is called.
+        has_passages: Whether some text has a protected passage, which holds no units.
     """
 
     starts: np.ndarray
@@ -36,6 +37,7 @@ class Units(ABC):
     width: int
     names: tuple[Hashable, ...] | None
     noun: str
+    has_passages = False
 
     def __len__(self) -> int:
         return len(self.starts) - 1

@@ -126,6 +126,22 @@ def masked(text: str, starts: list[int], ends: list[int], mask: str) -> str:
     return mask.join(map(text.__getitem__, map(slice, [0, *ends], [*starts, None])))
 
 
+def passages_pattern(passages: Iterable[str]) -> re.Pattern[str]:
+    """Matches any of these, whatever its case and spacing."""
+    spaced = (r"\s+".join(map(re.escape, each.split())) for each in set(passages))
+    return re.compile("|".join(sorted(spaced, key=len, reverse=True)), re.IGNORECASE)
+
+
+def outside_of(passages: re.Pattern[str], text: str, words: Words) -> Words:
+    """The words that touch no passage. They are then not all that a vectorizer counts."""
+    covered = _spans(passages.finditer(text))
+    if len(covered) == 0:
+        return words
+    following = np.searchsorted(covered[:, 1], words.spans[:, 0], "right")
+    is_outside = np.r_[covered[:, 0], len(text)][following] >= words.spans[:, 1]
+    return Words(words.spans[is_outside], list(compress(words.names, is_outside)))
+
+
 def sentences(text: str) -> Words:
     matches = list(SENTENCE.finditer(text))
     return Words(_spans(matches), [match[0] for match in matches])

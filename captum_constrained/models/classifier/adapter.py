@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,10 +18,28 @@ from ...problem.goal import Request, Scores
 from ...problem.tolerances import SINGLE_NOISE
 from ...torch_modules.modes import EvaluationMode
 from ..protocol import Description
-from .hugging_face import TextPipeline, is_pipeline
+from .generation import GenerationPipeline
+from .hugging_face import TextPipeline, ZeroShotPipeline
 from .oracle import BATCH_ROWS, Oracle
+from .pipelines import PipelineAdapter, is_pipeline
 from .scoring import Responder, are_probabilities
 from .whitebox import WhiteBox
+
+ADAPTERS: dict[str, Callable[[Any], PipelineAdapter]] = {
+    "TextClassificationPipeline": TextPipeline,
+    "ZeroShotClassificationPipeline": ZeroShotPipeline,
+    "TextGenerationPipeline": GenerationPipeline,
+}
+
+
+def _adapter(pipeline: Any) -> PipelineAdapter:
+    for kind, adapter in ADAPTERS.items():
+        if is_pipeline(pipeline, kind):
+            return adapter(pipeline)
+    raise TypeError(
+        f"model is a {type(pipeline).__name__}, but only text-classification, zero-shot and "
+        "text-generation pipelines work as they are. Wrap it in a function that gives scores."
+    )
 
 
 @dataclass
@@ -48,7 +66,7 @@ class Classifier:
 
     model: Any
     box: WhiteBox
-    pipeline: TextPipeline | None
+    pipeline: PipelineAdapter | None
     responder: Responder
     words: WordFinder
     batch_size: int = BATCH_ROWS
@@ -57,10 +75,7 @@ class Classifier:
 
     @classmethod
     def read(cls, model: Any, threshold: float | None) -> Classifier:
-        box, pipeline = (
-            WhiteBox(model, threshold),
-            TextPipeline(model) if is_pipeline(model) else None,
-        )
+        box, pipeline = WhiteBox(model, threshold), _adapter(model) if is_pipeline(model) else None
         responder = Responder.of(pipeline or model, threshold, box.doubt)
         if pipeline and threshold is None:
             responder = replace(responder, label_cutoff=pipeline.label_cutoff)
@@ -69,10 +84,18 @@ class Classifier:
     def is_stale(self) -> bool:
         return self.box.fingerprint.is_stale()
 
+    def answering(self, prompts: list[Any], targets: list[str] | None) -> Classifier:
+        """A language model that knows the answer to look for in each row's reply."""
+        assert isinstance(self.pipeline, GenerationPipeline)
+        with self.evaluating():
+            pipeline = self.pipeline.asking(prompts, targets)
+        responder = Responder.of(pipeline, self.responder.threshold)
+        return replace(self, pipeline=pipeline, responder=responder)
+
     def asked(self, units: Units, responder: Responder, batch_size: int) -> Classifier:
         """The model of one call. Only its first answer shows how many classes a function has."""
         oracle = Oracle(units, responder, batch_size)
-        with self._evaluating():
+        with self.evaluating():
             before = oracle.of_inputs()
         is_number = oracle.is_single and responder.any_range and not responder.is_margin
         is_number = is_number and not are_probabilities(before).all()
@@ -93,6 +116,10 @@ class Classifier:
         if threshold is None and len(classes) == 2 and responder.doubt < math.inf:
             sums_to_one = ((self.before.confidence.sum(1) - 1).abs() < SINGLE_NOISE).all()
             threshold = 0.0 if responder.is_margin else 0.5 if sums_to_one else None
+        if threshold is None and isinstance(self.pipeline, GenerationPipeline):
+            return Description(
+                classes, cutoff="An answer is given if the greedy reply contains it."
+            )
         if threshold is None:
             own = self.box.cutoff
             return Description(classes, cutoff=own.in_words(classes) if own else "")
@@ -104,11 +131,11 @@ class Classifier:
         assert self.before
         rows, before = problem.rows.numpy(), self.before.take(problem.rows)
         oracle = Oracle(problem.units, self.responder, self.batch_size).knowing(rows, before)
-        with self._evaluating():
+        with self.evaluating():
             yield EditScorer(oracle, rows, before, request.target)
 
     @contextmanager
-    def _evaluating(self) -> Iterator[None]:
+    def evaluating(self) -> Iterator[None]:
         """Any model may be, or may call, a PyTorch module that was left in training mode."""
         root = self.model.model if self.pipeline else self.model
         with EvaluationMode(root) as mode, mode.watching():

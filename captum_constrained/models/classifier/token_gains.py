@@ -22,16 +22,22 @@ class TokenGains:
     def __init__(self, model: Any, tokenizer: Any) -> None:
         self._model, self._tokenizer = model, tokenizer
 
-    def __call__(self, encoded: Mapping[str, Tensor], score: Callable[[Tensor], Tensor]) -> Tensor:
+    def __call__(self, encoded: Mapping[str, Any], score: Callable[[Tensor], Tensor]) -> Tensor:
         """(tokens,) for a batch of one text. `score` turns the model's logits into one number."""
-        gated = self._gating_attention if self._takes_attention_bias else self._gating_embeddings
-        logits, gates = gated(encoded)
+        if self._is_causal is None:
+            logits, gates = self._gating_embeddings(encoded)
+        else:
+            logits, gates = self._gating_attention(encoded, self._is_causal)
         return torch.autograd.grad(score(logits), gates, materialize_grads=True)[0][0].float().cpu()
 
-    def _gating_attention(self, encoded: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
+    def _gating_attention(
+        self, encoded: Mapping[str, Any], is_causal: bool
+    ) -> tuple[Tensor, Tensor]:
         """Attending less to a token is nearer to deleting it than fading is, and guides better."""
         gates = self._gates(encoded, 0.0)
         bias = gates.expand(1, 1, gates.shape[1], -1)
+        if is_causal:
+            bias = bias.masked_fill(torch.ones_like(bias).triu(1) > 0, torch.finfo(bias.dtype).min)
         return self._model(**{**encoded, "attention_mask": bias}).logits, gates
 
     def _gating_embeddings(self, encoded: Mapping[str, Tensor]) -> tuple[Tensor, Tensor]:
@@ -45,14 +51,17 @@ class TokenGains:
         ).requires_grad_()
 
     @cached_property
-    def _takes_attention_bias(self) -> bool:
-        """Encoders do. A decoder would lose its causal mask, and so give other logits."""
+    def _is_causal(self) -> bool | None:
+        """Whether the model's own attention mask is causal; None if it takes no mask of ours."""
+        return next(filter(self._takes_attention_bias, (False, True)), None)
+
+    def _takes_attention_bias(self, is_causal: bool) -> bool:
         encoded = self._tokenizer("one two three four", return_tensors="pt").to(self._model.device)
         try:
-            logits, gates = self._gating_attention(encoded)
-            (slopes,) = torch.autograd.grad(logits[0, 0], gates)
+            logits, gates = self._gating_attention(encoded, is_causal)
+            (slopes,) = torch.autograd.grad(logits[0, -1].flatten()[0], gates)
         except (RuntimeError, ValueError, TypeError, IndexError):
             return False
-        tolerance = max(SINGLE_NOISE, 4 * torch.finfo(logits.dtype).eps)
-        is_same = logits.allclose(self._model(**encoded).logits, tolerance, tolerance)
-        return is_same and bool(slopes.any())
+        tolerance = max(SINGLE_NOISE, 8 * torch.finfo(logits.dtype).eps) * (1 + logits.abs().max())
+        is_same = (logits - self._model(**encoded).logits).abs().max() <= tolerance
+        return bool(is_same and slopes.any())

@@ -15,11 +15,17 @@ SHORTLIST = 4
 # Up to this size, units are confirmed one at a time. After it, sets grow by a third a step.
 CAREFUL = 5
 OVERSHOOT = 2
+CLEAR_GAIN = 1.0  # In log-odds.
 MOST_ENUMERATED = 8
 
 
-def guided(scored: ScoredSets, gains: Callable[[Removed], np.ndarray]) -> Proposals:
-    """`gains` estimates, once some units are gone, what removing each other one adds."""
+def guided(
+    scored: ScoredSets, gains: Callable[[Removed], np.ndarray], is_costly: bool
+) -> Proposals:
+    """`gains` estimates, once some units are gone, what removing each other one adds.
+
+    If a pass `is_costly`, the shortlist is scored one set at a time, until one clearly helps.
+    """
     removed, longest = NOTHING, min(OVERSHOOT * scored.most, len(scored.units))
     while not scored.met and len(removed) < longest and scored.left > 1 + 2 * len(removed):
         scored.spend(1)
@@ -28,7 +34,13 @@ def guided(scored: ScoredSets, gains: Callable[[Removed], np.ndarray]) -> Propos
             larger = [removed | {unit} for unit in ranked[:SHORTLIST]]
         else:
             larger = [removed.union(ranked[: len(removed) // 3 + 1])]
-        yield from scored.score(larger)
+        for sets in [[each] for each in larger] if is_costly else [larger]:
+            yield from scored.score(sets)
+            if (
+                scored.met
+                or scored.margins.get(sets[0], -np.inf) > scored.margins[removed] + CLEAR_GAIN
+            ):
+                break
         removed = scored.best(filter(scored.margins.__contains__, larger)) or removed
     if (hit := scored.best(scored.met)) is not None:
         yield from put_back(scored, hit, at_once=False)

@@ -194,4 +194,5 @@ class _SubsetRun:
             return scored, beam(scored, self._findings[lane].removed, units.occurrences(row))
         assert search.model.pipeline and isinstance(units, Texts)
         goal = self._goal.take(torch.tensor([lane]))
-        return scored, guided(scored, search.model.pipeline.guide(units, row, goal))
+        pipeline = search.model.pipeline
+        return scored, guided(scored, pipeline.guide(units, row, goal), pipeline.is_costly)
