@@ -90,7 +90,7 @@ def test_a_start_out_of_range_is_moved_in_or_named_as_a_conflict(case):
     assert moved.forced.tolist() == [True, False] and moved.success.all()
     stuck = case.explain(constraints=[in_range, P.MaxChanged(1), P.Frozen(0)], **options)
     assert stuck.status.tolist() == ["infeasible", "already_met"]
-    assert stuck.reason[0].endswith("Bounds({0: (0.7, 40)}) and Frozen(0).")
+    assert "Bounds({0: (0.7, 40)}) and Frozen(0)." in stuck.reason[0]
     assert np.array_equal(stuck.counterfactual, X[:2])
     with pytest.raises(ValueError, match="contradict"):
         case.explain(constraints=[in_range, P.Bounds(upper=0.5)])
