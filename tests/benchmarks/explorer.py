@@ -4,7 +4,8 @@
 
 The 10,000 Yelp reviews are each used twice, the second time joined to half of another, so that
 their explanations differ. Times are Chromium's own: the Event Timing API's for clicks, which
-rounds to 8 ms and reports nothing under 16 ms. The page is loaded afresh for every round.
+rounds to 8 ms and reports nothing under 16 ms. The page is loaded afresh for every round. "Work"
+is the processor time of the page's main thread, which other programs hardly affect.
 """
 
 import argparse
@@ -111,20 +112,31 @@ def write_page(path, count, model, jobs):
     )
 
 
-def one_round(browser, path, times):
+def one_round(browser, path, times, pause):
+    """Adds each step's time to paint and work to `times`, and returns those of opening."""
     page = browser.new_page(viewport={"width": 1920, "height": 1080})
     page.add_init_script(WATCH)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def work():
+        metrics = tools.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    def timed(name, action, *arguments):
+        start = work()
+        action(*arguments)
+        times[name].append((page.evaluate(SETTLE), work() - start))
+
     page.goto(path.as_uri())
-    usable = page.evaluate("usable")
+    usable = page.evaluate("usable"), work()
+    page.wait_for_timeout(pause)
     for name, selector in CLICKS:
-        page.locator(selector).first.click()
-        times[name].append(page.evaluate(SETTLE))
+        timed(name, page.locator(selector).first.click)
     for name, selector, key in KEYS:
-        page.locator(selector).press(key)
-        times[name].append(page.evaluate(SETTLE))
+        timed(name, page.locator(selector).press, key)
     with page.expect_download():
-        page.locator("#export").click()
-    times["export everything"].append(page.evaluate(SETTLE))
+        timed("export everything", page.locator("#export").click)
     page.close()
     return usable
 
@@ -135,6 +147,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--model", choices=["forest", "logistic"], default="logistic")
     parser.add_argument("--jobs", type=int, default=-1, help="for explaining the documents")
+    parser.add_argument("--pause", type=int, default=0, help="ms before the first click")
     parser.add_argument("--page", type=Path, help="keep the page here; reuse it if it exists")
     options = parser.parse_args()
     times = defaultdict(list)
@@ -143,11 +156,14 @@ def main():
         if not path.exists():
             write_page(path, options.documents, options.model, options.jobs)
         with chromium() as browser:
-            usable = [one_round(browser, path, times) for _ in range(options.rounds)]
-    table = pd.DataFrame({name: (np.median(ms), max(ms)) for name, ms in times.items()}).T
-    print(table.set_axis(["median ms", "worst ms"], axis=1).astype(int).to_string())
-    print(f"usable after {np.median(usable):.0f} ms (worst {max(usable):.0f}; target 2,000)")
-    print(f"worst click to paint {table[1].max():.0f} ms ({table[1].idxmax()}; target 100)")
+            usable = [one_round(browser, path, times, options.pause) for _ in range(options.rounds)]
+    figures = {name: (*np.median(ms, 0), np.max(ms, 0)[0]) for name, ms in times.items()}
+    table = pd.DataFrame(figures, ["median ms", "work ms", "worst ms"]).T
+    print(table.astype(int).to_string())
+    (median, work), worst = np.median(usable, 0), np.max(usable, 0)[0]
+    print(f"usable after {median:.0f} ms (work {work:.0f}, worst {worst:.0f}; target 2,000)")
+    slowest = table["worst ms"]
+    print(f"worst click to paint {slowest.max():.0f} ms ({slowest.idxmax()}; target 100)")
 
 
 if __name__ == "__main__":
