@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from ..problem.documents import as_document, named_parts
 from ..result.explanation import Explanation
 from ..result.text import feature_name
 from .bundle import ragged
-from .outcomes import Outcomes
+from .outcomes import Outcomes, coded
+
+ROLE_NAMES = {"text": "First text", "text_pair": "Second text"}
 
 
 def document_content(
@@ -28,7 +31,7 @@ def document_content(
     tokens: Any = explanation.tokens
     spans: Any = explanation.spans
     if tokens is not None:
-        texts = [str(text) for text in explanation.inputs]
+        texts = [as_document(value) for value in explanation.inputs]
     elif texts is not None:
         if explanation.feature_names is None:
             raise ValueError(
@@ -49,10 +52,22 @@ def document_content(
     }
     if explanation.tokens is None:
         content["present"] = {"starts": present.indptr, "values": present.indices}
+    else:
+        content["parts"] = _parts(explanation.inputs)
     if texts is not None:
         spans = [own if len(ids) else () for own, ids in zip(spans, removed, strict=True)]
         content |= {"tokens": _packed(tokens), "spans": ragged(spans)}
     return content
+
+
+def _parts(inputs: Any) -> dict[str, Any] | None:
+    """The role and length of each text of a pair or a chat; None if all are plain strings."""
+    parts = [named_parts(value) for value in inputs]
+    roles = [ROLE_NAMES.get(role, role) for own in parts for role, _ in own]
+    if not any(roles):
+        return None
+    lengths = ragged([[len(text) for _, text in own] for own in parts])
+    return {**lengths, "roles": coded(np.array(roles, object))}
 
 
 def _packed(tokens: Any) -> dict[str, np.ndarray]:

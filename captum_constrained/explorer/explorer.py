@@ -73,8 +73,6 @@ class Explorer:
             )
         self._rows, self._title = len(explanation), str(title)
         self._height = whole_number("height", height, minimum=300)
-        if labels is None and explanation.task != "regression":
-            labels = explanation.labels
         outcomes = Outcomes.of(explanation, labels)
         texts = None if raw is None else _texts(raw, explanation)
         content = _content(explanation, outcomes, texts, shape)

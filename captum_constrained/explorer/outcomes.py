@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -37,6 +38,9 @@ class Outcomes:
 
     @staticmethod
     def of(explanation: Explanation, labels: Any) -> Outcomes:
+        if labels is None and explanation.labels is not None:
+            with suppress(ValueError, TypeError):  # A loader's labels may be file names or masks.
+                return Outcomes.of(explanation, explanation.labels)
         if explanation.task == "multilabel":
             explanation, labels = _as_two_classes(explanation, labels)
         predicted, target = explanation.predicted.tolist(), explanation.target.tolist()
@@ -50,10 +54,11 @@ class Outcomes:
         def placed(values: list[Any]) -> np.ndarray:
             return np.array([positions.get(value, UNKNOWN) for value in values], int)
 
+        is_reply = explanation.task == "generation"  # A page has room for the whole of one.
         listed = explanation.classes or explanation.class_names
         return Outcomes(
             classes,
-            [explanation.class_name(label) for label in classes],
+            [f'"{label}"' if is_reply else explanation.class_name(label) for label in classes],
             placed(predicted),
             placed(after),
             placed(target),
@@ -136,6 +141,8 @@ def _true_classes(labels: Any, explanation: Explanation) -> list[Any]:
     names = explanation.class_names or {}
     if explanation.task == "regression":
         raise ValueError("labels are classes, and this model predicts a number. Leave them out.")
+    if explanation.task == "generation":
+        raise ValueError("labels are classes, and this model writes replies. Pass them in columns.")
     choices = explanation.classes or list(names)
     known = {name: label for label, name in names.items()} | {label: label for label in choices}
 

@@ -100,11 +100,11 @@ def _has_own_rule(found: Explanation) -> bool:
 def _decision(
     found: Explanation, outcomes: Outcomes, level: float | None, tie_winner: int | None
 ) -> str:
-    if found.task == "regression":
+    if found.task in ("regression", "generation"):
         return ""
     if not outcomes.is_binary:
         return f"The class with the highest score is predicted, with no fixed cut-off. {TIES}"
     if level is None:
         return "The cut-off is inside the model, and a tie is its own choice."
     tie = TIES if tie_winner is None else f"A tie goes to {outcomes.names[tie_winner]}."
-    return f"The cut-off for {outcomes.names[1]} is a score of {level:.4g}. {tie}"
+    return f"The cut-off is {level:.4g} on the score of {outcomes.names[1]}. {tie}"

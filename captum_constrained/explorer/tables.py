@@ -37,6 +37,7 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
         "features": [f"{columns[column]} {direction}" for column, direction in features]
         + [columns[column] for column in totals],
         "directions": [direction for _, direction in features],
+        "secondList": len(features),
         "totalOf": [total_of[column] for column, _ in features],
         "terms": ragged([[feature for feature, *_ in row] for row in changes]),
         "changes": changes,

@@ -97,7 +97,7 @@ def test_an_unexplained_row_states_the_goal_the_limits_and_the_obstacle(explore)
     assert f"stop predicting {row.predicted[0]}? The score has to cross 0.50" in facts["Goal"]
     assert "age and arrears may not change; at most 2 features" in facts["Limits"]
     assert facts["Why not"].startswith(f"Blocked by: {'; '.join(row.blocked_by[0])}. It is proved")
-    assert facts["Best within the limits"] == f"A score of {row.best_confidence[0]:.2f}."
+    assert facts["Best found within the limits"] == f"A score of {row.best_confidence[0]:.2f}."
     assert "Becomes" not in facts
     analyst.press("Unexplained")
     groups = analyst.explanations()
@@ -111,14 +111,14 @@ def test_the_cut_off_and_the_winner_of_a_tie_are_stated(explore):
     found = cc.ForestAttribution(forest).explain([[7.0]])
     assert forest.predict_proba(found.counterfactual).tolist() == [[0.5, 0.5]]
     analyst = explore(Explorer(found))
-    assert "cut-off for yes is a score of 0.5. A tie goes to no." in analyst.text("#question")
+    assert "cut-off is 0.5 on the score of yes. A tie goes to no." in analyst.text("#question")
     assert "ends in a tie, which goes to no" in analyst.text(".status")
 
     for options, stated in [
-        ({"threshold": 0.3}, "cut-off for yes is a score of 0.3."),
-        ({"threshold": 0.3, "pos_label": "no"}, "cut-off for yes is a score of 0.7."),
+        ({"threshold": 0.3}, "cut-off is 0.3 on the score of yes."),
+        ({"threshold": 0.3, "pos_label": "no"}, "cut-off is 0.7 on the score of yes."),
         ({"threshold": 1.0, "response_method": "decision_function"}, "decision score of 1"),
     ]:
         model = FixedThresholdClassifier(LogisticRegression(), **options).fit(rows, labels)
         question = explore(Explorer(cc.LinearAttribution(model).explain(rows))).text("#question")
-        assert stated in question and "score of 0.5" not in question
+        assert stated in question and "cut-off is 0.5" not in question

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from scipy.signal import correlate2d
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris
 from sklearn.ensemble import RandomForestClassifier
@@ -17,10 +18,13 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from torch.utils.data import TensorDataset
 
 import captum_constrained as cc
 from captum_constrained import Explorer
 from captum_constrained.projectors import Keep, MaxChanged, Removal
+from tests.network.test_motifs import CENTRES, CROSS, IMAGES, sees
+from tests.removal.test_language_models import PROMPTS, reply, writer
 
 from . import samples
 from .counts import check_explanations, check_features, instances
@@ -69,15 +73,15 @@ def test_flat_images_are_grouped_by_class_with_their_mean_change(explore):
     found, labels = samples.digits()
     analyst, table = explore(Explorer(found, labels, shape=(8, 8))), instances(found, labels)
     counts = table.groupby(["truth", "predicted"]).size()
-    assert {tuple(group["terms"]): group["total"] for group in analyst.explanations()} == {
+    groups = pd.DataFrame(analyst.explanations())
+    classes = groups.terms.map(lambda terms: tuple(terms[-2:]))
+    assert groups.total.groupby(classes).sum().to_dict() == {
         (f"true class {truth}", f"predicted class {predicted}"): count
         for (truth, predicted), count in counts.items()
     }
-    analyst.page.locator(".more").first.click()
+    analyst.page.locator(".group .head").first.click()
     rows = analyst.selected_rows()
-    assert (
-        len(rows) == counts.max() == analyst.page.locator(".group").first.locator(".cell").count()
-    )
+    assert len(rows) == analyst.page.locator(".group").first.locator(".cell").count() > 5
 
     original, lit, _, after, mean = map(picture, analyst.page.locator(".pictures img").all())
     np.testing.assert_allclose(
@@ -111,6 +115,51 @@ def test_the_regions_of_colour_images_are_lit(explore):
     analyst.press("Statistics")
     assert "96 \N{MULTIPLICATION SIGN} 96" in analyst.texts(".tiles b")
     assert "Features" not in analyst.texts(".tiles dt")
+
+
+def test_motifs_are_the_features_of_images(explore):
+    labels = torch.tensor([0] * 2 + [1] * 10 + [0] * 24)
+    found = sees(CROSS).explain(TensorDataset(IMAGES, labels))
+    analyst = explore(Explorer(found))
+    assert analyst.features().loc["motif 1", ["count", "errors"]].tolist() == [12, 2]
+    mean = picture(analyst.page.locator(".feature", has_text="motif 1").locator("img").first)
+    assert correlate2d(mean.mean(2) / 255, 2 * CROSS - 1, "valid").max() > 6
+    analyst.pick_feature("motif 1")
+    assert sorted(analyst.selected_rows()) == list(range(12))
+    assert analyst.export().motifs.str.startswith("motif 1").all()
+
+    row = int(analyst.text("#raw-name")[1:])
+    image, frame = (
+        analyst.page.locator(it).first.bounding_box() for it in (".pictures img", ".frame")
+    )
+    for axis, side, centre in zip("yx", ("height", "width"), CENTRES[row], strict=True):
+        assert 0 < (centre + 0.5) / 32 * image[side] + image[axis] - frame[axis] < frame[side]
+    analyst.press("Classes")
+    assert analyst.features()["count"]["predicted marked"] == 12
+
+
+def test_the_texts_of_a_pair_stand_apart(explore):
+    class Overlap:
+        def predict(self, pairs):
+            return [3.0 * len(set(query.split()) & set(text.split())) for query, text in pairs]
+
+    pair = ("😀 red\nfox", "a red hen saw a fox")
+    found = cc.RemovalAttribution(Overlap()).explain([pair], at_most=1, protect="red fox")
+    analyst = explore(Explorer(found))
+    parts = analyst.page.locator(".document .part").all()
+    assert [part.get_attribute("data-role") for part in parts] == ["First text", "Second text"]
+    assert tuple(analyst.texts(".document .part")) == pair
+    assert [part.locator("strong").all_text_contents() for part in parts] == [[], ["red", "fox"]]
+
+
+def test_a_chat_shows_its_roles_and_both_replies(explore):
+    pipeline, roles = writer(), ["system", "user"]
+    chat = [{"role": role, "content": text} for role, text in zip(roles, PROMPTS, strict=False)]
+    found = cc.RemovalAttribution(pipeline).explain([chat], max_size=None)
+    analyst = explore(Explorer(found))
+    assert [it.get_attribute("data-role") for it in analyst.page.locator(".part").all()] == roles
+    replies = [f'"{reply(pipeline, each)}"' for each in (chat, found.counterfactual[0])]
+    assert analyst.texts(".facts .class") == replies and "cut-off" not in analyst.text("#question")
 
 
 def test_signals_are_traced_with_the_changed_stretch_marked(explore):

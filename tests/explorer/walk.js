@@ -35,7 +35,7 @@ async ({ seed, steps, words }) => {
     feature: click(".feature", (node) => (isPicked(node) ? undefined : countIn(node, ".count"))),
     group: click(".group", (node) => (isPicked(node) ? undefined : countIn(node, ".total"))),
     link: click("#notice .link, #search-note .link", (node) => number(node.textContent)),
-    control: click("#query button, #legend button, #sorters button, #totals:not([hidden]) button"),
+    control: click("#query button, #legend button, #sorters button, #feature-lists button, .motif"),
     descriptor: click(".descriptor"),
     cell() {
       const grid = any(all(".cells"));

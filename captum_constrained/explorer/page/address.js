@@ -59,7 +59,7 @@ function codecsFor(model) {
     sort: oneOf(["name", "ratio", "errors"]),
     reversed: oneOf([true]),
     search: ANY_TEXT,
-    totals: oneOf(model.totalOf ? [true] : []),
+    featureList: oneOf(model.secondList ? [1] : []),
   };
 }
 

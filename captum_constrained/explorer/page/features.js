@@ -65,6 +65,7 @@ export function featuresPanel(page) {
       lines.length > 1 ? el("div.name.wrapped", {}, lines) : featureName(page, id),
       model.truth && bar(tally, "errors"),
       bar(tally, "count"),
+      kind.sample?.draw(id) ?? null,
     );
   }
 
@@ -102,9 +103,10 @@ export function featuresPanel(page) {
 
   find("#features-title").textContent = kind.featuresTitle;
   find("#features").classList.toggle("unlabelled", model.truth === null);
-  find("#totals").hidden = !model.totalOf;
+  find("#feature-lists").hidden = !model.secondList;
   const list = new VirtualList(find("#features .list"), {
-    height: ({ id }, width) => FEATURE_MARGINS + NAME_LINE * (nameLines(id, width).length || 1),
+    height: ({ id }, width) =>
+      kind.sample?.height(id) ?? FEATURE_MARGINS + NAME_LINE * (nameLines(id, width).length || 1),
     draw,
     isSelected: ({ id }) => store.state.features.includes(id),
     pick,
@@ -123,7 +125,7 @@ export function featuresPanel(page) {
 
   let drawn = [];
   return (state, { found, filtered }) => {
-    const sources = [found, state.sort, state.reversed, state.search, state.totals];
+    const sources = [found, state.sort, state.reversed, state.search, state.featureList];
     if (sources.every((source, at) => source === drawn[at])) return;
     drawn = sources;
     const tallies = [found.features, filtered.features];
@@ -136,11 +138,14 @@ export function featuresPanel(page) {
       );
     }
     if (search.value !== state.search) search.value = state.search;
-    const mode = (label, totals) =>
-      segment(label, null, state.totals === totals, () => store.set({ totals, search: "" }));
-    refill(find("#totals"), [mode("By direction", false), mode("Column totals", true)]);
+    const tab = (label, featureList) =>
+      segment(label, null, state.featureList === featureList, () =>
+        store.set({ featureList, search: "" }),
+      );
+    refill(find("#feature-lists"), model.secondList ? kind.featureLists.map(tab) : []);
     refill(find("#sorters"), sorters.map(sorter));
     refill(find("#search-note"), searchNote(items));
-    list.show(items, sources, wanted() ? "" : "Nothing here is explained.");
+    const lack = found.explained ? "None occurs in this selection." : "Nothing here is explained.";
+    list.show(items, sources, wanted() ? "" : lack);
   };
 }

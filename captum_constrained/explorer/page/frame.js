@@ -22,7 +22,7 @@ function legend(page) {
   return [
     model.predictedAfter && entry("Predicted", classes),
     hasOthers ? entry(swatch(palette.ofClass(-1)), "others") : null,
-    entry(el("span.ramp", {}, [0.3, 0.65, 1].map(cell)), "darker is surer"),
+    entry(el("span.ramp", {}, [0.3, 0.65, 1].map(cell)), `darker is ${model.predictedAfter ? "surer" : "higher"}`),
     model.truth && entry(el("i.cell.wrong", { style: "background:#aab1bd" }), "wrong"),
     ...kind.legend.map(([sample, meaning]) => entry(sample, meaning)),
   ];

@@ -1,6 +1,7 @@
 // How images are shown.
 
 import { counted, el, find, percent, refill } from "./dom.js";
+import { motifViews } from "./motifs.js";
 import { caption, segment, swatch } from "./parts.js";
 import { rowOf } from "./payload.js";
 import { classChange } from "./story.js";
@@ -13,7 +14,8 @@ const PICTURE_TITLES = {
 };
 const PNG_FIRST_BYTE = 0x89;
 
-export function imagesKind({ model }) {
+export function imagesKind(page) {
+  const { model } = page;
   const [, height, width] = model.imageShape;
   const verb = model.keeps ? "kept" : "changed";
   const isTiny = Math.max(height, width) <= 64;
@@ -24,6 +26,8 @@ export function imagesKind({ model }) {
     const src = `data:image/${bytes[0] === PNG_FIRST_BYTE ? "png" : "jpeg"};base64,${btoa(binary)}`;
     return el(`img${isTiny ? ".pixels" : ""}`, { src, alt, title: alt || null, draggable: false });
   }
+
+  const motifs = motifViews(page, picture);
 
   /** An unexplained image has only its original. */
   const filesOf = (row) =>
@@ -56,7 +60,9 @@ export function imagesKind({ model }) {
   return {
     noun: "image",
     groupNoun: "group",
-    featuresTitle: "Classes",
+    featuresTitle: model.secondList ? "Features" : "Classes",
+    featureLists: ["Motifs", "Classes"],
+    sample: motifs.sample,
     shapeTile: [
       "Image size",
       `${width} × ${height}`,
@@ -96,11 +102,19 @@ export function imagesKind({ model }) {
       const figures = files.map(([bytes, title], at) => {
         const onclick = () => enlarge(row, files, at);
         const attributes = { type: "button", "aria-label": `Enlarge: ${title}`, onclick };
-        const button = el("button", attributes, picture(bytes, title));
+        const button = el(
+          "button",
+          attributes,
+          picture(bytes, title),
+          at ? null : motifs.frames(row),
+        );
         return el("figure", {}, button, el("figcaption", {}, title));
       });
-      return [caption(model, row), el("div.pictures", {}, figures)];
+      return [caption(model, row), el("div.pictures", {}, figures), motifs.listed(row)];
     },
-    exported: [[`${verb}_pixels`, (row) => model.changedPixels[row]]],
+    exported: [
+      ["motifs", (row) => motifs.namesOf(row).join("; ")],
+      [`${verb}_pixels`, (row) => model.changedPixels[row]],
+    ],
   };
 }

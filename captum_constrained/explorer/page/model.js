@@ -48,9 +48,9 @@ export class Model {
     return this.truth !== null && this.truth[row] >= 0;
   }
 
-  /** Whether a feature stands for every change of a column, in whatever direction. */
-  isTotal(id) {
-    return id >= (this.totalOf?.length ?? Number.POSITIVE_INFINITY);
+  /** Features may come in two lists: a column's directions and its total, or motifs and classes. */
+  listOf(id) {
+    return id >= (this.secondList ?? Number.POSITIVE_INFINITY) ? 1 : 0;
   }
 
   /** The features under which a row is counted. */

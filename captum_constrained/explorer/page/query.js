@@ -72,7 +72,7 @@ export function queryBar(page) {
   }
 
   return (state, view) => {
-    const [slice, rest] = view.filtered.sides;
+    const [slice, rest] = view.found.sides;
     const isNarrowed = view.rows.length < model.size;
     const hint = el(
       "span.hint",

@@ -19,11 +19,11 @@ export function closeness(name, wanted) {
  * `tallies` has the counts by id for each reach. A feature is listed with those of its nearest
  * reach, which are those of the rows that picking it gives. A search covers every feature.
  */
-export function rankFeatures(model, tallies, { sort, reversed, totals }, wanted) {
+export function rankFeatures(model, tallies, { sort, reversed, featureList }, wanted) {
   const listed = [];
   model.usedFeatures.forEach((id, place) => {
     const name = model.lowerNames[id];
-    if (wanted ? !name.includes(wanted) : model.isTotal(id) !== totals) return;
+    if (wanted ? !name.includes(wanted) : model.listOf(id) !== featureList) return;
     const reach = tallies.findIndex((byId) => byId[id] !== undefined);
     if (reach < 0) return;
     const tally = tallies[reach][id];

@@ -25,7 +25,7 @@ export class Selector {
     );
     const filtered = this.#kept(sliced, [outcome, truth, predicted, becomes], () => {
       const rows = sliced.filter((row) => this.#hasClasses(row, state));
-      return { rows, features: tallyFeatures(model, rows), sides: compareWithRest(model, rows) };
+      return { rows, features: tallyFeatures(model, rows) };
     });
     const found = this.#kept(filtered, features, () => {
       const rows = this.#holding(filtered.rows, features);
@@ -34,6 +34,7 @@ export class Selector {
         explained: rows.reduce((sum, row) => sum + model.explained[row], 0),
         features: features.length ? tallyFeatures(model, rows) : filtered.features,
         choices: tallyChoices(model, this.#holding(sliced, features), state),
+        sides: compareWithRest(model, rows),
         groups: tallyGroups(model, rows),
       };
     });

@@ -65,7 +65,7 @@ export function openStatistics(page) {
   }
   function part(title) {
     const hint = el("span.hint", {}, "Pick a count to explore it.");
-    return content.appendChild(realize(el("div.part", {}, el("h3", {}, title, hint))));
+    return content.appendChild(realize(el("div", {}, el("h3", {}, title, hint))));
   }
   const cells = tallyConfusions(model);
   const ranked = cells.filter(({ truth, predicted }) => truth !== predicted);

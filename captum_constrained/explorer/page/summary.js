@@ -1,7 +1,7 @@
 // The top of Raw data: what the row is, what it becomes, and what stands in the way if nothing.
 
 import { el } from "./dom.js";
-import { classTag } from "./parts.js";
+import { swatch } from "./parts.js";
 import { levelOf } from "./payload.js";
 import {
   boundary,
@@ -43,7 +43,9 @@ function gauge({ model, palette }, row) {
 }
 
 function classFacts(page, row) {
-  const { model } = page;
+  const { model, palette } = page;
+  const named = (label) =>
+    el("span.class", {}, swatch(palette.ofClass(label)), el("bdi", {}, model.classes[label]));
   const [style, sign] = model.wrong[row] ? ["errors", "✕"] : ["right", "✓"];
   const outcome = el(`span.${style}`, { title: verdict(model, row) }, sign);
   const after = model.wrong[row] ? verdictAfter(model, row) : null;
@@ -51,9 +53,9 @@ function classFacts(page, row) {
   return el(
     "dl.facts",
     {},
-    fact("Predicted", classTag(page, model.predicted[row]), model.hasLabel(row) ? outcome : null),
-    model.becomes[row] < 0 ? null : fact("Becomes", classTag(page, model.becomes[row]), remark),
-    model.hasLabel(row) ? fact("True", classTag(page, model.truth[row])) : null,
+    fact("Predicted", named(model.predicted[row]), model.hasLabel(row) ? outcome : null),
+    model.becomes[row] < 0 ? null : fact("Becomes", named(model.becomes[row]), remark),
+    model.hasLabel(row) ? fact("True", named(model.truth[row])) : null,
   );
 }
 
@@ -97,7 +99,7 @@ export function whyNot(model, row) {
     fact("Why not", answer),
     Number.isNaN(best)
       ? null
-      : fact("Best within the limits", `A score of ${formatScore(model, row, best)}.`),
+      : fact("Best found within the limits", `A score of ${formatScore(model, row, best)}.`),
     fact("Limits", levelOf(model.limits, row)),
   );
 }

@@ -43,6 +43,7 @@ export function tableKind({ model, columnName }) {
     noun: "row",
     groupNoun: "explanation",
     featuresTitle: "Features",
+    featureLists: ["By direction", "Column totals"],
     shapeTile: [
       "Columns",
       formatCount(columns.length),

@@ -2,7 +2,7 @@
 
 import { el, formatCount, rectangle } from "./dom.js";
 import { marked, markedWord, PRESENT, REMOVED, SOUGHT, soughtIn, tokensOf } from "./marks.js";
-import { rowOf } from "./payload.js";
+import { levelOf, rowOf } from "./payload.js";
 
 const [LEAD_IN, GLANCE_LINES, NARROW_LETTER] = [32, 2, 5];
 const BLOCK_LENGTH = 2000;
@@ -10,19 +10,34 @@ const BLOCK_LENGTH = 2000;
 export function textKind({ model, store }) {
   const namesOf = (ids) => Array.from(ids, (id) => model.features[id]);
 
-  /** A long document is cut at spaces into blocks, which the browser lays out only when in view. */
-  function blocks(row, state) {
-    const [characters, parts] = [Array.from(model.textOf(row)), []];
-    const [tokens, sought] = [tokensOf(model, row), soughtIn(model, row, state)];
-    for (let from = 0, to = 0; from < characters.length; from = to) {
-      const ends = ["\n", " "].map((gap) => characters.indexOf(gap, from + BLOCK_LENGTH) + 1);
-      to = ends.find((end) => end > 0 && end < from + 2 * BLOCK_LENGTH) ?? characters.length;
+  /** A long text is cut at spaces into blocks, which the browser lays out only when in view. */
+  function blocks(row, state, characters, [start, end]) {
+    const [tokens, sought, found] = [tokensOf(model, row), soughtIn(model, row, state), []];
+    for (let from = start, to = start; from < end; from = to) {
+      const gaps = ["\n", " "].map((gap) => characters.indexOf(gap, from + BLOCK_LENGTH) + 1);
+      to = Math.min(gaps.find((at) => at > 0 && at < from + 2 * BLOCK_LENGTH) ?? end, end);
       const nodes = marked(model, row, characters, { from, to, tokens, sought });
       // One that is scrolled to needs the true height of those above it.
-      const isAhead = from > (sought[0]?.start ?? rowOf(model.spans, row)[0] ?? 0);
-      parts.push(el(isAhead ? "div.ahead" : "div", { dir: "auto" }, nodes));
+      const isAhead = from > Math.max(start, sought[0]?.start ?? rowOf(model.spans, row)[0] ?? 0);
+      found.push(el(isAhead ? "div.ahead" : "div", { dir: "auto" }, nodes));
     }
-    return parts;
+    return found;
+  }
+
+  /** The texts of a pair or a chat stand apart, each under its role. A line break joins them. */
+  function wholeText(row, state) {
+    const characters = Array.from(model.textOf(row));
+    if (!model.parts) return blocks(row, state, characters, [0, characters.length]);
+    let end = -1;
+    return Array.from(rowOf(model.parts, row), (length, at) => {
+      end += 1 + length;
+      const role = levelOf(model.parts.roles, model.parts.starts[row] + at);
+      return el(
+        "div.part",
+        { "data-role": role },
+        blocks(row, state, characters, [end - length, end]),
+      );
+    });
   }
 
   /** Without documents, the names of the features that a row holds. */
@@ -103,7 +118,7 @@ export function textKind({ model, store }) {
       el(
         `div.document${model.texts ? "" : ".listed"}`,
         { onclick: (event) => follow(row, event) },
-        model.texts ? blocks(row, state) : listed(row, state, Number.POSITIVE_INFINITY),
+        model.texts ? wholeText(row, state) : listed(row, state, Number.POSITIVE_INFINITY),
       ),
     exported: [
       ["explanation", (row) => namesOf(rowOf(model.terms, row)).join("; ")],
