@@ -161,4 +161,5 @@ def _with_missing(allowed: AllowedSet, points: Tensor) -> np.ndarray:
 def _domains(allowed: AllowedSet) -> AllowedSet:
     """Only what makes a value legal at all, so that "past the threshold" is the next such value."""
     bare = AllowedSet(allowed.layout, allowed.origin, allowed.given_groups, missing=allowed.missing)
+    bare.formulas = allowed.formulas
     return replace(bare, integer=allowed.integer, grid=allowed.grid, choices=dict(allowed.choices))

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from captum_constrained import ConstrainedAttribution, TableAttribution
+from captum_constrained import ConstrainedAttribution, ForestAttribution, TableAttribution
 from captum_constrained.projectors import (
     Bounds,
     Derived,
@@ -188,3 +188,11 @@ def test_a_policy_file_holds_formulas_and_bands(tmp_path):
     (path := tmp_path / "policy.toml").write_text(f'derived = ["ltv = Amount / Price", {bands}]')
     expected = [LTV, Derived("group = Age", {"young": 18, "old": 60}, right=True)]
     assert repr(load_rules(path).constraints) == repr(expected)
+
+
+@pytest.mark.parametrize("method", ["greedy", "alternating"])
+def test_the_papers_methods_move_the_sources(method):
+    forest = RandomForestClassifier(5, max_depth=3, random_state=0).fit(LOANS, GOOD)
+    found = ForestAttribution(forest, LOANS).explain(DENIED[:2], constraints=LTV, method=method)
+    new = found.counterfactual
+    assert found.success.all() and np.allclose(new.ltv, new.Amount / new.Price)

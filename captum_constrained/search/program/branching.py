@@ -9,6 +9,7 @@ import numpy as np
 
 from ...problem.budget import clock
 from ...problem.tolerances import (
+    FOREST_GAP,
     GRID_GAP,
     INTEGER_SLACK,
     LARGE,
@@ -38,7 +39,10 @@ def solve_program(row: RowProblem, limit: float, max_steps: int, deadline: float
     if row.norm == 0:
         return levels.restored(_fewest_groups(levels, limit, max_steps, deadline))
     search = _Search(levels, levels.problem, limit - levels.constant)
-    return levels.restored(search.run(max_steps, deadline))
+    answer = levels.restored(search.run(max_steps, deadline))
+    # Taking the constant off the limit and adding it back may lose the last bit.
+    is_exhausted = answer.point is None and answer.bound >= limit * (1 - FOREST_GAP)
+    return replace(answer, bound=max(answer.bound, limit)) if is_exhausted else answer
 
 
 def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float) -> Answer:
