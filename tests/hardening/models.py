@@ -125,7 +125,13 @@ def random_model(random, columns, table, scores):
         model = make_pipeline(step, *[selector] * (not has_gaps and random.random() < 0.15), model)
     seeds = [name for name in model.get_params() if name.endswith("random_state")]
     model.set_params(**dict.fromkeys(seeds, int(random.integers(2**31))))
-    return _wrapped(random, model, table, labels).fit(table, labels), table, is_linear
+    deployed = _wrapped(random, model, table, labels)
+    try:
+        return deployed.fit(table, labels), table, is_linear
+    except ValueError as error:
+        if "constant predictions" not in str(error):
+            raise
+        return deployed.estimator.fit(table, labels), table, is_linear  # No threshold to tune.
 
 
 def _labels(random, model, scores):
