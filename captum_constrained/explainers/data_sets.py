@@ -14,11 +14,23 @@ from torch.utils.data import DataLoader, Dataset
 from .. import driver
 from ..errors import RowCountError, whole_number
 from ..problem.budget import progress_bar
-from ..problem.containers import as_array, join_rows, take_rows
+from ..problem.containers import as_array, image_part, join_rows, take_rows
+from ..projectors import Hide, Superpixels
 from ..result.explanation import Explanation
 from ..torch_modules.extras import as_extras
 
 BATCH_ROWS = 64
+NEEDED_REGIONS, NEEDED_STEPS = 8, 5
+# With any of these the user has chosen what to look for, or for how long.
+OWN_CHOICES = (
+    "constraints",
+    "norm",
+    "scale",
+    "feature_mask",
+    "baselines",
+    "step_size",
+    "time_limit",
+)
 LABEL_KEYS = ("label", "labels")
 LIKE_INPUTS = ("feature_mask", "inputs", "counterfactual", "delta", "attribution")
 FORMS = (
@@ -83,7 +95,25 @@ def _explained_batches(
             given["target"] = labels
         found = driver.explain(make_call(inputs, **given))
         home = {name: _moved(getattr(found, name), tensors[0].device) for name in LIKE_INPUTS}
-        yield replace(found, labels=labels, **home)
+        yield replace(found, labels=labels, needed=_needed(make_call, inputs, given), **home)
+
+
+def _needed(
+    make_call: Callable[..., driver.Call], inputs: Any, options: dict[str, Any]
+) -> np.ndarray | None:
+    """(N, H, W) masks of a few regions whose hiding meets the goal.
+
+    A deep network's smallest change is noise, which can lie anywhere and so shows no shortcut.
+    """
+    position = image_part(inputs)
+    if position is None or any(options.get(name) is not None for name in OWN_CHOICES):
+        return None
+    steps = min(options.get("max_steps") or NEEDED_STEPS, NEEDED_STEPS)
+    quick = {"method": "boundary", "refine": False, "max_steps": steps}
+    constraints = [Hide(), Superpixels(NEEDED_REGIONS)]
+    found = driver.explain(make_call(inputs, **options | quick | {"constraints": constraints}))
+    marks = found.attribution[position] if isinstance(inputs, tuple) else found.attribution
+    return as_array(marks.any(1)) & found.success[:, None, None]
 
 
 def _inputs_and_labels(batch: Any) -> tuple[Any, np.ndarray | None]:

@@ -48,10 +48,11 @@ def image_fill(images: Tensor, ids: Tensor) -> Tensor:
 def blurred(allowed: AllowedSet) -> Tensor:
     """(N, D) the images under a Gaussian blur; other inputs as they are."""
     parts = allowed.layout.pieces(allowed.origin)
-    return allowed.layout.flatten([_blur(part) if part.dim() == 4 else part for part in parts])
+    return allowed.layout.flatten([blur(part) if part.dim() == 4 else part for part in parts])
 
 
-def _blur(images: Tensor) -> Tensor:
+def blur(images: Tensor) -> Tensor:
+    """(N, C, H * W) float64."""
     images = images.double()
     deviation = max(1.0, BLUR_SHARE * min(images.shape[2:]))
     places = (torch.arange(side, device=images.device).double() for side in images.shape[2:])

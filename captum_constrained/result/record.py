@@ -51,6 +51,8 @@ class Record:
         terms: For each row, the measure of size, the cut-off and the rules; see `question`.
         index: Each row's label in the inputs: its position, or its DataFrame index.
         labels: The labels that came with the rows, from a DataLoader or a Dataset; else None.
+        needed: For a data set of images with no constraints, an (N, H, W) mask of a few regions
+            whose hiding meets the goal too, which motifs read. It is empty where none were found.
         feature_mask: The group id of each feature, shaped like the inputs; None without groups.
         changed_ids: Each row's changed features or groups, as an array of ids.
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
@@ -119,6 +121,7 @@ class Record:
     is_removal: bool = False
     kept_ids: np.ndarray | None = None
     labels: np.ndarray | None = None
+    needed: np.ndarray | None = None
     blocked_by: np.ndarray | None = None
     best_confidence: np.ndarray | None = None
     versus: np.ndarray | None = None

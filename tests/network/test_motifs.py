@@ -82,6 +82,27 @@ def test_large_normalised_images_beside_another_input():
     assert np.nanmedian(motifs.pictures[1]) == pytest.approx(0.05, abs=0.03)
 
 
+def test_a_data_set_shows_the_mark_even_where_the_smallest_change_lies_elsewhere():
+    noise = torch.randn(3, 32, 8, generator=torch.Generator().manual_seed(1))
+
+    def model(images):
+        """It is far more sensitive to faint noise on the right, but no image has any."""
+        nudge = (images[..., 24:] * noise).sum((1, 2, 3))
+        return sees(CROSS).forward_func(images) + 50 * torch.stack([nudge, 0 * nudge], 1)
+
+    method, images = (
+        ConstrainedAttribution(model, class_names=["plain", "marked"]),
+        IMAGES[:12].clone(),
+    )
+    images[..., 16:] = 0
+    images[:, :, 0], images[:, :, -1] = 0, 0
+    found, alone = method.explain(TensorDataset(images)), method.explain(images)
+    assert torch.equal(found.counterfactual, alone.counterfactual) and not alone.summary().motifs
+    assert_is_the_cross(found.summary().motifs)
+    assert (model(images * ~torch.tensor(found.needed[:, None])).argmax(1) == 0).all()
+    assert method.explain(TensorDataset(images), constraints=Hide()).needed is None
+
+
 def test_a_tint_is_a_colour_motif():
     def model(images):
         green = (images[:, 1] - images[:, ::2].mean(1)).mean((1, 2))
@@ -89,7 +110,7 @@ def test_a_tint_is_a_colour_motif():
 
     tinted = IMAGES.clone()
     tinted[::2, 1] += 0.03
-    motifs = ConstrainedAttribution(model).explain(tinted).summary().motifs
+    motifs = ConstrainedAttribution(model).explain(TensorDataset(tinted)).summary().motifs
     (number,) = motifs.of_class(1).index
     assert motifs.table.kind[number].endswith("made less green")
     assert motifs.rows(number).tolist() == list(range(0, COUNT, 2))

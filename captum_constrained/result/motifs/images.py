@@ -12,9 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...problem.containers import as_array, as_matrix, image_part, take_rows
+from ...projectors.fills import blur
 from ..plots.images import image_shape
 from ..record import Record
-from .spots import blurred
+from .spots import LEAST_EVENNESS, colour_shift
 
 VALUES_AT_ONCE = 4_000_000
 
@@ -48,12 +49,17 @@ class Images:
         return self._read(self.found.inputs, rows)
 
     def changes(self, rows: np.ndarray) -> Tensor:
-        """With `Keep`, which changes everything else, the loss of the kept regions' detail."""
-        if self.found.kept_ids is None:
-            return self._read(self.found.delta, rows)
-        pixels = self.pixels(rows)
-        lost = blurred(pixels, min(self.shape[1:]) / 20) - pixels
-        return lost * self._read(self.found.attribution, rows)
+        """What each decision rests on, as a change that takes it away."""
+        found = self.found
+        if found.kept_ids is not None:
+            return self._lost_detail(rows) * self._read(found.attribution, rows)
+        changes = self._read(found.delta, rows)
+        if found.needed is not None:
+            # Hiding a region keeps its colour, so only the change itself can show a tint.
+            needed = torch.tensor(found.needed[rows, None])
+            some = needed.flatten(1).any(1) & (colour_shift(changes)[1] < LEAST_EVENNESS)
+            changes[some] = self._lost_detail(rows[some.numpy()]) * needed[some]
+        return changes
 
     def crops(self, boxes: pd.DataFrame, margin: int, side: int, of_change: bool = False) -> Tensor:
         """(boxes, C, side, side) each box with a margin all around; NaN beyond the image's edge."""
@@ -66,6 +72,10 @@ class Images:
                 down = margin - box.top, box.bottom + margin - height
                 crops.append(F.adaptive_avg_pool2d(F.pad(image, across + down, value=np.nan), side))
         return torch.stack(crops)
+
+    def _lost_detail(self, rows: np.ndarray) -> Tensor:
+        pixels = self.pixels(rows)
+        return blur(pixels).view(pixels.shape).float() - pixels
 
     def _read(self, values: Any, rows: np.ndarray) -> Tensor:
         position, some = image_part(self.found.inputs), take_rows(values, np.array(rows))

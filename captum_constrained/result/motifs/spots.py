@@ -62,7 +62,7 @@ def spots_of(images: Tensor, changes: Tensor, positions: Tensor, is_removal: boo
     pattern = unit(detail * focus / focus.amax((2, 3), keepdim=True) * _taper(side))
 
     # A change that is the same all over, and that rubs out no pattern, is about colour alone.
-    shift, evenness = _colour_shift(changes)
+    shift, evenness = colour_shift(changes)
     erasing = -(unit(windows(detail_of(changes, side), rows, centres, side)) * pattern).sum(
         (1, 2, 3)
     )
@@ -108,7 +108,7 @@ def _peaks(energy: Tensor, side: int) -> tuple[Tensor, Tensor]:
     return are_large.nonzero()[:, 0], centres[are_large]
 
 
-def _colour_shift(changes: Tensor) -> tuple[Tensor, Tensor]:
+def colour_shift(changes: Tensor) -> tuple[Tensor, Tensor]:
     """Each image's mean direction of change, and from 0 to 1 how closely its pixels follow it."""
     sizes = changes.norm(dim=1, keepdim=True)
     mean = (changes * sizes).sum((2, 3)) / sizes.square().sum((2, 3)).clamp(min=1e-30)
