@@ -20,6 +20,7 @@ NOTEBOOKS = sorted(path.stem for path in TUTORIALS.glob("*.ipynb"))
 # Run as a last cell, on the notebook's own variables.
 CLAIMS = {
     "1_from_saliency_to_constraints": """
+assert hidden.predicted_after[0] != CAT and kept.confidence[0] >= 0.5
 assert free.success.all() and pixels.success.all() and regions.success.all()
 assert (free.delta != 0).any(1).float().mean() > 0.95 and (pixels.delta != 0).any(1).sum() <= 501
 assert free.distance < pixels.distance and len(regions.changed[0]) <= 10 and confidence <= 0.15

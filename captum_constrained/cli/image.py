@@ -42,15 +42,20 @@ def explain_photo(options: Namespace) -> None:
     versus = None if options.versus is None else _class_number("--versus", options.versus, names)
     method = ConstrainedAttribution(network, class_names=names)
     question = {"inputs": image, "target": target, "versus": versus, "max_steps": options.max_steps}
-    start = time.perf_counter()
+    whole = 1.0 if versus is None else float(confidence[target] + confidence[versus])
+    before, start = float(confidence[target]) / whole, time.perf_counter()
     if any(getattr(options, name) is not None for name in OF_A_CHANGE):
-        whole = 1.0 if versus is None else float(confidence[target] + confidence[versus])
-        goal = _goal(options, float(confidence[target]) / whole)
+        goal = _goal(options, before)
         norm = 2 if options.remove is None else 0
         results = [method.explain(**question, **goal, constraints=constraints, norm=norm)]
         draw = results[0].plot
     else:
-        results = [method.explain(**question, constraints=each) for each in (Keep(), Hide())]
+        # A single region often puts the class first, but with a confidence of a few percent.
+        enough = before / 2 if versus is None else max(0.5, (before + 0.5) / 2)
+        results = [
+            method.explain(**question, at_least=enough, constraints=Keep()),
+            method.explain(**question, constraints=Hide()),
+        ]
         draw = partial(plot_overview, method.attribute(**question), *results)
     seconds = time.perf_counter() - start
     for found in results:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from torch import Tensor
 
@@ -13,7 +14,7 @@ from ..result.explanation import Explanation
 from ..result.plots.canvas import new_figure
 from ..result.plots.images import displayable, outline, show
 
-DARKEST = 0.12
+OPACITY = 0.65  # Of the heat map, over a grey copy of the photo.
 
 
 def plot_overview(heat: Tensor, kept: Explanation, hidden: Explanation) -> Figure:
@@ -22,8 +23,9 @@ def plot_overview(heat: Tensor, kept: Explanation, hidden: Explanation) -> Figur
     photo, ranking, enough, becomes = figure.subplots(1, 4)
     picture = displayable(as_array(kept.inputs)[0], 0, 1)
     show(photo, picture, f"The photo\n{_name(kept.target_name())} {kept.confidence_before[0]:.0%}")
-    light = DARKEST + (1 - DARKEST) * as_array(heat)[0, 0, ..., None].clip(0, 1)
-    show(ranking, picture * light, "What it rests on\nthe brighter, the more")
+    colours = colormaps["inferno"](as_array(heat)[0, 0])[..., :3]
+    overlay = OPACITY * colours + (1 - OPACITY) * picture.mean(2, keepdims=True)
+    show(ranking, overlay, "What it rests on\nyellow most, then red and purple")
     for axes, found, title, verb in (
         (enough, kept, "What is enough", "kept"),
         (becomes, hidden, "What it becomes", "hidden"),

@@ -217,7 +217,7 @@ class ConstrainedAttribution(Attribution):
         On images, with no threshold, constraints or other option of a change, every region is
         ranked by how much confidence is lost without it and kept with it alone. The top region
         scores 1; with `abs=False`, those that count against the target are negative. `max_steps`
-        is 25, and a step costs about two forward passes.
+        is 27, and a step costs about two forward passes.
 
         Otherwise the score is the size of the smallest change. Without `at_least` or `at_most`,
         confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two attributions

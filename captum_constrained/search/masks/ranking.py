@@ -40,17 +40,16 @@ class Round(NamedTuple):
 # input itself, a gradient says little about hiding a group whole.
 FADES = (0.45, 0.7, 0.2)
 # The same for the unplaced groups, beside placed ones that are hidden and that are shown.
-BESIDE_HIDDEN, BESIDE_SHOWN = 0.55, 0.3
+BESIDE_HIDDEN, BESIDE_SHOWN = 0.6, 0.3
 ROUNDS = (
     Round(False, 4, 1),
-    Round(False, 3, 1),
+    Round(False, 4, 1),
     Round(True, 4, 2),
-    Round(True, 3, 2),
+    Round(True, 4, 2),
     Round(True, 0, 4),
     Round(True, 0, 10),
 )
 DEFAULT_STEPS = len(FADES) + sum(each.steps for each in ROUNDS)
-KEEPING_WEIGHT = 0.7  # Of the confidence that a set keeps alone, beside that which it takes away.
 DEMOTION = 0.6  # The promise of a round's worst group is multiplied by this.
 SOFTNESS = 0.05  # Unsigned scores approach zero, in order, below this share of the largest.
 
@@ -157,11 +156,12 @@ class _Standings:
         margins = self.masks.margins(lanes.repeat(2), torch.cat([sets, ~sets]))
         without, alone = margins.view(2, -1)
         if self.is_confidence:
+            # The root of the share of confidence, so that differences between small shares count.
             whole = F.logsigmoid(self.masks.empty_margin[lanes])
-            without, alone = ((F.logsigmoid(each) - whole).exp() for each in (without, alone))
+            without, alone = (((F.logsigmoid(each) - whole) / 2).exp() for each in (without, alone))
             alone = alone.clamp(max=1)
         merit = torch.full_like(shortlist, -math.inf, dtype=torch.float64)
-        return merit.index_put((lanes, slots), (KEEPING_WEIGHT * alone - without).nan_to_num(0.0))
+        return merit.index_put((lanes, slots), (alone - without).nan_to_num(0.0))
 
 
 def _in_order(effects: Tensor, order: Tensor, ranked: Tensor, signed: bool) -> Tensor:
