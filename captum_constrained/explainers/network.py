@@ -215,8 +215,8 @@ class ConstrainedAttribution(Attribution):
         """A score for each feature, shaped like `inputs`. It takes the arguments of `explain`.
 
         On images, with no threshold, constraints or other option of a change, every region is
-        ranked by how much confidence is lost without it and kept with it alone. The top region
-        scores 1; with `abs=False`, those that count against the target are negative. `max_steps`
+        ranked by how much confidence is lost without it and kept with it alone. No score is
+        above 1; with `abs=False`, those that count against the target are negative. `max_steps`
         is 27, and a step costs about two forward passes.
 
         Otherwise the score is the size of the smallest change. Without `at_least` or `at_most`,

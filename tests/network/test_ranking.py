@@ -84,6 +84,15 @@ def test_a_ranking_owes_nothing_to_its_batch_and_never_warns(build):
     assert torch.allclose(heat[1:2], method.attribute(x[1:2], internal_batch_size=1), atol=1e-3)
 
 
+def test_a_compiled_model_is_ranked_as_the_plain_one_is():
+    model, x = residual_network().eval(), images(1)
+    compiled = torch.compile(model, backend="aot_eager")
+    compiled(x.clone().requires_grad_())
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        heat = ConstrainedAttribution(compiled).attribute(x, max_steps=3)
+    assert torch.allclose(heat, ConstrainedAttribution(model).attribute(x, max_steps=3), atol=1e-4)
+
+
 def test_regions_that_the_model_crops_away_get_no_credit():
     model = residual_network()
     method = ConstrainedAttribution(lambda x: model(x[..., :8, :8]))

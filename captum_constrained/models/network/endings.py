@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import threading
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -23,6 +25,14 @@ COMPILED, SCRIPTED = "compiledfunction", "differentiablegraph"
 _stance_lock = threading.Lock()  # The compiler's stance is global.
 
 
+@contextmanager
+def uncompiled() -> Iterator[None]:
+    """Run compiled models as plain PyTorch, so that their operations and modules can be seen."""
+    with _stance_lock, torch.compiler.set_stance("force_eager"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* when there are global hooks")
+        yield
+
+
 def ending(output: Tensor, modules: list[Any], again: Callable[[], Tensor]) -> str | None:
     """The last real operation behind `output`, if it is among the values of `SQUASHES`.
 
@@ -34,7 +44,7 @@ def ending(output: Tensor, modules: list[Any], again: Callable[[], Tensor]) -> s
     passed = MOVES | ARITHMETIC if bounded else MOVES
     names = _last_operations(output.grad_fn, passed, _backward_step)
     if COMPILED in names and (bounded or (output <= 0).all()):
-        with _stance_lock, torch.compiler.set_stance("force_eager"):
+        with uncompiled():
             names = _last_operations(again().grad_fn, passed, _backward_step)
     if any(SCRIPTED in name for name in names):
         names = {name for name in names if SCRIPTED not in name}

@@ -12,6 +12,8 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.modules.module import register_module_forward_hook
 
+from .endings import COMPILED
+
 MOST_EXTRA_TOKENS = 8  # A transformer's class and register tokens, which come before the patches.
 
 
@@ -48,6 +50,11 @@ def feature_maps(outputs: list[Tensor], scores: Tensor, image: tuple[int, ...]) 
     parents = _parents(scores.grad_fn)
     first = next((node for node in maps if node in parents), None)
     return [maps[node] for node in _bottlenecks(first, parents) if node in maps]
+
+
+def is_compiled(scores: Tensor) -> bool:
+    """Whether `torch.compile` ran any part of the model that gave these scores."""
+    return any(COMPILED in node.name().lower() for node in _parents(scores.grad_fn) if node)
 
 
 def as_grid(values: Tensor, image: tuple[int, ...]) -> Tensor | None:

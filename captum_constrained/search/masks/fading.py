@@ -7,10 +7,13 @@ feature map it is steady but coarse. The mean over the layers is better than any
 
 from __future__ import annotations
 
+from contextlib import nullcontext
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ...models.network.endings import uncompiled
 from ...models.network.feature_maps import as_grid, feature_maps, recorded_outputs
 from ...models.network.model import Network, Pass
 from ...problem.allowed import AllowedSet
@@ -27,9 +30,12 @@ SIZE_WEIGHT = 0.3
 class Fading:
     """Estimates for a batch of N rows. `batch_size` is at least N."""
 
-    def __init__(self, network: Network, allowed: AllowedSet, goal: Goal, batch_size: int) -> None:
+    def __init__(
+        self, network: Network, allowed: AllowedSet, goal: Goal, batch_size: int, is_compiled: bool
+    ) -> None:
         assert allowed.replacement is not None
         self._network, self._allowed, self._goal = network, allowed, goal
+        self._plainly = uncompiled if is_compiled else nullcontext
         self._fill = allowed.replacement.expand_as(allowed.origin)
         self._versions_per_pass = batch_size // len(allowed)
         layout, device = allowed.layout, allowed.origin.device
@@ -54,7 +60,7 @@ class Fading:
         origin = self._allowed.origin
         rows = torch.arange(len(origin), device=origin.device).repeat(len(shown))
         shares = self._allowed.groups.take(rows).spread(shown.flatten(0, 1).to(origin.dtype))
-        with recorded_outputs() as outputs:
+        with self._plainly(), recorded_outputs() as outputs:
             forward = self._network.take(rows).forward(self._fill[rows].lerp(origin[rows], shares))
         return rows, forward, outputs
 

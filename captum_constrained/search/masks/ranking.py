@@ -17,6 +17,7 @@ from torch import Tensor
 
 from ...inputs.flat import FlatProblem
 from ...models.network.adapter import NetworkScorer
+from ...models.network.feature_maps import is_compiled
 from ...problem.budget import Budget
 from ...problem.goal import Goal
 from .fading import Fading, unit
@@ -70,6 +71,7 @@ class RegionRanking:
         if first is None:
             return allowed.origin.clone()
         network, outputs = scorer.network, first.outputs.detach()
+        compiled = is_compiled(first.outputs)
         del first
         # At a threshold of one half, a margin is the target's log-odds.
         goal = replace(goal, rising=torch.ones_like(goal.rising))
@@ -79,7 +81,7 @@ class RegionRanking:
         )
         steps = DEFAULT_STEPS if budget.is_default else budget.max_steps
         with masks.charging(masks.lanes):
-            fading = Fading(network, allowed, goal, self.batch_size)
+            fading = Fading(network, allowed, goal, self.batch_size, compiled)
             fades = allowed.origin.new_tensor(FADES[:steps]).view(-1, 1, 1)
             effects = fading.effects(fades.expand(-1, *masks.optional.shape))
         is_confidence, unplaced = network.link.kind != "score", torch.full_like(effects, math.inf)
@@ -165,7 +167,7 @@ class _Standings:
 
 
 def _in_order(effects: Tensor, order: Tensor, ranked: Tensor, signed: bool) -> Tensor:
-    """(N, G) the estimates, handed out again in `order` and scaled so that the largest is 1."""
+    """(N, G) the estimates, handed out again in `order`, with a largest size of 1."""
     sizes = effects.masked_fill(~ranked, -math.inf).sort(descending=True).values
     scores = torch.empty_like(effects).scatter_(1, order, sizes).masked_fill(~ranked, 0)
     scores = F.normalize(scores, math.inf, eps=1e-300)
