@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .comparison import compare
     from .errors import NotMetWarning
     from .explainers.forest import ForestAttribution
+    from .explainers.layer import LayerConstrainedAttribution
     from .explainers.linear import LinearAttribution
     from .explainers.network import ConstrainedAttribution
     from .explainers.removal import RemovalAttribution
@@ -25,6 +26,7 @@ __all__ = [
     "Explanation",
     "Explorer",
     "ForestAttribution",
+    "LayerConstrainedAttribution",
     "LinearAttribution",
     "NotMetWarning",
     "RemovalAttribution",
@@ -40,6 +42,7 @@ _HOMES = {
     "Explanation": ".result.explanation",
     "Explorer": ".explorer",
     "ForestAttribution": ".explainers.forest",
+    "LayerConstrainedAttribution": ".explainers.layer",
     "LinearAttribution": ".explainers.linear",
     "NotMetWarning": ".errors",
     "RemovalAttribution": ".explainers.removal",

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,8 @@ class Call:
         signed: Whether attributions keep the sign of the direction that raises confidence.
         method, why_not_exact: For the result of a table's explainer, as in `Explanation`.
         fallback: The call to make, given the reason, if the model cannot be read after all.
+        note: Sentences that lead the result's terms.
+        fields: Further fields of the result, which only the explainer knows.
     """
 
     problem: Problem
@@ -45,14 +47,20 @@ class Call:
     method: str | None = None
     why_not_exact: str = ""
     fallback: Callable[[str], Call] | None = None
+    note: str = ""
+    fields: Mapping[str, Any] = field(default_factory=dict)
 
 
 def explain(call: Call) -> Explanation:
     call, (outcome,) = solve_or_fall_back(call)
     problem, model = call.problem, call.model.describe()
-    terms, count = f"{model.cutoff} {problem.in_words()}".strip(), len(problem.rows)
+    terms, count = (
+        " ".join(filter(None, [call.note, model.cutoff, problem.in_words()])),
+        len(problem.rows),
+    )
     return Explanation(
         **problem.fields(outcome, call.signed),
+        **call.fields,
         **outcome.fields(problem.sizes(outcome.attempt.points), model.classes),
         forced=as_numpy(problem.forced),
         reason=problem.reasons(outcome),

@@ -116,7 +116,7 @@ def test_a_regressor_read_as_a_logit_shows_its_output():
 def test_a_failure_does_not_look_free(fitted):
     found = fitted[0].explain(TABLE[:2], constraints=Frozen())
     assert (found.distance == np.inf).all() and (found.to_frame().distance == np.inf).all()
-    assert "No row was changed with success" in found.summary().plot().texts[0].get_text()
+    assert "No row was changed with success" in found.summary().plot().axes[0].texts[0].get_text()
     assert found.reason[0].split(".")[0] in found.plot().get_suptitle()
 
 

@@ -11,10 +11,13 @@ from typing import Any
 import torch
 from matplotlib.backend_bases import FigureCanvasBase
 
-from ..errors import one_of, suggestion
+from ..errors import one_of
 from ..explainers.network import ConstrainedAttribution
 from ..explorer.saving import save_whole
+from ..models.network.names import class_number
 from ..projectors import Bounds, DecreaseOnly, Hide, Keep, Pixels, Projector, Removal, Superpixels
+from ..result.plots import plot_explanation
+from ..result.plots.canvas import Canvas
 from ..result.text import describe_change, describe_outcome
 from .image_options import LEVELS, OF_A_CHANGE
 from .output import check_output
@@ -48,7 +51,7 @@ def explain_photo(options: Namespace) -> None:
         goal = _goal(options, before)
         norm = 2 if options.remove is None else 0
         results = [method.explain(**question, **goal, constraints=constraints, norm=norm)]
-        draw = results[0].plot
+        draw = partial(plot_explanation, results[0], Canvas(off_screen=True))
     else:
         # A single region often puts the class first, but with a confidence of a few percent.
         enough = before / 2 if versus is None else max(0.5, (before + 0.5) / 2)
@@ -96,9 +99,4 @@ def _class_number(option: str, target: str, names: list[str]) -> int:
         if int(target) >= len(names):
             raise ValueError(f"{option} {target} is outside the model's {len(names)} classes.")
         return int(target)
-    numbers = [number for number, name in enumerate(names) if name.lower() == target.lower()]
-    if not numbers:
-        raise ValueError(f"{option}: there is no class {target!r}. {suggestion(target, names, 3)}")
-    if len(numbers) > 1:
-        raise ValueError(f"{option}: classes {numbers} are all named {target!r}. Give the number.")
-    return numbers[0]
+    return class_number(option, target, dict(enumerate(names)))

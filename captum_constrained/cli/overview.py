@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..problem.containers import as_array
 from ..result.explanation import Explanation
-from ..result.plots.canvas import new_figure
+from ..result.plots.canvas import Canvas
 from ..result.plots.images import displayable, outline, show
 
 OPACITY = 0.65  # Of the heat map, over a grey copy of the photo.
@@ -19,8 +19,8 @@ OPACITY = 0.65  # Of the heat map, over a grey copy of the photo.
 
 def plot_overview(heat: Tensor, kept: Explanation, hidden: Explanation) -> Figure:
     """One photo between 0 and 1, its ranking, and the results of `Keep` and `Hide`."""
-    figure = new_figure(12.8, 3.95)
-    photo, ranking, enough, becomes = figure.subplots(1, 4)
+    canvas = Canvas(off_screen=True)
+    ((photo, ranking, enough, becomes),) = canvas.panels(12.8, 3.95, 1, 4)
     picture = displayable(as_array(kept.inputs)[0], 0, 1)
     show(photo, picture, f"The photo\n{_name(kept.target_name())} {kept.confidence_before[0]:.0%}")
     colours = colormaps["inferno"](as_array(heat)[0, 0])[..., :3]
@@ -38,7 +38,7 @@ def plot_overview(heat: Tensor, kept: Explanation, hidden: Explanation) -> Figur
         show(axes, displayable(as_array(found.counterfactual)[0], 0, 1), title)
         outline(axes, regions)
         axes.set_xlabel(f"{_name(found.target_name())} {found.confidence[0]:.0%}", parse_math=False)
-    return figure
+    return canvas.figure
 
 
 def _name(name: str) -> str:

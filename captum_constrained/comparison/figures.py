@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from ..problem.containers import as_array
-from ..result.plots.canvas import UP, literal, new_figure
+from ..result.plots.canvas import UP, Canvas, literal
 from ..result.plots.images import show, show_lit
 
 TITLES = {
@@ -24,6 +24,7 @@ TITLES = {
 
 
 def plot_side_by_side(
+    canvas: Canvas,
     pictures: Mapping[int, np.ndarray],
     titles: Sequence[str],
     confidence: np.ndarray,
@@ -32,19 +33,18 @@ def plot_side_by_side(
 ) -> Figure:
     """Some images by their position, each beside the regions that each method chose."""
     shown, names = list(pictures), list(chosen)
-    figure = new_figure(2.3 * (1 + len(names)), 2.8 * len(shown))
-    grid = figure.subplots(len(shown), 1 + len(names), squeeze=False)
+    grid = canvas.panels(2.3 * (1 + len(names)), 2.8 * len(shown), len(shown), 1 + len(names))
     for row, (first, *panels) in zip(shown, grid, strict=True):
         show(first, pictures[row], f"Original\n{titles[row]} {confidence[row]:.1%}")
         for name, axes in zip(names, panels, strict=True):
             title = f"{name}\n{left[name, row] * confidence[row]:.1%} without these"
             show_lit(axes, pictures[row], as_array(chosen[name][row]), title)
-    return figure
+    return canvas.figure
 
 
-def plot_curves(curves: pd.DataFrame) -> Figure:
-    figure = new_figure(2 + 2.7 * len(curves.columns), 3.2)
-    panels = figure.subplots(1, len(curves.columns), sharey=True)
+def plot_curves(canvas: Canvas, curves: pd.DataFrame) -> Figure:
+    count = len(curves.columns)
+    (panels,) = canvas.panels(2 + 2.7 * count, 3.2, 1, count, sharey=True)
     for measure, axes in zip(curves, panels, strict=True):
         for name, values in curves[measure].groupby("method", sort=False):
             axes.plot(values.groupby("regions").mean(), ".-", label=literal(name))
@@ -54,16 +54,15 @@ def plot_curves(curves: pd.DataFrame) -> Figure:
         axes.set_xlabel(f"top regions {'hidden' if is_deletion else 'shown'}")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="share of confidence", ylim=0)
-    names = [line.get_label() for line in panels[0].lines]
-    figure.legend(panels[0].lines, names, loc="outside right center", frameon=False)
-    return figure
+    canvas.legend("outside right center", 1)
+    return canvas.figure
 
 
-def plot_measures(rows: pd.DataFrame) -> Figure:
+def plot_measures(canvas: Canvas, rows: pd.DataFrame) -> Figure:
     measures = [measure for measure in TITLES if measure in rows]
     methods = rows.groupby("method", sort=False)
-    figure = new_figure(1.6 + 2.5 * len(measures), 1.2 + 0.45 * len(methods))
-    panels = figure.subplots(1, len(measures), sharey=True)
+    size = 1.6 + 2.5 * len(measures), 1.2 + 0.45 * len(methods)
+    (panels,) = canvas.panels(*size, 1, len(measures), sharey=True)
     for measure, axes in zip(measures, panels, strict=True):
         for place, (_, values) in enumerate(methods[measure]):
             axes.barh(place, values.mean(), color=UP, alpha=0.45)
@@ -78,4 +77,4 @@ def plot_measures(rows: pd.DataFrame) -> Figure:
     panels[0].tick_params(which="minor", labelbottom=False)
     panels[0].set_yticks(range(len(methods)), [literal(name) for name, _ in methods])
     panels[0].invert_yaxis()
-    return figure
+    return canvas.figure

@@ -79,12 +79,20 @@ class Comparison:
         return {name: list(each.index[each == each.max()]) for name, each in scores.items()}
 
     def plot(
-        self, row: int | None = None, *, mean: Any = None, std: Any = None, **unknown: Any
+        self,
+        row: int | None = None,
+        *,
+        mean: Any = None,
+        std: Any = None,
+        ax: Any = None,
+        **unknown: Any,
     ) -> Figure:
         """Draw each image beside each method's top regions, for up to 8 images or for one `row`.
 
-        `mean` and `std` are those that the images were normalised with, if not ImageNet's.
+        `mean` and `std` are those that the images were normalised with, if not ImageNet's. `ax` is
+        as for `Explanation.plot`.
         """
+        from ..result.plots.canvas import Canvas
         from ..result.plots.images import MOST_ROWS, displayable
         from .figures import plot_side_by_side
 
@@ -93,23 +101,25 @@ class Comparison:
         titles = [names.get(target, f"class {target}") for target in self.target.tolist()]
         shown = range(count)[:MOST_ROWS] if row is None else [range(count)[row]]
         pictures = {at: displayable(as_array(self.images[at]), mean, std) for at in shown}
-        left = self.rows.confidence_left
-        figure = plot_side_by_side(pictures, titles, self.confidence, self.chosen, left)
+        left, canvas = self.rows.confidence_left, Canvas(ax)
+        figure = plot_side_by_side(canvas, pictures, titles, self.confidence, self.chosen, left)
         if row is None and count > MOST_ROWS:
-            figure.suptitle(f"The first {MOST_ROWS} of {count:,} images")
+            canvas.heading(f"The first {MOST_ROWS} of {count:,} images")
         return figure
 
-    def plot_measures(self) -> Figure:
+    def plot_measures(self, *, ax: Any = None) -> Figure:
         """Draw `table` as bars, with a dot for each image."""
+        from ..result.plots.canvas import Canvas
         from .figures import plot_measures
 
-        return plot_measures(self.rows)
+        return plot_measures(Canvas(ax), self.rows)
 
-    def plot_curves(self) -> Figure:
+    def plot_curves(self, *, ax: Any = None) -> Figure:
         """Draw each method's mean deletion and insertion curves, under both fills."""
+        from ..result.plots.canvas import Canvas
         from .figures import plot_curves
 
-        return plot_curves(self.curves)
+        return plot_curves(Canvas(ax), self.curves)
 
     def _verdicts(self) -> list[str]:
         return [f"best {measure}: {', '.join(names)}" for measure, names in self.best.items()]

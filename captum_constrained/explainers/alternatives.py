@@ -13,9 +13,10 @@ import torch
 
 from .. import driver
 from ..errors import whole_number
-from ..problem.containers import as_matrix, take_rows
+from ..problem.containers import as_matrix, each_input, take_rows
 from ..projectors import Frozen
 from ..result.explanation import Explanation
+from ..torch_modules.extras import take_batched
 
 SEARCHES_PER_ALTERNATIVE = 100
 # A change is a token variation of an earlier one if they share this much of its size.
@@ -79,9 +80,7 @@ def _in_batches(
 ) -> dict[int, list[Explanation]]:
     """A result for each row and each of its masks of frozen features."""
     if len(first) == 1:
-        return {
-            0: list(explain_frozen(take_rows(first.inputs, np.zeros(len(masks[0]), int)), masks[0]))
-        }
+        return {0: list(explain_frozen(_copies(inputs, first, len(masks[0])), masks[0]))}
     # The batch keeps its rows, so that per-row arguments still fit. Idle rows are frozen whole.
     results: dict[int, list[Explanation]] = {row: [] for row in masks}
     idle = np.ones_like(next(iter(masks.values()))[0])
@@ -91,6 +90,13 @@ def _in_batches(
         for row in busy:
             results[row].append(found[row])
     return results
+
+
+def _copies(row: Any, first: Explanation, count: int) -> Any:
+    """The only row, several times. Of a dict, or at a layer, `first` does not hold it all."""
+    if isinstance(row, dict) or first.layer is not None:
+        return take_batched(row, torch.zeros(count, dtype=torch.long), 1)
+    return take_rows(first.inputs, np.zeros(count, int))
 
 
 def _search(chosen: list[Explanation], count: int) -> RowSearch:
@@ -146,7 +152,7 @@ def _group_ids(first: Explanation) -> np.ndarray:
 
 def _by_input(first: Explanation, flat: np.ndarray) -> tuple[np.ndarray, ...]:
     """(N, D) masks as one array for each input."""
-    parts = first.delta if isinstance(first.delta, tuple) else (first.delta,)
+    parts = each_input(first.delta)
     pieces = np.split(
         flat, np.cumsum([np.prod(part.shape[1:], dtype=int) for part in parts])[:-1], axis=1
     )

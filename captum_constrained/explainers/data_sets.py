@@ -13,11 +13,13 @@ from torch.utils.data import DataLoader, Dataset
 
 from .. import driver
 from ..errors import RowCountError, whole_number
+from ..inputs.handover import explained_entries
 from ..problem.budget import progress_bar
-from ..problem.containers import as_array, image_part, join_rows, take_rows
+from ..problem.containers import as_array, each_input, join_rows, map_inputs
 from ..projectors import Hide, Superpixels
 from ..result.explanation import Explanation
-from ..torch_modules.extras import as_extras
+from ..result.parts import drawn_batch
+from ..torch_modules.extras import as_extras, take_batched
 
 BATCH_ROWS = 64
 NEEDED_REGIONS, NEEDED_STEPS = 8, 5
@@ -35,7 +37,7 @@ LABEL_KEYS = ("label", "labels")
 LIKE_INPUTS = ("feature_mask", "inputs", "counterfactual", "delta", "attribution")
 FORMS = (
     "Each batch must be inputs or (inputs, labels), where inputs is a tensor or a tuple of them; "
-    'or a dict of one tensor and "labels". Give the DataLoader a collate_fn that returns that.'
+    'or a dict of tensors and "labels". Give the DataLoader a collate_fn that returns that.'
 )
 
 
@@ -78,7 +80,7 @@ def _explained_batches(
     options, first_shapes = options | {"target": None} if targets_labels else options, None
     for batch in loader:
         inputs, labels = _inputs_and_labels(batch)
-        tensors = inputs if isinstance(inputs, tuple) else (inputs,)
+        tensors = _tensors_in(inputs)
         inputs, shapes = _moved(inputs, device), [tuple(each.shape[1:]) for each in tensors]
         if targets_labels and labels is None:
             raise ValueError('target="labels" needs batches of (inputs, labels). These have none.')
@@ -95,7 +97,8 @@ def _explained_batches(
             given["target"] = labels
         found = driver.explain(make_call(inputs, **given))
         home = {name: _moved(getattr(found, name), tensors[0].device) for name in LIKE_INPUTS}
-        yield replace(found, labels=labels, needed=_needed(make_call, inputs, given), **home)
+        needed = _needed(make_call, inputs, given) if found.form == "image" else None
+        yield replace(found, labels=labels, needed=needed, **home)
 
 
 def _needed(
@@ -105,28 +108,27 @@ def _needed(
 
     A deep network's smallest change is noise, which can lie anywhere and so shows no shortcut.
     """
-    position = image_part(inputs)
-    if position is None or any(options.get(name) is not None for name in OWN_CHOICES):
+    if any(options.get(name) is not None for name in OWN_CHOICES):
         return None
     steps = min(options.get("max_steps") or NEEDED_STEPS, NEEDED_STEPS)
     quick = {"method": "boundary", "refine": False, "max_steps": steps}
     constraints = [Hide(), Superpixels(NEEDED_REGIONS)]
     found = driver.explain(make_call(inputs, **options | quick | {"constraints": constraints}))
-    marks = found.attribution[position] if isinstance(inputs, tuple) else found.attribution
+    marks = drawn_batch(found, found.attribution)
     return as_array(marks.any(1)) & found.success[:, None, None]
 
 
 def _inputs_and_labels(batch: Any) -> tuple[Any, np.ndarray | None]:
     entries = list(batch) if isinstance(batch, tuple | list) else [batch]
     if isinstance(batch, Mapping):
-        entries = [value for key, value in batch.items() if key not in LABEL_KEYS]
-        if len(entries) != 1:
-            raise TypeError(f"inputs gave a batch with the keys {list(batch)}. {FORMS}")
+        others = {key: value for key, value in batch.items() if key not in LABEL_KEYS}
+        entries = list(others.values()) if len(others) == 1 else [others]
         entries += [batch[key] for key in LABEL_KEYS if key in batch]
     if len(entries) not in (1, 2):
         raise TypeError(f"inputs gave a batch of {len(entries)} entries. {FORMS}")
     inputs = tuple(entries[0]) if isinstance(entries[0], tuple | list) else entries[0]
-    tensors = inputs if isinstance(inputs, tuple) else (inputs,)
+    inputs = dict(inputs) if isinstance(inputs, Mapping) else inputs
+    tensors = _tensors_in(inputs)
     if not tensors or not all(isinstance(each, Tensor) and each.dim() for each in tensors):
         raise TypeError(f"inputs gave a batch of {type(inputs).__name__}, not of tensors. {FORMS}")
     if len(entries) == 1:
@@ -137,6 +139,10 @@ def _inputs_and_labels(batch: Any) -> tuple[Any, np.ndarray | None]:
             f"inputs gave {len(tensors[0])} rows with labels of shape {labels.shape}. {FORMS}"
         )
     return inputs, labels
+
+
+def _tensors_in(inputs: Any) -> tuple[Any, ...]:
+    return each_input(explained_entries(inputs) if isinstance(inputs, dict) else inputs)
 
 
 def _refuse_values_by_row(
@@ -150,7 +156,7 @@ def _refuse_values_by_row(
         for extra in as_extras(options.get("additional_forward_args")):
             if isinstance(extra, Tensor) and extra.dim() and 1 < len(extra) in counts:
                 raise RowCountError("additional_forward_args", len(extra), 1)
-        make_call(take_rows(inputs, np.arange(1)), **options)
+        make_call(take_batched(inputs, torch.arange(1), len(_tensors_in(inputs)[0])), **options)
     except RowCountError as error:
         raise ValueError(
             f"{error.args[0]} has a value for each row, which cannot be matched to the batches of "
@@ -177,6 +183,4 @@ def _device_of(model: Any) -> torch.device | None:
 
 
 def _moved(values: Any, device: torch.device | None) -> Any:
-    if isinstance(values, tuple):
-        return tuple(_moved(part, device) for part in values)
-    return values.to(device) if isinstance(values, Tensor) else values
+    return map_inputs(lambda part: part.to(device) if isinstance(part, Tensor) else part, values)

@@ -13,24 +13,29 @@ from captum.attr import Attribution
 from .. import driver
 from ..errors import one_of, whole_number
 from ..inputs.codes import CodedInputs, has_codes
+from ..inputs.handover import Handover, explained_entries, from_dict
+from ..inputs.layers import with_layer_defaults
 from ..inputs.tensors import TensorInputs
 from ..inputs.tokens import TokenInputs, are_token_ids, parse_special_tokens
 from ..models.network.adapter import NetworkModel
+from ..models.network.image_pipeline import ImagePipeline
 from ..models.network.model import Network
+from ..models.network.names import numbered
 from ..models.network.outputs import KINDS, NO_GRADIENT
 from ..models.network.targets import parse_target, parse_versus
+from ..models.pipelines import is_pipeline
 from ..problem.budget import Budget
-from ..problem.containers import image_part
+from ..problem.containers import form_of, image_part
 from ..problem.goal import Request
 from ..problem.labels import is_polars
 from ..projectors import Superpixels
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.costs import stated_costs
-from ..projectors.hiding import Hide, Keep, hiding_in
+from ..projectors.hiding import HideForRanking, Keep, hiding_in
 from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
 from ..search.masks.ranking import RegionRanking
-from ..search.network import NetworkSearch, default_batch_size
+from ..search.network import LARGEST_BATCH, NetworkSearch, default_batch_size
 from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
 from .data_sets import explain_data_set, is_data_set
@@ -50,21 +55,24 @@ class ConstrainedAttribution(Attribution):
     """Explains a network by the smallest allowed change that moves its confidence past a threshold.
 
     Args:
-        forward_func: A differentiable PyTorch model or function. It may return a tensor, or an
-            object with `logits` as Hugging Face models do.
+        forward_func: A differentiable PyTorch model or function. It may return a tensor, a
+            dict, or an object with `logits`. Or a Hugging Face pipeline that classifies images.
         output: What it returns: "logits", "probabilities", "log_probabilities", "sigmoid" (logits
             of independent labels), "label_probabilities" (their probabilities) or "score" (any
             number; thresholds are then on that number). By default logits, unless it ends in a
             softmax or a sigmoid, or a Hugging Face `problem_type` says otherwise.
         class_dim: The class axis of an output with more than two axes. By default the last of
             (N, T, C), and axis 1 of (N, C, H, W).
-        class_names: Names to show for classes. By default a Hugging Face model's `id2label`.
+        class_names: Names of classes, to show and to use as `target`. By default a Hugging Face
+            model's `id2label`. For a zero-shot pipeline they are the candidate labels.
         data: For a model of table rows, a numeric DataFrame like its training input. Constraints
             can then name its columns, and their scale, range, integrality and one-hot blocks are
             learned and respected.
         special_tokens: For a model of token ids, the ids that are never removed, such as
             `tokenizer.all_special_ids`. By default the padding and other ids that the model names;
             a Hugging Face model that names no start or end token keeps its first and last.
+        tokenizer: For a model of token ids, anything with `decode`. Results then show words, and
+            its `all_special_ids` are the default `special_tokens`.
 
     Example:
         >>> model = torch.nn.Linear(4, 3)
@@ -84,19 +92,25 @@ class ConstrainedAttribution(Attribution):
         class_names: Sequence[str] | Mapping[int, str] | None = None,
         data: Any = None,
         special_tokens: Iterable[int] | None = None,
+        tokenizer: Any = None,
     ) -> None:
         if not callable(forward_func):
             raise TypeError(f"{type(forward_func).__name__} is not callable. {NO_GRADIENT}")
         if output is not None:
             one_of("output", output, KINDS)
+        if class_names is not None and not isinstance(class_names, Mapping):
+            class_names = dict(enumerate(class_names))
+        self._photos = None
+        if is_pipeline(forward_func):
+            self._photos = photos = ImagePipeline(forward_func, class_names)
+            forward_func, class_names = photos.forward, photos.class_names
+            output = output or photos.output
         super().__init__(forward_func)
         self.output, self.class_dim = output, class_dim
         if class_names is None:
             class_names = getattr(getattr(forward_func, "config", None), "id2label", None)
-        if class_names is not None and not isinstance(class_names, Mapping):
-            class_names = dict(enumerate(class_names))
-        self.class_names = class_names
-        self.special_tokens = parse_special_tokens(special_tokens)
+        self.class_names, self.tokenizer = class_names, tokenizer
+        self.special_tokens = parse_special_tokens(special_tokens, tokenizer)
         self._schema = None
         if data is not None:
             from ..inputs.table.schema import Schema
@@ -127,7 +141,15 @@ class ConstrainedAttribution(Attribution):
         n_jobs: int | None = None,
         show_progress: bool | None = None,
     ) -> driver.Call:
-        given = self._given(inputs, additional_forward_args)
+        if internal_batch_size is not None:
+            whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        handover = self._handover(inputs, additional_forward_args, internal_batch_size)
+        if handover.layer is not None:
+            handover, constraints, feature_mask = with_layer_defaults(
+                handover, constraints, feature_mask, baselines
+            )
+        given = self._given(handover)
+        scale = handover.in_order("scale", scale)
         norm, scale = stated_costs(constraints, norm, scale)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
@@ -135,36 +157,40 @@ class ConstrainedAttribution(Attribution):
         keeps = isinstance(hiding, Keep)
         if norm is None:
             norm = 0 if hiding or isinstance(given, TokenInputs) else 2
-        batch_size = default_batch_size(layout)
-        if internal_batch_size is not None:
-            batch_size = whole_number("internal_batch_size", internal_batch_size, minimum=1)
+        usual_size = min(default_batch_size(layout), handover.batch_size or LARGEST_BATCH)
+        batch_size = int(internal_batch_size or usual_size)
         search = NetworkSearch(method, step_size, refine, norm, batch_size)
         # A threshold's range is checked once the model has shown what it returns.
         request = Request.parse(at_least, at_most, layout, probability=False)
         if keeps and at_most is not None:
             raise ValueError("Keep() finds what is enough for a class. Give at_least, not at_most.")
         request = replace(request, attributes_both_ways=not hiding, keeps=keeps)
+        versus = numbered("versus", versus, self.class_names)
         request = replace(request, versus=parse_versus(versus, layout))
-        indices = parse_target(target, layout)
+        indices = parse_target(numbered("target", target, self.class_names), layout)
         problem = given.pose(
-            constraints=_usual_constraints(given) if constraints is None else constraints,
+            constraints=_usual_constraints(handover) if constraints is None else constraints,
             norm=norm,
             scale=scale,
-            feature_mask=feature_mask,
-            baselines=baselines,
+            feature_mask=handover.in_order("feature_mask", feature_mask),
+            baselines=handover.in_order("baselines", baselines),
         )
         network = Network(
-            self.forward_func,
+            handover.forward,
             self.output,
             self.class_dim,
             given.feed,
             layout.rows,
-            as_extras(additional_forward_args),
+            handover.extras,
             indices,
             may_be_flat=is_all_discrete(problem.allowed),
         )
         model = NetworkModel(network, batch_size, self.class_names)
-        return driver.Call(problem, model, request, search, budget, signed=not abs)
+        call = driver.Call(problem, model, request, search, budget, signed=not abs)
+        fields: dict[str, Any] = {"layer": handover.layer, "group_name": handover.group_name}
+        if isinstance(given, TokenInputs) and self.tokenizer is not None:
+            fields["words"] = given.words(self.tokenizer)
+        return replace(call, note=handover.note, fields=fields)
 
     @with_arguments_of(_call)
     def explain(self, *arguments: Any, **options: Any) -> Explanation:
@@ -174,9 +200,10 @@ class ConstrainedAttribution(Attribution):
             inputs: A float tensor (N, ...), a tuple of them, a numeric DataFrame, or a tensor of
                 token ids, from which the fewest tokens are removed. Integer tensors beside float
                 ones are the codes of embedded categories. Or a DataLoader or Dataset of tensors,
-                whose labels the result keeps.
-            target: A class index, a tuple of indices into a larger output, or one of those per
-                row. None is each row's predicted class. For a data set, "labels" is its label.
+                whose labels the result keeps. Of a dict, the float tensors or else `input_ids`
+                are explained, and the rest is held fixed. An image pipeline takes PIL images.
+            target: A class index or name, a tuple of indices into a larger output, or one of those
+                per row. None is each row's predicted class. For a data set, "labels" is its label.
             abs: If False, attributions keep the sign of the direction that raises confidence.
             additional_forward_args: Further arguments of the model, as in Captum.
 
@@ -204,8 +231,11 @@ class ConstrainedAttribution(Attribution):
             show_progress: Whether to show a progress bar. By default, a long run shows one in a
                 terminal or a notebook.
         """
+        return self._explain(*arguments, **options)
+
+    def _explain(self, *arguments: Any, **options: Any) -> Explanation:
         with torch.inference_mode(False), torch.no_grad():
-            given = inspect.signature(self._call).bind(*arguments, **options).arguments
+            given = self._by_name(arguments, options)
             if is_data_set(given["inputs"]):
                 return explain_data_set(self._call, self.forward_func, **given)
             return driver.explain(self._call(**given))
@@ -214,10 +244,10 @@ class ConstrainedAttribution(Attribution):
     def attribute(self, *arguments: Any, **options: Any) -> Any:
         """A score for each feature, shaped like `inputs`. It takes the arguments of `explain`.
 
-        On images, with no threshold, constraints or other option of a change, every region is
-        ranked by how much confidence is lost without it and kept with it alone. No score is
-        above 1; with `abs=False`, those that count against the target are negative. `max_steps`
-        is 27, and a step costs about two forward passes.
+        On images, signals and volumes, with no threshold, constraints or other option of a change,
+        every region is ranked by how much confidence is lost without it and kept with it alone.
+        No score is above 1; with `abs=False`, those that count against the target are
+        negative. `max_steps` is 27, and a step costs about two forward passes.
 
         Otherwise the score is the size of the smallest change. Without `at_least` or `at_most`,
         confidence m is both raised to (m + 5) / 6 and lowered to m / 6, and the two attributions
@@ -225,9 +255,10 @@ class ConstrainedAttribution(Attribution):
         of its best attempt, with a `NotMetWarning`.
         """
         with torch.inference_mode(False), torch.no_grad():
-            if not asks_for_ranking(arguments[0] if arguments else options.get("inputs"), options):
-                return driver.attribute(self._call(*arguments, **options))
-            call: Any = self._call(*arguments, **{**options, "constraints": Hide()})
+            given = self._by_name(arguments, options)
+            if not asks_for_ranking(given["inputs"], options):
+                return driver.attribute(self._call(**given))
+            call: Any = self._call(**{**given, "constraints": HideForRanking()})
             scores = driver.rank(call, RegionRanking(call.search.batch_size))
             return call.problem.inputs.as_tensors(scores)
 
@@ -250,26 +281,48 @@ class ConstrainedAttribution(Attribution):
         It takes the arguments of `explain`. `norm` is 1 by default, because a network's smallest
         change in the 2-norm moves every feature.
         """
-        given = self._given(row, options.get("additional_forward_args"))
-        constraints = _usual_constraints(given) if constraints is None else constraints
+        row, most = self._prepared(row), options.get("internal_batch_size")
+        handover = self._handover(row, options.get("additional_forward_args"), most)
+        constraints = _usual_constraints(handover) if constraints is None else constraints
         hiding = hiding_in(as_projectors(constraints))
         if isinstance(hiding, Keep):
             raise ValueError("alternatives lists changes, so it cannot take Keep(). Use Hide().")
         if stated_costs(constraints, options.get("norm"), None)[0] is None:
-            options["norm"] = 0 if hiding or isinstance(given, TokenInputs) else 1
+            options["norm"] = 0 if hiding or self._has_tokens(handover) else 1
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
         return alternatives(self.explain, self._call, row, n, options)
 
-    def _given(self, inputs: Any, additional_forward_args: Any) -> Given:
-        if self._schema is None and are_token_ids(inputs):
-            extras = as_extras(additional_forward_args)
-            return TokenInputs(inputs, self.forward_func, extras, self.special_tokens)
-        if self.special_tokens is not None:
-            raise ValueError("special_tokens is for integer token ids, which these inputs are not.")
+    def _by_name(self, arguments: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
+        given = inspect.signature(self._call).bind(*arguments, **options).arguments
+        return {**given, "inputs": self._prepared(given["inputs"])}
+
+    def _prepared(self, inputs: Any) -> Any:
+        """Photos as a tensor, and any mapping, such as a BatchFeature, as a dict."""
+        if isinstance(inputs, Mapping):
+            return dict(inputs)
+        return inputs if self._photos is None else self._photos.prepared(inputs)
+
+    def _handover(self, inputs: Any, additional_forward_args: Any, most: int | None) -> Handover:
+        """What is explained. `most` caps the rows in any forward pass that it takes to tell."""
+        inputs, extras = self._prepared(inputs), as_extras(additional_forward_args)
+        if isinstance(inputs, dict) and self._schema is None:
+            return from_dict(self.forward_func, inputs, extras)
+        return Handover(self.forward_func, inputs, extras)
+
+    def _has_tokens(self, handover: Handover) -> bool:
+        return self._schema is None and are_token_ids(handover.inputs)
+
+    def _given(self, handover: Handover) -> Given:
+        inputs = handover.inputs
+        if self._has_tokens(handover):
+            return TokenInputs(handover, self.special_tokens)
+        for name in ("tokenizer", "special_tokens"):
+            if getattr(self, name) is not None:
+                raise ValueError(f"{name} is for integer token ids, which these inputs are not.")
         if self._schema is None and has_codes(inputs):
-            return CodedInputs(inputs, self.forward_func, as_extras(additional_forward_args))
+            return CodedInputs(inputs, handover.forward, handover.extras)
         if self._schema is None and not hasattr(inputs, "iloc") and not is_polars(inputs):
-            return TensorInputs(inputs)
+            return TensorInputs(inputs, handover.keys)
         from ..inputs.network_table import NetworkTable
 
         return NetworkTable(inputs, self._schema, self.forward_func)
@@ -279,10 +332,11 @@ def asks_for_ranking(inputs: Any, options: dict[str, Any]) -> bool:
     """Whether `attribute`, given these keywords, ranks regions."""
     is_change = any(options.get(name) is not None for name in OF_A_CHANGE)
     is_change |= options.get("method", "boundary") != "boundary"
-    return not is_change and image_part(inputs) is not None and not are_token_ids(inputs)
+    inputs = tuple(explained_entries(inputs).values()) if isinstance(inputs, dict) else inputs
+    return not is_change and form_of(inputs)[0] is not None and not are_token_ids(inputs)
 
 
-def _usual_constraints(given: Given) -> list[Superpixels]:
-    if isinstance(given, TokenInputs):
-        return []
-    return [] if image_part(given.layout.pieces(given.origin)) is None else [Superpixels(10)]
+def _usual_constraints(handover: Handover) -> list[Superpixels]:
+    inputs = handover.inputs
+    is_image = image_part(inputs) is not None and not are_token_ids(inputs)
+    return [Superpixels(10)] if is_image and handover.layer is None else []

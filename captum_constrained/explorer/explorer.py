@@ -18,7 +18,7 @@ from .columns import other_columns
 from .outcomes import Outcomes, one_for_each_row
 from .question import question_content
 from .saving import save_whole
-from .signals import is_signal, signal_content
+from .signals import signal_content
 
 # Browsers cannot scroll a list that is much longer.
 MOST_ROWS = 150_000
@@ -137,7 +137,7 @@ def _content(
         from .documents import document_content
 
         return document_content(explanation, outcomes, texts)
-    if is_signal(explanation.inputs):
+    if explanation.form == "signal":
         return {**signal_content(explanation, outcomes), "texts": texts}
     from .tables import table_content
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.containers import as_array, as_matrix, image_part
+from ..problem.containers import as_array, as_matrix, each_input, image_part
 from ..result.explanation import Explanation
 from ..result.motifs import find_motifs
 from ..result.plots.images import image_shape
@@ -67,7 +67,7 @@ def _batch(values: Any, shape: tuple[int, ...] | None) -> np.ndarray:
     """(N, C, H, W) float32."""
     position = image_part(values)
     if shape is None:
-        return as_array(values[position or 0] if isinstance(values, tuple) else values).astype("f4")
+        return as_array(each_input(values)[position or 0]).astype("f4")
     if position is not None:
         raise ValueError(f"shape={shape!r} is for flat rows, and these are images. Leave it out.")
     rows = as_matrix(values)

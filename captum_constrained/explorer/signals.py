@@ -10,29 +10,23 @@ import numpy as np
 
 from ..problem.containers import as_array
 from ..result.explanation import Explanation
+from ..result.parts import drawn_batch
 from .bundle import ragged
 from .outcomes import Outcomes
 
-SHORTEST = 16
 STRETCHES = 10  # A change that is not made in windows is named by the tenths that it touches.
 
 Stretch = tuple[int, int, int | None]  # The first step, the last, and the channel if only one.
 
 
-def is_signal(inputs: Any) -> bool:
-    """Whether `inputs` is shaped (N, channels, steps)."""
-    shape: tuple[int, ...] = getattr(inputs, "shape", ())
-    return len(shape) == 3 and shape[2] >= max(SHORTEST, shape[1] + 1)
-
-
 def signal_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any]:
-    signals = as_array(explanation.inputs).astype("f4")
-    deltas = np.nan_to_num(as_array(explanation.delta)).astype("f4")
+    signals = as_array(drawn_batch(explanation, explanation.inputs)).astype("f4")
+    deltas = np.nan_to_num(as_array(drawn_batch(explanation, explanation.delta))).astype("f4")
     deltas *= outcomes.explained[:, None, None]
     steps = signals.shape[2]
     windows = np.arange(steps) // math.ceil(steps / STRETCHES)
     if explanation.feature_mask is not None:
-        windows = as_array(explanation.feature_mask)
+        windows = as_array(drawn_batch(explanation, explanation.feature_mask))
     features: dict[Stretch, int] = {}
     terms = [
         [features.setdefault(each, len(features)) for each in _stretches(delta, own)]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..problem.containers import as_matrix
+from ..problem.containers import as_matrix, each_input
 from ..problem.labels import as_pandas
 from ..result.explanation import Explanation
 from ..result.text import feature_changes, feature_name
@@ -66,8 +66,8 @@ def _direction(delta: float, new: str, old: str) -> str:
 
 
 def _as_frame(inputs: Any) -> pd.DataFrame:
-    if isinstance(inputs, tuple):
-        return pd.concat(map(_as_frame, inputs), axis=1)
+    if isinstance(inputs, tuple | dict):
+        return pd.concat(map(_as_frame, each_input(inputs)), axis=1)
     if isinstance(inputs := as_pandas(inputs), pd.DataFrame):
         return inputs
     return pd.DataFrame(as_matrix(inputs)).infer_objects()

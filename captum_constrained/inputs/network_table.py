@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..problem.devices import workable
 from .flat import FlatProblem
 from .table.defaults import pose_table
 from .table.inputs import TableInputs
@@ -24,7 +25,9 @@ class NetworkTable(TableInputs):
         if self._is_tuple and len(rows) != 1:
             raise ValueError(f"With data=, inputs must be one table, got a tuple of {len(rows)}.")
         rows = rows[0] if self._is_tuple else rows
-        super().__init__(rows, schema or Schema(None, None))
+        super().__init__(
+            workable(rows) if isinstance(rows, Tensor) else rows, schema or Schema(None, None)
+        )
         model = getattr(forward_func, "__self__", forward_func)
         weights = model.parameters() if isinstance(model, torch.nn.Module) else iter(())
         self._like = rows if isinstance(rows, Tensor) else next(weights, torch.empty(0))
@@ -44,11 +47,18 @@ class NetworkTable(TableInputs):
                 )
 
     def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
-        return model(points[:, self.used].to(self._like.device, self._like.dtype), *extras)
+        return model(self._handed(points[:, self.used]), *extras)
 
     def pose(self, **arguments: Any) -> FlatProblem:
         return pose_table(self, **arguments)
 
+    def restore(self, points: Tensor) -> Any:
+        rows = super().restore(points)
+        return rows.to(self._like.device) if isinstance(rows, Tensor) else rows
+
     def as_tensors(self, values: Tensor) -> Any:
-        values = values.to(self._like.device, self._like.dtype).contiguous()
+        values = self._handed(values).contiguous()
         return (values,) if self._is_tuple else values
+
+    def _handed(self, values: Tensor) -> Tensor:
+        return values.to(self._like.dtype).to(self._like.device)  # The device may lack float64.

@@ -1,4 +1,4 @@
-"""Captum's `inputs`: a tensor, or a tuple of tensors."""
+"""Captum's `inputs`: a tensor, or a tuple or dict of tensors."""
 
 from __future__ import annotations
 
@@ -8,20 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..problem.devices import workable
 from ..problem.layout import Layout
 from .flat import FlatProblem
 from .posing import pose
 
 
 class TensorInputs:
-    """The inputs as one flat (N, D) `origin`, and the way back."""
+    """The inputs as one flat (N, D) `origin`, and the way back.
 
-    def __init__(self, inputs: Any) -> None:
-        self.is_tuple = isinstance(inputs, tuple)
+    Attributes:
+        keys: If set, the way back leads to a dict with these keys.
+        home: The inputs' device, where the model runs. `origin` is there too if it has float64.
+    """
+
+    def __init__(self, inputs: Any, keys: tuple[Any, ...] | None = None) -> None:
+        self.is_tuple, self.keys = isinstance(inputs, tuple), keys
         parts = inputs if self.is_tuple else (inputs,)
         _check(parts)
+        self.home = parts[0].device
+        parts = [workable(part.detach()) for part in parts]
         self.layout = Layout.of(parts)
-        self.origin = self.layout.flatten([part.detach() for part in parts]).clone()
+        self.origin = self.layout.flatten(parts).clone()
         self.index = np.arange(self.layout.rows)
         if self.layout.width == 0:
             raise ValueError("inputs has no features.")
@@ -40,13 +48,15 @@ class TensorInputs:
     as_tensors = like
 
     def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
-        return model(*self.layout.split(points), *extras)
+        return model(*(part.to(self.home) for part in self.layout.split(points)), *extras)
 
     def pose(self, **arguments: Any) -> FlatProblem:
         return pose(self, **arguments)
 
     def _structured(self, parts: tuple[Tensor, ...]) -> Any:
-        parts = tuple(part.contiguous() for part in parts)
+        parts = tuple(part.contiguous().to(self.home) for part in parts)
+        if self.keys is not None:
+            return dict(zip(self.keys, parts, strict=True))
         return parts if self.is_tuple else parts[0]
 
 
@@ -54,7 +64,8 @@ def _check(parts: tuple[Any, ...]) -> None:
     for part in parts or (parts,):
         if not isinstance(part, Tensor):
             raise TypeError(
-                f"inputs must be a tensor or a tuple of tensors, got {type(part).__name__}."
+                f"inputs must be a tensor or a tuple of tensors, got {type(part).__name__}. A dict "
+                "of tensors works too, and with an image pipeline so do photos."
             )
         if not part.is_floating_point():
             raise TypeError(

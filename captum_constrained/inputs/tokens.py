@@ -10,16 +10,19 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..errors import whole_number
+from ..problem.devices import workable
 from ..projectors import Frozen, Hide, Keep, MaxChanged, Removal
 from ..projectors.base import as_projectors
 from ..torch_modules.extras import take_batched
 from ..torch_modules.lookups import FadedTokens, Lookups
 from ..torch_modules.modes import EvaluationMode
 from .flat import FlatProblem
+from .handover import Handover
 from .tensors import TensorInputs
 
 EDGE_TOKENS = ("bos", "eos", "cls", "sep")
@@ -34,7 +37,14 @@ def are_token_ids(inputs: Any) -> bool:
     return isinstance(ids, Tensor) and ids.dtype in (torch.int64, torch.int32)
 
 
-def parse_special_tokens(given: Any) -> list[int] | None:
+def parse_special_tokens(given: Any, tokenizer: Any) -> list[int] | None:
+    if tokenizer is not None and not hasattr(tokenizer, "decode"):
+        raise TypeError(f"tokenizer must have a decode method, got {tokenizer!r:.80}.")
+    if given is None and hasattr(tokenizer, "all_special_ids"):
+        # An unknown word is a word of the text like any other.
+        unknown = getattr(tokenizer, "unk_token_id", None)
+        is_own_token = unknown not in (tokenizer.eos_token_id, tokenizer.pad_token_id)
+        return [each for each in tokenizer.all_special_ids if each != unknown or not is_own_token]
     if given is None:
         return None
     if not isinstance(given, Iterable):
@@ -46,13 +56,12 @@ def parse_special_tokens(given: Any) -> list[int] | None:
 class TokenInputs(TensorInputs):
     """Token ids as a flat (N, D) `origin` of ones, and the way back."""
 
-    def __init__(
-        self, inputs: Any, model: Any, extras: tuple[Any, ...], special: list[int] | None
-    ) -> None:
+    def __init__(self, handover: Handover, special: list[int] | None) -> None:
+        inputs, model, extras = handover.inputs, handover.forward, handover.extras
         ids = inputs[0] if isinstance(inputs, tuple) else inputs
         present = torch.ones_like(ids, dtype=torch.float32)
-        super().__init__((present,) if isinstance(inputs, tuple) else present)
-        self._ids = ids.clone(memory_format=torch.contiguous_format)
+        super().__init__((present,) if isinstance(inputs, tuple) else present, handover.keys)
+        self._ids = workable(ids).clone(memory_format=torch.contiguous_format)
         self._vocabulary: int | None = None
         self._padding: int | None = None
         config = self._probe(model, extras) if len(ids) else None
@@ -62,7 +71,7 @@ class TokenInputs(TensorInputs):
 
     def _probe(self, model: Any, extras: tuple[Any, ...]) -> Any:
         """Run one row to find the embedding, and return a Hugging Face model's config."""
-        ids, first = self._ids[:1].clone(), self._ids.new_zeros(1, dtype=torch.long)
+        ids, first = self._ids[:1].to(self.home, copy=True), torch.arange(1)
         with EvaluationMode(model) as mode, mode.watching(), Lookups() as lookups:
             try:
                 model(ids, *take_batched(extras, first, len(self._ids)))
@@ -133,9 +142,17 @@ class TokenInputs(TensorInputs):
                 "token ids."
             )
 
+    def words(self, tokenizer: Any) -> np.ndarray:
+        """(N, tokens) the text of each token."""
+        distinct, places = self._ids.flatten(1).unique(return_inverse=True)
+        texts = [tokenizer.decode([token]) for token in distinct.tolist()]
+        # A space or a line break is a token too.
+        words = np.array([text.strip() or text for text in texts], object)
+        return words[places.cpu().numpy()]
+
     def feed(self, model: Any, points: Tensor, rows: Tensor, extras: tuple[Any, ...]) -> Any:
-        original, fill = self._ids[rows], self._fill[rows]
-        presence = points.reshape(original.shape)
+        original, fill = self._ids[rows].to(self.home), self._fill[rows].to(self.home)
+        presence = points.reshape(original.shape).to(self.home)
         ids = torch.where(presence > 0, original, fill)
         if not presence.requires_grad:
             return model(ids, *extras)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..errors import RowCountError
+from .devices import workable
 
 
 @overload
@@ -35,7 +36,7 @@ def dot(left: Tensor, right: Tensor) -> Tensor:
 def as_tensor(name: str, value: Any) -> Tensor:
     """A user's numbers as a tensor, with Python floats kept at full precision."""
     if isinstance(value, Tensor):
-        return value.detach().to_dense()
+        return workable(value.detach()).to_dense()
     try:
         return torch.from_numpy(np.array(value, order="C"))
     except (TypeError, ValueError) as error:

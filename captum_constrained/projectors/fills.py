@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ..problem.allowed import AllowedSet
+from ..problem.containers import time_axis
 
 BLUR_SHARE = 1 / 20  # The blur's standard deviation, over the image's shorter side.
 LEAST_REGION_PIXELS = 64  # A mosaic of smaller regions still shows the picture.
@@ -14,15 +15,20 @@ PLAIN_TOLERANCE = 0.02  # How near to the background they are, as a share of the
 
 
 def group_means(allowed: AllowedSet) -> Tensor:
-    """(N, D) the mean of each feature's group, taken in each channel of an image separately."""
+    """(N, D) the mean of each feature's group, taken in each channel separately."""
     groups, layout, origin = allowed.groups, allowed.layout, allowed.origin
     ids = groups.of_features(origin.device).expand_as(origin)
     return layout.flatten(list(map(_means, layout.pieces(origin), layout.pieces(ids))))
 
 
 def _means(part: Tensor, ids: Tensor) -> Tensor:
+    return _channel_means(part.mT, ids.mT).mT if time_axis(part) == 1 else _channel_means(part, ids)
+
+
+def _channel_means(part: Tensor, ids: Tensor) -> Tensor:
+    has_channels = part.dim() >= 4 or time_axis(part) is not None
     values, places = (
-        each.flatten(2) if part.dim() == 4 else each[:, None, ..., None].flatten(2)
+        each.flatten(2) if has_channels else each[:, None, ..., None].flatten(2)
         for each in (part.double(), ids)
     )
     totals = values.new_zeros(*values.shape[:2], int(ids.max()) + 1 if ids.numel() else 0)
@@ -43,6 +49,17 @@ def image_fill(images: Tensor, ids: Tensor) -> Tensor:
     regions = ids.new_tensor([len(row[0].unique()) for row in ids])
     is_fine = regions * LEAST_REGION_PIXELS > images.shape[2] * images.shape[3]
     return torch.where((is_drawing | is_fine)[:, None, None, None], background, _means(images, ids))
+
+
+def medians(values: Tensor, _: Tensor) -> Tensor:
+    """Each channel's median: a signal's resting level, or what most of a volume is like.
+
+    A region's own mean would leave a spike or a lesion to be seen.
+    """
+    axis = time_axis(values) or 2
+    ordered = values.flatten(2).sort(axis).values
+    middle = ordered.narrow(axis, ordered.shape[axis] // 2, 1)
+    return middle.expand_as(ordered).reshape(values.shape)
 
 
 def blurred(allowed: AllowedSet) -> Tensor:

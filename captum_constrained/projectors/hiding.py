@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 
 from ..problem.allowed import AllowedSet, Counted
+from ..problem.containers import is_signal, is_volume
 from ..problem.groups import Groups
 from .base import Projector
-from .fills import image_fill
+from .fills import image_fill, medians
 from .mask import Removal, Superpixels
 from .registry import register_projector
+from .segmentation import supervoxels, windows, windows_by_channel
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Kind:
     """How one kind of input is cut up and hidden.
 
     Attributes:
-        cut: Gives the (N, 1, ...) region ids, from 0, of an (N, C, ...) input. With None, each
+        cut: Gives region ids, from 0, that broadcast to an input. With None, each
             feature stands alone.
         fill: Gives an input's fill, from the input and its group ids, which have the same shape.
     """
@@ -32,13 +35,15 @@ class Kind:
     fill: Callable[[Tensor, Tensor], Tensor]
 
 
-# By the number of axes in one row.
-KINDS = {3: Kind(Superpixels().segment, image_fill)}
+IMAGE = Kind(Superpixels().segment, image_fill)
+SIGNAL, VOLUME = Kind(windows, medians), Kind(supervoxels, medians)
 PLAIN = Kind(None, lambda values, _: torch.zeros_like(values))
 
 
 def kind_of(values: Tensor) -> Kind:
-    return KINDS.get(values.dim() - 1, PLAIN)
+    if values.dim() == 4:
+        return IMAGE
+    return SIGNAL if is_signal(values) else VOLUME if is_volume(values) else PLAIN
 
 
 class Hiding(Removal):
@@ -55,11 +60,14 @@ class Hiding(Removal):
         super().restrict(allowed)
         allowed.counted = self.counted
 
+    def _kind_of(self, values: Tensor) -> Kind:
+        return kind_of(values)
+
     def _fill(self, allowed: AllowedSet) -> Tensor:
         layout = allowed.layout
         parts = layout.pieces(allowed.origin)
         if not (allowed.given_groups or allowed.regions):
-            allowed.regions = _regions(parts)
+            allowed.regions = _regions(parts, list(map(self._kind_of, parts)))
         if self.baseline is not None or allowed.baselines is not None:
             return super()._fill(allowed)
         ids = allowed.groups.of_features(layout.device).expand_as(allowed.origin)
@@ -75,8 +83,9 @@ class Hide(Hiding):
     """Asks for the fewest regions whose hiding loses the prediction, or meets a threshold.
 
     An image's regions are superpixels, unless the call has a `feature_mask`. A photo's are hidden
-    by their mean colour, and those of a drawing or a small image by its background. Other tensors
-    lose single features to zero, and token ids lose tokens to padding.
+    by their mean colour, and those of a drawing or a small image by its background. A signal's
+    windows and a volume's supervoxels are hidden by each channel's median. Other tensors lose
+    single features to zero, and token ids lose tokens to padding.
 
     Args:
         baseline: Another fill, as for `Removal`.
@@ -99,23 +108,45 @@ class Keep(Hiding):
     counted = "kept"
 
 
+class HideForRanking(Hide):
+    """A ranking costs no more for finer regions, so it also tells a signal's channels apart."""
+
+    def _kind_of(self, values: Tensor) -> Kind:
+        return Kind(windows_by_channel, medians) if is_signal(values) else kind_of(values)
+
+
 def hiding_in(projectors: Sequence[Projector]) -> Hiding | None:
     return next((each for each in projectors if isinstance(each, Hiding)), None)
 
 
-def _regions(parts: Sequence[Tensor]) -> Groups | None:
+def hiding_by_zero(projectors: Sequence[Projector]) -> list[Projector]:
+    """The same constraints, with zero for the usual fill."""
+    return [
+        type(each)(0) if isinstance(each, Hiding) and each.baseline is None else each
+        for each in projectors
+    ]
+
+
+def _regions(parts: Sequence[Tensor], kinds: Sequence[Kind]) -> Groups | None:
     """Each input cut as its kind is; None if that leaves every feature alone."""
-    cuts = [kind_of(part).cut for part in parts]
-    if not any(cuts):
+    if not any(kind.cut for kind in kinds):
         return None
-    if len(parts) == 1 and cuts[0]:
-        ids = cuts[0](parts[0]).flatten(1)
-        return Groups(int(ids.max()) + 1 if len(ids) else 1, ids, channels=parts[0].shape[1])
-    count, pieces = 0, []
-    for part, cut in zip(parts, cuts, strict=True):
-        # The same offset for every batch, so that ids do not depend on a row's neighbours.
-        most = math.prod(part.shape[2 if cut else 1 :])
-        ids = cut(part) if cut else torch.arange(most, device=part.device).view(part.shape[1:])
-        pieces.append((ids + count).expand(part.shape).unsqueeze(-1).flatten(1))
-        count += most
-    return Groups(count, torch.cat(pieces, 1))
+    cuts = [
+        kind.cut(part) if kind.cut else _singles(part)
+        for part, kind in zip(parts, kinds, strict=True)
+    ]
+    if len(parts) == 1 and cuts[0].shape[1] == 1:
+        ids, channels = cuts[0].flatten(1), parts[0].shape[1]
+    else:
+        # The same offsets for every batch, so that ids do not depend on a row's neighbours.
+        offsets = accumulate((math.prod(cut.shape[1:]) for cut in cuts), initial=0)
+        pieces = [
+            (cut + offset).expand(part.shape).unsqueeze(-1).flatten(1)
+            for part, cut, offset in zip(parts, cuts, offsets, strict=False)
+        ]
+        ids, channels = torch.cat(pieces, 1), 1
+    return Groups(int(ids.max()) + 1 if len(ids) else 1, ids, channels)
+
+
+def _singles(part: Tensor) -> Tensor:
+    return torch.arange(math.prod(part.shape[1:]), device=part.device).view(1, *part.shape[1:])

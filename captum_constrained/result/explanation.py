@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
     from .summary import Summary
 
+MOST_PICTURED = 4
+
 
 class Explanation(Record):
     __doc__ = Record.__doc__
@@ -82,27 +84,39 @@ class Explanation(Record):
 
         return summarise(self, by)
 
-    def plot(self, row: int | None = None, **options: Any) -> Figure:
+    def plot(self, row: int | None = None, *, ax: Any = None, **options: Any) -> Figure:
         """Draw the change, and return the matplotlib figure.
 
         Images get a line each, for up to 8 rows: the original, the change, and the regions that
-        changed most. Other inputs get a bar for each changed feature of one row.
+        changed most. Signals get their traces and volumes their slices, with the regions marked.
+        Other inputs get a bar for each changed feature of one row.
 
         Args:
             row: Position of the row to draw.
+            ax: Where to draw, instead of a new pyplot figure: an Axes for each panel, or one to be
+                split among them. An image that is given one Axes shows only its regions.
             options: `top`, how many regions to light or features to list. For images, `mean` and
                 `std` that they were normalised with, if not ImageNet's. `shape` draws flat rows as
                 images.
         """
         from .plots import plot_explanation
+        from .plots.canvas import Canvas
 
-        return plot_explanation(self if row is None else self[row], **options)
+        return plot_explanation(self if row is None else self[row], Canvas(ax), **options)
 
     def __repr__(self) -> str:
         return text.as_text(self)
 
     def _repr_html_(self) -> str:
-        return text.as_html(self)
+        if self.form is None or len(self) == 0:
+            return text.as_html(self)
+        from .plots import plot_explanation
+        from .plots.canvas import Canvas, as_image_tag
+
+        figure = plot_explanation(self[:MOST_PICTURED], Canvas(off_screen=True))
+        note = f"<p>The first {MOST_PICTURED} rows; plot(row) draws any other.</p>"
+        picture = as_image_tag(figure, f"Each {self.form}, with its explanation marked")
+        return text.as_html(self) + picture + note * (len(self) > MOST_PICTURED)
 
     def __getstate__(self) -> dict[str, Any]:
         return to_stored(self)

@@ -51,6 +51,8 @@ def _changed_cells(found: Record) -> pd.DataFrame:
         rows, columns = as_matrix(found.delta).nonzero()
         sizes = np.abs(as_matrix(found.attribution)[rows, columns])
         old, new = (_cells(each, rows, columns) for each in (found.inputs, found.counterfactual))
+        if found.words is not None:
+            old, new = found.words[rows, columns], np.full(len(rows), "")
     order = np.lexsort((columns, -sizes, rows))
     order = order[found.success[rows[order]]]
     names = [feature_name(found, column) for column in columns[order].tolist()]

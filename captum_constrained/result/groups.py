@@ -78,7 +78,7 @@ def _keys(found: Record, by: Any) -> pd.DataFrame:
         return inputs[by]
     if not np.isscalar(by):
         return for_each_row("by", by, found)
-    if found.tokens is not None or isinstance(inputs, tuple):
+    if found.tokens is not None or isinstance(inputs, tuple | dict):
         names = []
     if by in names and is_frame:
         return inputs[[by]]

@@ -52,6 +52,8 @@ def _form(values: Any) -> Any:
     """The kind of container and the shape of a row."""
     if isinstance(values, tuple):
         return [_form(part) for part in values]
+    if isinstance(values, dict):
+        return {key: _form(part) for key, part in values.items()}
     return sparse.issparse(values) or type(values), getattr(values, "shape", ())[1:]
 
 

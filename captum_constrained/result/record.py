@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..problem.containers import take_rows
+from ..problem.containers import Form, form_of, take_rows
 from ..problem.goal import Task
 
 LONGEST_REPLY = 100  # Characters of a language model's reply that are shown.
@@ -78,6 +78,10 @@ class Record:
         task: "classification", "multilabel", "regression" or "generation". For the last, `target`
             is the answer, and `predicted` and `predicted_after` are the replies.
         is_removal: Whether features were removed or replaced whole, and not adjusted.
+        words: For token ids with a tokenizer, the (N, tokens) text of each token.
+        layer: The name of the hidden layer at which the change was made. `inputs` and
+            `counterfactual` then hold that layer's values.
+        group_name: What the groups of `feature_mask` are called, such as "channel".
     """
 
     inputs: Any
@@ -125,6 +129,9 @@ class Record:
     blocked_by: np.ndarray | None = None
     best_confidence: np.ndarray | None = None
     versus: np.ndarray | None = None
+    words: np.ndarray | None = None
+    layer: str | None = None
+    group_name: str = "group"
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -133,14 +140,27 @@ class Record:
     @cached_property
     def changed(self) -> list[list[Any]]:
         """For each row, the names or ids of the features or groups that changed."""
+        if self.words is not None and self.feature_mask is None:
+            return self._words_at(self.changed_ids)
         if self.feature_names is None or self.feature_mask is not None:
             return [ids.tolist() for ids in self.changed_ids]
         return [[self.feature_names[column] for column in ids] for ids in self.changed_ids]
 
     @property
     def kept(self) -> list[list[Any]] | None:
-        """With `Keep`, for each row the ids of the features or groups that are enough."""
+        """With `Keep`, each row's features or groups that are enough, as ids or as words."""
+        if self.kept_ids is not None and self.words is not None and self.feature_mask is None:
+            return self._words_at(self.kept_ids)
         return None if self.kept_ids is None else [ids.tolist() for ids in self.kept_ids]
+
+    def _words_at(self, positions: np.ndarray) -> list[list[Any]]:
+        assert self.words is not None
+        return [words[ids].tolist() for words, ids in zip(self.words, positions, strict=True)]
+
+    @property
+    def form(self) -> Form | None:
+        """Whether the inputs are drawn as an "image", a "signal" or a "volume"; else None."""
+        return form_of(self.inputs)[0] if self.layer is None else None
 
     def __len__(self) -> int:
         return len(self.status)
@@ -176,5 +196,5 @@ class Record:
 
 
 SHARED = ["feature_names", "classes", "decision_threshold", "class_names", "one_hot"]
-SHARED += ["derived", "task", "is_removal"]
+SHARED += ["derived", "task", "is_removal", "layer", "group_name"]
 PER_ROW = [part.name for part in fields(Record) if part.name not in SHARED]

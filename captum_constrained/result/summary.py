@@ -12,10 +12,16 @@ import numpy as np
 import pandas as pd
 
 from ..errors import refuse_unknown, suggestion, whole_number
-from ..problem.containers import as_array, as_matrix, image_part, is_sparse
+from ..problem.containers import (
+    Form,
+    as_array,
+    as_matrix,
+    is_sparse,
+)
 from ..problem.outcome import STATUSES
 from .groups import outcomes, split
 from .motifs import Motifs, find_motifs, motifs_among
+from .parts import drawn_batch, found_names, has_named_parts
 from .question import in_words
 from .record import Record
 from .text import feature_name
@@ -40,9 +46,10 @@ class Summary:
         reasons: Number of rows that failed for each reason.
         features: For each feature that changed, most frequent first: in how many rows it
             `changed`, `increased` and `decreased`, and its `mean_change` in those. A category or
-            a filled-in missing value counts as changed only. Empty for images.
-        mean_change: The mean of `delta`, shaped like one row.
-        is_image: Whether `mean_change` is a (C, H, W) image.
+            a filled-in missing value counts as changed only. Empty for images, signals and
+            volumes. For a tokenizer's words and a layer's channels, in how many it was `removed`.
+        mean_change: The mean of `delta`, shaped like one row; for signals, (C, T).
+        form: Whether that is an "image", a "signal" or a "volume"; else None.
         keeps: Whether the call used `Keep`. `features` then says in how many rows each was `kept`,
             and `mean_change` is the share of rows that kept each value.
         motifs: For images, the `Motifs`: what recurs in the regions that decisions rest on.
@@ -58,11 +65,16 @@ class Summary:
     reasons: pd.Series
     features: pd.DataFrame
     mean_change: np.ndarray
-    is_image: bool
+    form: Form | None
     keeps: bool = False
     motifs: Motifs | None = None
     groups: pd.DataFrame | None = None
     _of_group: Callable[[int], Summary] | None = None
+
+    @property
+    def is_image(self) -> bool:
+        """Whether `mean_change` is a (C, H, W) image."""
+        return self.form == "image"
 
     def __getitem__(self, group: Hashable) -> Summary:
         if self.groups is None or self._of_group is None:
@@ -78,6 +90,7 @@ class Summary:
         top: int | None = None,
         shape: tuple[int, ...] | None = None,
         motifs: bool = True,
+        ax: Any = None,
         **unknown: Any,
     ) -> Figure:
         """Draw the motifs of images, or else how often each feature went up and down.
@@ -87,26 +100,32 @@ class Summary:
         Args:
             top: How many features, groups or motifs to list.
             shape: Draws flat rows as an image of this shape.
-            motifs: If False, or if there are none, images get their mean change.
+            motifs: If False, or if there are none, images get their mean change, as signals and
+                volumes do.
+            ax: As for `Explanation.plot`.
         """
-        from .plots.canvas import plot_notice
+        from .plots.canvas import Canvas, plot_notice
         from .plots.groups import plot_groups
         from .plots.images import image_shape, plot_mean_change
+        from .plots.signals import plot_mean_signal
         from .plots.tables import plot_trends
+        from .plots.volumes import plot_mean_volume
 
         refuse_unknown(unknown, self.plot)
         change, top = self.mean_change, None if top is None else whole_number("top", top, minimum=1)
         if self.groups is not None and len(self.groups) and shape is None and motifs:
-            return plot_groups(self.groups, top or MOST_LISTED)
+            return plot_groups(Canvas(ax), self.groups, top or MOST_LISTED)
         if self.motifs and shape is None and motifs:
-            return self.motifs.plot(top=top)
+            return self.motifs.plot(top=top, ax=ax)
         if self.counts["optimal"] + self.counts["found"] == 0:
-            return plot_notice(f"No row was changed with success.\n\n{self}")
+            return plot_notice(Canvas(ax), f"No row was changed with success.\n\n{self}")
         if shape is not None:
             change = change.reshape(image_shape(shape, change.size))
-        if shape is not None or self.is_image:
-            return plot_mean_change(change, "Share kept" if self.keeps else "Mean change")
-        return plot_trends(self.features.head(top or MOST_LISTED))
+        if form := self.form if shape is None else "image":
+            plots: dict[str, Any] = {"signal": plot_mean_signal, "volume": plot_mean_volume}
+            title = "Share kept" if self.keeps else "Mean change"
+            return plots.get(form, plot_mean_change)(Canvas(ax), change, title)
+        return plot_trends(Canvas(ax), self.features.head(top or MOST_LISTED))
 
     def _headline(self) -> str:
         counts = ", ".join(f"{count:,} {status}" for status, count in self.counts.items() if count)
@@ -139,7 +158,7 @@ class Summary:
 
 def summarise(explanation: Record, by: Any = None) -> Summary:
     grouping = None if by is None else split(explanation, by)
-    motifs = None if image_part(explanation.inputs) is None else find_motifs(explanation)
+    motifs = find_motifs(explanation) if explanation.form == "image" else None
     summary = replace(_of_all(explanation), motifs=motifs)
     if grouping is None:
         return summary
@@ -165,18 +184,24 @@ def _of_all(explanation: Record) -> Summary:
     counts = pd.Series({name: int((explanation.status == name).sum()) for name in STATUSES})
     reasons = pd.Series(explanation.reason[~explanation.success]).value_counts()
     moved = np.flatnonzero(np.isin(explanation.status, ("optimal", "found")))
-    image = image_part(explanation.inputs)
+    form, is_named = explanation.form, has_named_parts(explanation)
     keeps = explanation.kept_ids is not None
     delta = explanation.attribution if keeps else explanation.delta
-    if isinstance(delta, tuple):
-        delta = as_matrix(delta) if image is None else delta[image]
+    if form is not None:
+        delta = drawn_batch(explanation, delta)
+    elif isinstance(delta, tuple | dict):
+        delta = as_matrix(delta)
     if is_sparse(delta):
         entries = delta.tocsr()[moved].tocoo()
         columns, changes, total = entries.col, entries.data, np.asarray(entries.sum(0)).ravel()
     else:
         delta = as_array(delta)[moved]
-        flat = as_matrix(delta)[:, : None if image is None else 0]
+        flat = as_matrix(delta)[:, : 0 if form or is_named else None]
         columns, changes, total = flat.nonzero()[1], flat[flat != 0], np.nansum(delta, 0)
+    if is_named:
+        names = (dict.fromkeys(found_names(explanation[row]) or ()) for row in moved)
+        columns = np.array([name for own in names for name in own], object)
+        changes = np.full(len(columns), -1.0)
     entries = pd.DataFrame({"rose": changes > 0, "fell": changes < 0, "by": changes.astype(float)})
     features = entries.groupby(columns).agg(
         changed=("by", "size"),
@@ -184,13 +209,12 @@ def _of_all(explanation: Record) -> Summary:
         decreased=("fell", "sum"),
         mean_change=("by", "mean"),
     )
-    features.index = [feature_name(explanation, column) for column in features.index]
+    if not is_named:
+        features.index = [feature_name(explanation, column) for column in features.index]
     features = features.sort_values("changed", ascending=False, kind="stable")
-    if keeps:
-        features = features[["changed"]].rename(columns={"changed": "kept"})
+    if keeps or is_named:
+        features = features[["changed"]].set_axis(["kept" if keeps else "removed"], axis=1)
     ends = pd.Series(explanation.predicted_after[moved]).value_counts()
     ends = ends[:0] if explanation.task == "regression" else ends.rename(explanation.decision_name)
-    mean_change, is_image = total / max(len(moved), 1), image is not None
-    return Summary(
-        in_words(explanation), counts, ends, reasons, features, mean_change, is_image, keeps
-    )
+    mean_change = total / max(len(moved), 1)
+    return Summary(in_words(explanation), counts, ends, reasons, features, mean_change, form, keeps)

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.containers import as_cells, as_matrix, image_part
+from ..problem.containers import as_cells, as_matrix
 from ..problem.documents import as_document
+from .parts import drawn_part, found_names, runs_of
 from .question import in_words
 from .record import Record
 
@@ -49,14 +50,23 @@ def as_html(explanation: Record) -> str:
 
 def _document(explanation: Record, row: int) -> str:
     """A table line with the row's text, if it is one, in which the removed parts are marked."""
+    style = 'style="text-align:left;white-space:pre-wrap"'
+    if explanation.words is not None:
+        return f"<tr><td></td><td colspan=4 {style}>{_marked_tokens(explanation[row])}</td></tr>"
     if explanation.spans is None:
         return ""
     text = as_document(getattr(explanation.inputs, "iloc", explanation.inputs)[row])
     cuts = [0, *explanation.spans[row].ravel().tolist(), len(text)]
     parts = [html.escape(text[start:end]) for start, end in pairwise(cuts)]
     parts[1::2] = [f"<mark><del>{part}</del></mark>" for part in parts[1::2]]
-    style = 'style="text-align:left;white-space:pre-wrap"'
     return f"<tr><td></td><td colspan=4 {style}>{''.join(parts)}</td></tr>"
+
+
+def _marked_tokens(row: Record) -> str:
+    assert row.words is not None
+    mark = "<mark><del>{}</del></mark>" if row.kept_ids is None else "<mark>{}</mark>"
+    pairs = zip(map(html.escape, row.words[0]), as_matrix(row.attribution)[0], strict=True)
+    return " ".join(mark.format(word) if is_found else word for word, is_found in pairs)
 
 
 def _remainder(explanation: Record) -> list[str]:
@@ -114,6 +124,9 @@ def stated_confidence(value: float, threshold: float, rising: bool) -> str:
 def describe_change(row: Record) -> str:
     """For example "Amount 1500 -> 1100"."""
     count = len(row.changed_ids[0])
+    if names := found_names(row):
+        names = names if row.words is None else [*map(_quoted, names)]
+        return f"{'remove' if row.kept_ids is None else 'keep only'} {_listed(names)}"
     if row.kept_ids is not None:
         return _describe_kept(row, row.kept_ids[0].tolist())
     if row.derived and row.shortened is not None:
@@ -125,7 +138,7 @@ def describe_change(row: Record) -> str:
         return f"remove {_listed(names)}"
     if row.shortened is None:
         if row.is_removal and row.distance[0] == count:
-            return f"hide {_counted(row, count)}"
+            return f"hide {_counted(row, count)}{_times(row, row.changed_ids[0])}"
         return f"{_counted(row, count)} changed, distance {row.distance[0]:.3g}"
     return _listed(
         [f"{name} {before} -> {after}" for _, name, before, after in feature_changes(row)]
@@ -161,12 +174,21 @@ def _describe_kept(row: Record, kept: list[int]) -> str:
         return "keep nothing"
     if row.shortened is not None and row.feature_mask is None:
         return f"keep only {_listed([feature_name(row, feature) for feature in kept])}"
-    return f"keep {len(kept):,} of {_counted(row, len(kept) + len(row.changed_ids[0]))}"
+    total = _counted(row, len(kept) + len(row.changed_ids[0]))
+    return f"keep {len(kept):,} of {total}{_times(row, kept)}"
 
 
 def _counted(row: Record, count: int) -> str:
-    region = "region" if image_part(row.inputs) is not None else "group"
+    region = {None: row.group_name, "signal": "window"}.get(row.form, "region")
     return f"{count:,} {'value' if row.feature_mask is None else region}{'s' * (count != 1)}"
+
+
+def _times(row: Record, ids: Any) -> str:
+    """For a signal, the samples that these windows cover, such as ", at 40-59"."""
+    if row.form != "signal" or row.feature_mask is None:
+        return ""
+    runs = runs_of(np.isin(drawn_part(row, row.feature_mask), ids).max(0))
+    return f", at {_listed([f'{start}-{end - 1}' for start, end in runs])}" if len(runs) else ""
 
 
 def removed_names(row: Record) -> list[str]:

@@ -63,6 +63,8 @@ class Case:
 
 
 def take(inputs, rows):
+    if isinstance(inputs, dict):
+        return {key: take(part, rows) for key, part in inputs.items()}
     if isinstance(inputs, tuple):
         return tuple(take(part, rows) for part in inputs)
     if isinstance(inputs, list):
@@ -72,6 +74,8 @@ def take(inputs, rows):
 
 def cells(inputs):
     """A copy as an (N, features) array. A text is one cell."""
+    if isinstance(inputs, dict):
+        return cells(tuple(inputs.values()))
     if isinstance(inputs, tuple):
         return np.hstack([cells(part) for part in inputs])
     if sparse.issparse(inputs):

@@ -84,6 +84,21 @@ class BagOfTokens(nn.Module):
         return self.layers(self.words(ids).sum(1))
 
 
+class Flat(nn.Sequential):
+    def __init__(self, width):
+        super().__init__(nn.Flatten(), dense_layers(width))
+
+
+class Vocabulary:
+    def decode(self, ids):
+        return "abcdefghi"[ids[0]]
+
+
+def at_first_layer(model):
+    """That layer hands the inputs on as they are, so a result can be held against them."""
+    return cc.LayerConstrainedAttribution(model, model[0])
+
+
 _trees, _line = RandomForestClassifier(5, max_depth=4, random_state=0), LogisticRegression(C=10)
 FOREST, LOGISTIC = Estimator(_trees, X, Y), Estimator(_line, X, Y)
 FRAME_FOREST = Estimator(encoded(_trees), FRAME, LABELS)
@@ -101,6 +116,9 @@ WORD_MODULE = Network(lambda: dense_layers(12, nn.Softmax(1)), gives_logits=Fals
 HIDDEN_MODULE = NetworkInFunction(WORD_MODULE.make, gives_logits=False)
 MLP = Network(lambda: dense_layers(4))
 FRAME_MLP = Network(lambda: nn.Sequential(Centred(), dense_layers(3)))
+TAPPED = Network(lambda: nn.Sequential(nn.Identity(), dense_layers(4)))
+SIGNALS = torch.tensor(_random.normal(size=(3, 2, 24)))
+VOLUMES = torch.tensor(_random.normal(size=(2, 1, 6, 6, 6)))
 CNN = Network(lambda: cnn().double())
 
 Net, Forest = cc.ConstrainedAttribution, cc.ForestAttribution
@@ -146,6 +164,13 @@ CASES = {
     "network_keep_tokens": Case(
         Net, Network(BagOfTokens), TOKENS, constraints=P.Keep(), at_least=0.8
     ),
+    "network_signal": Case(Net, Network(lambda: Flat(48)), SIGNALS, constraints=P.Hide()),
+    "network_volume": Case(Net, Network(lambda: Flat(216)), VOLUMES, constraints=P.Hide()),
+    "network_dict": Case(
+        Net, Network(lambda: TwoInputs(False)), {"numbers": TENSOR, "second": TENSOR[:, :3] - 1}
+    ),
+    "network_words": Case(partial(Net, tokenizer=Vocabulary()), Network(BagOfTokens), TOKENS),
+    "network_layer": Case(at_first_layer, TAPPED, TENSOR, defaults=NET),
     "forest": Case(Forest, FOREST, X[:4], defaults=TREES),
     "forest_rules": Case(Forest, FOREST, X[:4], **RULES, target=1, at_least=0.7),
     "forest_frame": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], target="good"),

@@ -7,6 +7,8 @@ import pandas as pd
 import torch
 from sklearn.base import clone
 
+from captum_constrained.problem.containers import each_input
+
 
 class Estimator:
     """A scikit-learn classifier and its training set."""
@@ -68,7 +70,7 @@ class Network:
         if isinstance(inputs, pd.DataFrame):
             inputs = torch.tensor(inputs.to_numpy(float), dtype=next(model.parameters()).dtype)
         with torch.no_grad():
-            output = copy.deepcopy(model).eval()(*inputs if type(inputs) is tuple else [inputs])
+            output = copy.deepcopy(model).eval()(*each_input(inputs))
         return (output.softmax(1) if self.gives_logits else output).numpy()
 
     def classes(self, model):

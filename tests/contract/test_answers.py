@@ -23,6 +23,8 @@ def test_the_model_has_the_last_word(case):
 
 
 def types_of(inputs):
+    if isinstance(inputs, dict):
+        return {key: types_of(part) for key, part in inputs.items()}
     if isinstance(inputs, tuple):
         return [types_of(part) for part in inputs]
     return type(inputs), str(getattr(inputs, "dtypes", getattr(inputs, "dtype", None)))

@@ -16,7 +16,7 @@ def test_the_changes_are_the_cells_that_differ(case):
     found = case.found
     table, moved = found.changes(), found[found.success]
     assert table.columns.tolist() == ["row", "column", "old", "new"]
-    if found.tokens is not None:
+    if found.tokens is not None or found.words is not None:
         assert set(table.old) == {word for words in moved.changed for word in words}
         return
     old, new = cells(moved.inputs), cells(moved.counterfactual)

@@ -101,6 +101,6 @@ def test_an_explainer_can_be_saved_and_copied(case):
 @networks
 def test_a_module_never_sees_more_rows_than_the_batch_size(case):
     (model, explainer), sizes = case.fresh(), []
-    model.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    model.register_forward_hook(lambda _, inputs, output: sizes.append(len(output)))
     assert_same(case.explain(explainer, internal_batch_size=3), case.found, 1e-5)
     assert max(sizes) <= 3

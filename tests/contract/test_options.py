@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 from captum_constrained import NotMetWarning
+from captum_constrained.problem.containers import each_input
 
 from .case import assert_same, cells, differ, take
 from .cases import cases, every_case
@@ -82,4 +83,4 @@ def test_no_rows(case):
     nothing = case.explain(rows=[])
     assert len(nothing) == len(nothing.to_frame()) == nothing.summary().counts.sum() == 0
     heat = case.shared[1].attribute(take(case.inputs, []), **case.options)
-    assert len(heat[0] if isinstance(heat, tuple) else heat) == 0
+    assert len(each_input(heat)[0]) == 0

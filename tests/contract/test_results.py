@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from captum_constrained import Explanation
+from captum_constrained.problem.containers import each_input
 
 from .case import assert_same, cells, differ, take
 from .cases import CASES, TEXTS, every_case
@@ -49,7 +50,7 @@ def test_a_result_outlives_its_model_and_its_inputs(case):
     if alive() is not None:
         gc.collect()
     assert alive() is None
-    for part in inputs if isinstance(inputs, tuple) else [inputs]:
+    for part in each_input(inputs):
         rows = getattr(part, "iloc", part)
         if not hasattr(part, "tocsr"):
             rows[0] = rows[1]

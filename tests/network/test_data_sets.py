@@ -88,7 +88,7 @@ def test_one_bar_counts_all_rows_once_a_watched_run_is_long(capsys, monkeypatch)
         (DataLoader(PAIRS, 5), {"additional_forward_args": ROWS[:5]}, "a value for each row"),
         (DataLoader(ROWS), {"target": "labels"}, "These have none"),
         (TensorDataset(ROWS, ROWS, LABELS), {}, "batch of 3 entries"),
-        (DataLoader([{"a": ROWS[0], "b": ROWS[0]}]), {}, "keys"),
+        (DataLoader([{"a": "text", "b": "text"}]), {}, "keys"),
         (DataLoader(["a text"]), {}, "not of tensors"),
         (DataLoader([ROWS[0], ROWS[0, :3]]), {}, r"shape \(4,\) and of shape \(3,\)"),
         (TensorDataset(ROWS[:0]), {}, "gave no rows"),

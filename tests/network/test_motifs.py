@@ -145,6 +145,6 @@ def test_the_summary_prints_and_draws_them(found):
     assert words[1] == "12 images, 2 predicted wrongly\n12 of the 12 predicted marked"
     assert summary.plot(motifs=False).axes[0].get_title() == "Mean change"
     for few in (found[:0], found[:2]):
-        assert not few.summary().motifs and few.summary().motifs.plot().texts
+        assert not few.summary().motifs and few.summary().motifs.plot().axes[0].texts
     with pytest.raises(ValueError, match="Did you mean 'marked'"):
         summary.motifs.of_class("markd")

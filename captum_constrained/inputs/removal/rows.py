@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.preprocessing import normalize
 
 from ...problem.containers import as_array
+from ...problem.devices import has_float64
 from ...problem.layout import Layout
 from .units import NOTHING, Removed, Units, flattened
 
@@ -125,7 +126,10 @@ class DenseRows(NumberRows):
         given, dense = self._given, values.toarray()
         if isinstance(given, pd.DataFrame):
             return pd.DataFrame(dense, given.index, given.columns)
-        return torch.from_numpy(dense).to(given.device) if hasattr(given, "detach") else dense
+        if not isinstance(given, torch.Tensor):
+            return dense
+        dense = dense if has_float64(given.device) else dense.astype(np.float32)
+        return torch.from_numpy(dense).to(given.device)
 
 
 def _numbers(rows: Any) -> np.ndarray:

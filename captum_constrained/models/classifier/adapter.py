@@ -17,11 +17,12 @@ from ...inputs.removal.words import WordFinder
 from ...problem.goal import Request, Scores
 from ...problem.tolerances import SINGLE_NOISE
 from ...torch_modules.modes import EvaluationMode
+from ..pipelines import is_pipeline
 from ..protocol import Description
 from .generation import GenerationPipeline
 from .hugging_face import TextPipeline, ZeroShotPipeline
 from .oracle import BATCH_ROWS, Oracle
-from .pipelines import PipelineAdapter, is_pipeline
+from .pipelines import PipelineAdapter
 from .scoring import Responder, are_probabilities
 from .whitebox import WhiteBox
 

@@ -12,7 +12,8 @@ from torch import Tensor
 from ...problem.documents import PAIR_KEYS, as_document, is_chat, is_pair, parts_of
 from ...problem.goal import Goal
 from ..network.outputs import NetworkLink
-from .pipelines import PipelineAdapter, lock, settings_of
+from ..pipelines import settings_of
+from .pipelines import PipelineAdapter, lock
 
 CPU_BATCH, GPU_BATCH = 8, 64
 

@@ -14,6 +14,7 @@ from ...problem.goal import Goal, Request, Scores, Task
 from ...problem.tolerances import DOUBLE_TINY, SINGLE_EPS
 
 KINDS = ("logits", "probabilities", "log_probabilities", "sigmoid", "label_probabilities", "score")
+SCORE_KEYS = ("logits", "out")  # Those of Hugging Face, and of torchvision's segmenters.
 TF32_NOISE = 2.0**-11  # By default, CUDA rounds the operands of float32 convolutions to 10 bits.
 NO_GRADIENT = (
     "forward_func has no gradient with respect to its inputs. ConstrainedAttribution needs a "
@@ -23,9 +24,15 @@ NO_GRADIENT = (
 
 
 def scores_in(returned: Any) -> Tensor:
-    """The scores in a model's return value, which may be a Hugging Face output."""
-    if isinstance(returned, Mapping) and "logits" in returned:
-        returned = returned["logits"]
+    """The scores in a model's return value, which may be a Hugging Face output or a dict."""
+    if isinstance(returned, Mapping):
+        keys = [key for key in SCORE_KEYS if key in returned][:1] or list(returned)
+        if len(keys) != 1:
+            raise TypeError(
+                f'forward_func returned the keys {keys}, and neither "logits" nor "out". Wrap it '
+                "in a function that returns the scores to explain."
+            )
+        returned = returned[keys[0]]
     elif hasattr(returned, "logits"):
         returned = returned.logits
     elif isinstance(returned, tuple | list) and returned:

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...problem.containers import as_array, as_matrix, image_part, take_rows
+from ...problem.containers import as_array, as_matrix, each_input, image_part, take_rows
 from ...projectors.fills import blur
 from ..plots.images import image_shape
 from ..record import Record
@@ -34,7 +34,7 @@ class Images:
         position = image_part(found.inputs)
         if position is None:
             raise ValueError("Motifs are for images. For flat rows of pixels, give shape.")
-        images = found.inputs[position] if isinstance(found.inputs, tuple) else found.inputs
+        images = each_input(found.inputs)[position]
         return Images(found, tuple(images.shape[1:]))
 
     @property
@@ -79,7 +79,7 @@ class Images:
 
     def _read(self, values: Any, rows: np.ndarray) -> Tensor:
         position, some = image_part(self.found.inputs), take_rows(values, np.array(rows))
-        if position is not None and isinstance(some, tuple):
-            some = some[position]
+        if position is not None:
+            some = each_input(some)[position]
         array = as_matrix(some) if position is None else as_array(some)
         return torch.tensor(np.nan_to_num(array.astype("f4"))).reshape(len(rows), *self.shape)

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..plots.canvas import UP, literal, new_figure, plot_notice
+from ..plots.canvas import UP, Canvas, literal, plot_notice
 
 TITLES = ("Mean look", "Mean change", "Where", "Examples, from the likest to the least like")
 COLUMNS = 9
@@ -17,14 +17,12 @@ BEYOND_EDGE = 0.93
 MOST_CLASSES = 2
 
 
-def plot_motifs(motifs: Any, numbers: list[int], total: int) -> Figure:
+def plot_motifs(canvas: Canvas, motifs: Any, numbers: list[int], total: int) -> Figure:
     """Some of the `Motifs`, out of a `total`."""
     if not numbers:
-        return plot_notice("Nothing recurs in three images or more.")
-    figure = new_figure(11.5, 0.6 + 1.02 * len(numbers))
-    grid = figure.subplots(
-        len(numbers), 1 + COLUMNS, squeeze=False, width_ratios=[2.9] + [1] * COLUMNS
-    )
+        return plot_notice(canvas, "Nothing recurs in three images or more.")
+    lines, widths = len(numbers), [2.9] + [1] * COLUMNS
+    grid = canvas.panels(11.5, 0.6 + 1.02 * lines, lines, 1 + COLUMNS, widths=widths)
     for number, (words, look, change, where, *others) in zip(numbers, grid, strict=True):
         for axes in (words, look, change, *others):
             axes.set_axis_off()
@@ -40,8 +38,8 @@ def plot_motifs(motifs: Any, numbers: list[int], total: int) -> Figure:
             0, 1.08, title, fontsize=9, transform=axes.transAxes, in_layout=title == TITLES[0]
         )
     which = f": the first {len(numbers)} of {total:,} motifs" * (len(numbers) < total)
-    figure.suptitle(f"What recurs in the regions that decisions rest on{which}", fontsize=11)
-    return figure
+    canvas.heading(f"What recurs in the regions that decisions rest on{which}")
+    return canvas.figure
 
 
 def _counts(motifs: Any, number: int) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...errors import one_of, whole_number
+from ..plots.canvas import Canvas
 from .plot import plot_motifs
 
 if TYPE_CHECKING:
@@ -66,11 +67,11 @@ class Motifs:
             raise ValueError(f"There is no motif {motif!r}. See the index of `table`.")
         return self.places.row[self.places.motif == motif].to_numpy()
 
-    def plot(self, label: Any = None, *, top: int | None = None) -> Figure:
+    def plot(self, label: Any = None, *, top: int | None = None, ax: Any = None) -> Figure:
         """Draw the first six motifs, or the `top` ones; with a `label`, those of that class."""
         top = MOST_DRAWN if top is None else whole_number("top", top, minimum=1)
         numbers = (self.table if label is None else self.of_class(label)).index
-        return plot_motifs(self, numbers[:top].tolist(), len(numbers))
+        return plot_motifs(Canvas(ax), self, numbers[:top].tolist(), len(numbers))
 
     def shown(self) -> pd.DataFrame:
         """The first lines of `table`, for printing."""

@@ -7,16 +7,19 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ...errors import refuse_unknown, whole_number
-from ...problem.containers import image_part
 from ..record import Record
+from .canvas import Canvas
 from .images import plot_images
+from .signals import plot_signals
 from .tables import plot_changes, plot_removal
+from .volumes import plot_volumes
 
 MOST_BARS = 15
 
 
 def plot_explanation(
     explanation: Record,
+    canvas: Canvas,
     *,
     top: int | None = None,
     shape: tuple[int, ...] | None = None,
@@ -30,10 +33,12 @@ def plot_explanation(
         raise ValueError("This explanation has no rows to plot.")
     if shape is not None and explanation.tokens is not None:
         raise ValueError("shape draws rows of numbers as images, but these inputs are text.")
-    is_removal = explanation.is_removal
-    if shape is not None or image_part(explanation.inputs) is not None:
-        return plot_images(explanation, top, shape, mean, std, is_removal)
+    if shape is not None or explanation.form == "image":
+        return plot_images(canvas, explanation, top, shape, mean, std)
     if mean is not None or std is not None:
         raise ValueError("mean and std are for images. To draw flat rows as images, give shape.")
-    plot = plot_removal if is_removal else plot_changes
-    return plot(explanation[0], top or MOST_BARS)
+    if explanation.form is not None:
+        plot_rows = plot_signals if explanation.form == "signal" else plot_volumes
+        return plot_rows(canvas, explanation, top)
+    plot = plot_removal if explanation.is_removal else plot_changes
+    return plot(canvas, explanation[0], top or MOST_BARS)

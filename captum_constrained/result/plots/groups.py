@@ -8,16 +8,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from .canvas import DOWN, OTHER, UP, literal, new_figure
+from .canvas import DOWN, OTHER, UP, Canvas, literal
 
 
-def plot_groups(table: pd.DataFrame, top: int) -> Figure:
+def plot_groups(canvas: Canvas, table: pd.DataFrame, top: int) -> Figure:
     """The `groups` of a summary, or the `top` largest of them."""
     shown = table[table.rows.rank(method="first", ascending=False) <= top]
     places, failed = range(len(shown)), shown.infeasible + shown.not_found
     needed = failed + shown.changed
-    figure = new_figure(9, 1.7 + 0.34 * max(len(shown), 2))
-    shares, costs = figure.subplots(1, 2, sharey=True)
+    ((shares, costs),) = canvas.panels(9, 1.7 + 0.34 * max(len(shown), 2), 1, 2, sharey=True)
 
     proved, unproved = shown.infeasible / needed, shown.not_found / needed
     shares.barh(places, proved.fillna(0), color=DOWN, label="proved impossible")
@@ -52,10 +51,10 @@ def plot_groups(table: pd.DataFrame, top: int) -> Figure:
     for axes in (shares, costs):
         axes.tick_params(left=False)
         axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower left", ncols=2, frameon=False)
+    canvas.legend("outside lower left", 2)
     if len(shown) < len(table):
-        figure.suptitle(f"The {len(shown)} largest of {len(table):,} groups", fontsize=11)
-    return figure
+        canvas.heading(f"The {len(shown)} largest of {len(table):,} groups")
+    return canvas.figure
 
 
 def _name(group: object) -> str:

@@ -13,11 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from ...problem.containers import as_array, as_matrix, image_part
+from ...problem.containers import as_matrix
 from ...projectors import Superpixels
+from ..parts import drawn_part
 from ..record import Record
 from ..text import describe_class, describe_confidence
-from .canvas import DOWN, UP, literal, new_figure
+from .canvas import DOWN, UP, Canvas, literal
 
 MOST_ROWS = 8
 USUAL_TOP = 10
@@ -30,30 +31,27 @@ SIGNED = LinearSegmentedColormap.from_list("signed", [DOWN, "white", UP])
 
 
 def plot_images(
-    explanation: Record, top: int | None, shape: Any, mean: Any, std: Any, is_removal: bool
+    canvas: Canvas, explanation: Record, top: int | None, shape: Any, mean: Any, std: Any
 ) -> Figure:
-    """For each row: the original, the change, and the `top` regions that changed most."""
-    rows = explanation[:MOST_ROWS]
-    figure = new_figure(9.6, 3.95 * len(rows))
-    for row, panels in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
+    """For each row: the original, the change, and the `top` regions that changed most.
+
+    With one of the user's Axes for each row, only the last of the three is drawn.
+    """
+    rows, is_removal = explanation[:MOST_ROWS], explanation.is_removal
+    is_brief = canvas.given_count == len(rows)
+    grid = canvas.panels(9.6, 3.95 * len(rows), len(rows), 1 if is_brief else 3)
+    for row, panels in zip(rows, grid, strict=True):
         image, changed = (_image_of(row, part, shape) for part in (row.inputs, row.counterfactual))
         keeps = row.kept_ids is not None
         delta = _image_of(row, row.attribution, shape) if keeps else changed - image
         picture = displayable(image, mean, std)
         name = textwrap.shorten(row.target_name(), 36, placeholder="...")
-        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
         outcome = ", ".join(filter(None, [describe_confidence(row), describe_class(row)]))
         outcome = textwrap.shorten(outcome.replace("->", "→"), 40, placeholder="...")
         result = f"({row.status[0].replace('_', ' ')})\n{outcome}"
         most = top or (delta.size if is_removal else USUAL_TOP)
         regions = _regions(row, image, delta, shape, most)
-        chosen, moved = _most_changed(regions, delta, most)
-        if is_removal:
-            after = displayable(changed, mean, std, like=image)
-            show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}")
-            outline(panels[1], np.isin(regions, moved))
-        else:
-            _show_change(panels[1], delta, f"Change {result}")
+        chosen, moved = most_changed(regions, delta, most)
         unit = "pixel" if regions.max() + 1 == regions.size else "region"
         which = "that changed most" if len(chosen) < len(moved) else "that changed"
         if keeps:
@@ -61,10 +59,26 @@ def plot_images(
         heading = "Explanation" if row.success[0] else "Goal not met; the best attempt"
         title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} {which}"
         title = title if len(moved) else "Nothing kept" if keeps else "No change"
-        show_lit(panels[2], picture, np.isin(regions, chosen), title)
-    if len(explanation) > len(rows):
-        figure.suptitle(f"The first {len(rows)} of {len(explanation):,} rows")
-    return figure
+        if is_brief:
+            title = title.replace("Explanation", f"{name} {outcome}", 1)
+        show_lit(panels[-1], picture, np.isin(regions, chosen), title)
+        if is_brief:
+            continue
+        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
+        if is_removal:
+            after = displayable(changed, mean, std, like=image)
+            show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}")
+            outline(panels[1], np.isin(regions, moved))
+        else:
+            _show_change(panels[1], delta, f"Change {result}")
+    return finished(canvas, len(rows), len(explanation))
+
+
+def finished(canvas: Canvas, shown: int, count: int) -> Figure:
+    """The figure, which says so if it leaves rows out."""
+    if shown < count:
+        canvas.heading(f"The first {shown} of {count:,} rows")
+    return canvas.figure
 
 
 def image_shape(shape: Any, size: int) -> tuple[int, ...]:
@@ -80,14 +94,13 @@ def image_shape(shape: Any, size: int) -> tuple[int, ...]:
     return sides
 
 
-def plot_mean_change(change: np.ndarray, title: str) -> Figure:
+def plot_mean_change(canvas: Canvas, change: np.ndarray, title: str, **style: Any) -> Figure:
     """The mean change over many (C, H, W) images, averaged over channels."""
-    figure = new_figure(4.8, 4)
-    axes = figure.subplots()
-    drawn = axes.imshow(change.mean(0), cmap=SIGNED, norm=CenteredNorm())
+    axes = canvas.panel(4.8, 4)
+    drawn = axes.imshow(change.mean(0), cmap=SIGNED, norm=CenteredNorm(), **style)
     axes.set(title=title, xticks=[], yticks=[])
-    figure.colorbar(drawn, shrink=0.8)
-    return figure
+    axes.figure.colorbar(drawn, shrink=0.8)
+    return canvas.figure
 
 
 def displayable(
@@ -137,8 +150,7 @@ def outline(axes: Axes, inside: np.ndarray) -> None:
 
 def _image_of(row: Record, values: Any, shape: Any) -> np.ndarray:
     if shape is None:
-        position = image_part(row.inputs) or 0
-        return as_array(values[position] if isinstance(values, tuple) else values)[0]
+        return drawn_part(row, values)
     flat = as_matrix(values)[0]
     return np.nan_to_num(flat.astype(float)).reshape(image_shape(shape, flat.size))
 
@@ -155,7 +167,7 @@ def _regions(row: Record, image: np.ndarray, delta: np.ndarray, shape: Any, top:
     return Superpixels().segment(torch.tensor(image)[None])[0, 0].numpy()
 
 
-def _most_changed(regions: np.ndarray, delta: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
+def most_changed(regions: np.ndarray, delta: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
     """The `top` regions that changed most, and all that changed."""
     ids = regions.ravel()
     lengths = np.sqrt(np.bincount(ids, np.square(delta, dtype=float).sum(0).ravel()))
