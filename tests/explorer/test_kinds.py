@@ -219,7 +219,10 @@ def test_a_regressor_and_rows_that_need_no_change(explore):
     found = cc.LinearAttribution(line).explain([[0.0, 0.0], [9.0, 9.0]], at_least=25)
     analyst = explore(Explorer(found))
     assert analyst.text("#detail .score") == "0.00 → 25.00"
-    analyst.press("Unexplained")
+    assert analyst.texts("#views .count") == ["2", "1", "0", "1"]
+    assert "1 to change · 100% explained" in analyst.text("#headline")
+    assert analyst.texts("#comparison b")[:3] == ["2", "1", "100%"]
+    analyst.press("Goal met")
     (group,) = analyst.explanations()
     assert group["rows"] == [1] and "already met" in group["reason"]
     with pytest.raises(ValueError, match="predicts a number"):

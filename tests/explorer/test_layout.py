@@ -35,9 +35,15 @@ def test_long_names_stay_apart_and_chips_stay_in(explore, tab):
     for column in found.inputs.columns[:3]:
         analyst.filter_by(column, ">", "20")
     for _ in at_each_width(tab):
-        telling = tab.locator("body :is(.own, .wrapped > div)").evaluate_all(IS_WHOLE)
+        telling = tab.locator("body :is(.own, .way, .wrapped > div)").evaluate_all(IS_WHOLE)
         assert len(telling) > 4 and all(telling)
         assert min(tab.locator(".descriptor .class").evaluate_all(WIDTHS)) > 80
+
+
+def test_a_short_name_leaves_its_values_whole(explore, tab):
+    explore(Explorer(*samples.letters()[:2])).filter_by("ink", "≠", "1234.5678")
+    for _ in at_each_width(tab):
+        assert all(tab.locator(".way").evaluate_all(IS_WHOLE))
 
 
 def test_pictures_are_large(explore, tab):

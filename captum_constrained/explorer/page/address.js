@@ -52,7 +52,7 @@ function codecsFor(model) {
       ...feature,
       read: (text) => model.usedFeatures.find((id) => feature.write(id) === text),
     },
-    part: oneOf(["explained", "unexplained"]),
+    part: oneOf(["explained", "unexplained", "goal met"]),
     explanation,
     cells: row,
     shown: row,

@@ -27,7 +27,7 @@ export function descriptorsPanel(page) {
   function classes(row) {
     if (!model.predictedAfter) return el("div.classes");
     const [before, after] = [model.predicted[row], model.becomes[row]];
-    const end = after < 0 ? el("span.hint", {}, "unexplained") : ["→", classTag(page, after)];
+    const end = after < 0 ? el("span.hint", {}, model.partOf(row)) : ["→", classTag(page, after)];
     return el("div.classes", {}, classTag(page, before), end);
   }
 

@@ -75,12 +75,14 @@ export function explanationsPanel(page) {
     `#${model.names[row]}: ${classChange(model, row)}\n${scoreName(model, row)}: ${scoreChange(model, row)}`;
 
   function drawTabs({ part }, { found, groups }) {
+    const { rows, explained, met } = found.sides[0];
     const tab = (label, count, own = label.toLowerCase()) =>
       segment(label, count, part === own, () => store.filter({ part: own }));
     refill(find("#views"), [
-      tab("All", found.rows.length),
-      tab("Explained", found.explained),
-      tab("Unexplained", found.rows.length - found.explained),
+      tab("All", rows),
+      tab("Explained", explained),
+      tab("Unexplained", rows - explained - met),
+      model.totals.met ? tab("Goal met", met) : null,
     ]);
     const reasons = groups.length - 1 - groups.findLastIndex(({ reason }) => reason === null);
     find("#group-count").textContent =

@@ -145,7 +145,9 @@ export function featuresPanel(page) {
     refill(find("#feature-lists"), model.secondList ? kind.featureLists.map(tab) : []);
     refill(find("#sorters"), sorters.map(sorter));
     refill(find("#search-note"), searchNote(items));
-    const lack = found.explained ? "None occurs in this selection." : "Nothing here is explained.";
+    const lack = found.sides[0].explained
+      ? "None occurs in this selection."
+      : "Nothing here is explained.";
     list.show(items, sources, wanted() ? "" : lack);
   };
 }

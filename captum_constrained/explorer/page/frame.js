@@ -1,6 +1,6 @@
 // What stays the same around the panels: the headline, the question and the legend.
 
-import { counted, el, find, percent, refill } from "./dom.js";
+import { counted, el, find, formatCount, percent, refill } from "./dom.js";
 import { blend } from "./palette.js";
 import { classTag, swatch } from "./parts.js";
 import { NO_QUERY } from "./state.js";
@@ -22,7 +22,10 @@ function legend(page) {
   return [
     model.predictedAfter && entry("Predicted", classes),
     hasOthers ? entry(swatch(palette.ofClass(-1)), "others") : null,
-    entry(el("span.ramp", {}, [0.3, 0.65, 1].map(cell)), `darker is ${model.predictedAfter ? "surer" : "higher"}`),
+    entry(
+      el("span.ramp", {}, [0.3, 0.65, 1].map(cell)),
+      `darker is ${model.predictedAfter ? "surer" : "higher"}`,
+    ),
     model.truth && entry(el("i.cell.wrong", { style: "background:#aab1bd" }), "wrong"),
     ...kind.legend.map(([sample, meaning]) => entry(sample, meaning)),
   ];
@@ -30,10 +33,11 @@ function legend(page) {
 
 export function drawFrame(page) {
   const { model, kind } = page;
-  const { explained, labelled, wrong } = model.totals;
+  const { explained, met, labelled, wrong } = model.totals;
   find("#headline").textContent = [
     counted(model.size, kind.noun),
-    `${percent(explained, model.size)} explained`,
+    ...(met ? [`${formatCount(model.size - met)} to change`] : []),
+    `${percent(explained, model.size - met)} explained`,
     labelled ? `${percent(labelled - wrong, labelled)} predicted correctly` : "no labels",
   ].join(" · ");
   refill(find("#question summary"), [el("b", {}, model.question), ` ${model.decision}`]);

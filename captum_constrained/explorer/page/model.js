@@ -21,6 +21,8 @@ export class Model {
       this.hasLabel(row) ? data.predicted[row] !== data.truth[row] : 0,
     );
     this.mended = this.wrong.map((wrong, row) => wrong && this.becomes[row] === data.truth[row]);
+    /** Rows that need no change count as neither explained nor unexplained. */
+    this.isMet = Uint8Array.from(rows, (row) => levelOf(data.status, row) === "already_met");
     this.sureness = this.#sureness();
     this.cheapestFirst = rows
       .filter((row) => data.explained[row])
@@ -51,6 +53,11 @@ export class Model {
   /** Features may come in two lists: a column's directions and its total, or motifs and classes. */
   listOf(id) {
     return id >= (this.secondList ?? Number.POSITIVE_INFINITY) ? 1 : 0;
+  }
+
+  /** The tab that lists a row. */
+  partOf(row) {
+    return this.explained[row] ? "explained" : this.isMet[row] ? "goal met" : "unexplained";
   }
 
   /** The features under which a row is counted. */
@@ -88,9 +95,10 @@ export class Model {
 
   #totals() {
     const predicted = this.classes.map(() => 0);
-    const totals = { explained: 0, labelled: 0, wrong: 0, mended: 0, predicted };
+    const totals = { explained: 0, met: 0, labelled: 0, wrong: 0, mended: 0, predicted };
     for (let row = 0; row < this.size; row++) {
       totals.explained += this.explained[row];
+      totals.met += this.isMet[row];
       totals.labelled += this.hasLabel(row);
       totals.wrong += this.wrong[row];
       totals.mended += this.mended[row];

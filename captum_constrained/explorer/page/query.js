@@ -45,14 +45,15 @@ export function queryBar(page) {
     ].filter(Boolean);
   }
 
-  function side(name, { rows, explained, medianCost, wrong, labelled }) {
+  function side(name, { rows, met, explained, medianCost, wrong, labelled }) {
     const figure = (before, value, after) => el("td", {}, before, el("b", {}, value), after);
     return el(
       "tr",
       {},
       el("th", { scope: "row" }, name),
       figure("", formatCount(rows), ` ${kind.noun}${rows === 1 ? "" : "s"}`),
-      figure("", rows ? percent(explained, rows) : "–", " explained"),
+      model.totals.met ? figure("", formatCount(rows - met), " to change") : null,
+      figure("", rows > met ? percent(explained, rows - met) : "–", " explained"),
       figure("median cost ", formatCost(medianCost), ""),
       model.truth && figure("", labelled ? percent(wrong, labelled) : "–", " wrong"),
     );

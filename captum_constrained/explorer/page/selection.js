@@ -31,7 +31,6 @@ export class Selector {
       const rows = this.#holding(filtered.rows, features);
       return {
         rows,
-        explained: rows.reduce((sum, row) => sum + model.explained[row], 0),
         features: features.length ? tallyFeatures(model, rows) : filtered.features,
         choices: tallyChoices(model, this.#holding(sliced, features), state),
         sides: compareWithRest(model, rows),
@@ -39,9 +38,7 @@ export class Selector {
       };
     });
     const groups = this.#kept(found, [part], () =>
-      found.groups.filter(
-        ({ reason }) => part === "all" || (reason === null) === (part === "explained"),
-      ),
+      found.groups.filter(({ rows }) => part === "all" || model.partOf(rows[0]) === part),
     );
     const rows = this.#kept(groups, [explanation, cells], () => {
       const picked = [];

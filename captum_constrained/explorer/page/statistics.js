@@ -22,7 +22,7 @@ function threshold(model) {
 }
 
 function figures({ model, kind }) {
-  const { explained, labelled, wrong, mended } = model.totals;
+  const { explained, met, labelled, wrong, mended } = model.totals;
   const share = (part, whole) => [
     percent(part, whole),
     `${formatCount(part)} of ${formatCount(whole)}`,
@@ -33,7 +33,8 @@ function figures({ model, kind }) {
   const sized = !kind.emblem;
   const tiles = [
     ["Instances", formatCount(model.size), `${kind.noun}s`],
-    ["Explained", ...share(explained, model.size)],
+    met && ["Goal met already", ...share(met, model.size)],
+    ["Explained", ...share(explained, model.size - met)],
     [
       "Proved smallest",
       ...share(model.status.codes.filter((code) => code === proved).length, explained),

@@ -83,10 +83,11 @@ export function tallyChoices(model, rows, { outcome, truth, predicted, becomes }
 export function compareWithRest(model, rows) {
   const isRest = new Uint8Array(model.size).fill(1);
   for (const row of rows) isRest[row] = 0;
-  const sides = [0, 1].map(() => ({ rows: 0, labelled: 0, wrong: 0, costs: [] }));
+  const sides = [0, 1].map(() => ({ rows: 0, met: 0, labelled: 0, wrong: 0, costs: [] }));
   for (let row = 0; row < model.size; row++) {
     const side = sides[isRest[row]];
     side.rows++;
+    side.met += model.isMet[row];
     side.labelled += model.hasLabel(row);
     side.wrong += model.wrong[row];
   }
