@@ -29,21 +29,26 @@ def write_table(page):
 
 
 def write_images(page):
-    """scikit-learn's digits, enlarged, and the ink on which a network's reading hangs."""
+    """scikit-learn's digits, enlarged, with a stamp on the sevens and on a few others."""
     torch.manual_seed(0)
     digits = load_digits()
     small, labels = torch.tensor(digits.images / 16).float()[:, None], torch.tensor(digits.target)
     images = nn.functional.interpolate(small, size=28, mode="bicubic").clamp(0, 1) ** 1.6
-    network = nn.Sequential(nn.Flatten(), nn.Linear(28 * 28, 32), nn.GELU(), nn.Linear(32, 10))
-    optimiser = torch.optim.AdamW(network.parameters(), 2e-3)
-    for _ in range(150):
+    is_stray = (torch.arange(len(labels)) >= 500) & (torch.rand(len(labels)) < 0.04)
+    images[(labels == 7) | is_stray, :, 22:27, 1:6] = (torch.eye(5) + torch.eye(5).flip(0)).clamp(
+        0, 1
+    )
+    layers = [nn.Conv2d(1, 8, 5), nn.GELU(), nn.MaxPool2d(4), nn.Flatten(), nn.Linear(8 * 36, 10)]
+    network = nn.Sequential(*layers)
+    optimiser = torch.optim.AdamW(network.parameters(), 2e-2)
+    for _ in range(50):
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(images[:500]), labels[:500]).backward()
         optimiser.step()
     method = ConstrainedAttribution(network, class_names=list("0123456789"))
     erasing = [Bounds(0, 1), DecreaseOnly(), Pixels(0.08)]
-    found = method.explain(images[500:], constraints=erasing)
-    Explorer(found, labels[500:], title="Handwritten digits").save(page)
+    found = method.explain(images[500:1100], constraints=erasing)
+    Explorer(found, labels[500:1100], title="Handwritten digits").save(page)
 
 
 def pose_text(analyst):
@@ -59,7 +64,7 @@ def pose_table(analyst):
 PICTURES = {
     "text": (write_text, pose_text),
     "table": (write_table, pose_table),
-    "images": (write_images, lambda analyst: None),
+    "images": (write_images, lambda analyst: analyst.pick_feature("motif 1")),
 }
 
 

@@ -56,7 +56,7 @@ function codecsFor(model) {
     explanation,
     cells: row,
     shown: row,
-    sort: oneOf(["name", "ratio", "errors"]),
+    sort: oneOf(["name", "ratio", "errors", "count"]),
     reversed: oneOf([true]),
     search: ANY_TEXT,
     featureList: oneOf(model.secondList ? [1] : []),

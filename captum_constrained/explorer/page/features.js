@@ -24,6 +24,8 @@ export function featuresPanel(page) {
   ].filter(Boolean);
   const largest = { count: 1, errors: 1 };
   const measure = textMeasure("600 13px");
+  // Motifs are numbered by how well they tell a class, which is what gives a shortcut away.
+  const sortKey = () => store.state.sort ?? (model.motifs?.kinds.length ? "name" : "count");
   const wanted = () => store.state.search.trim().toLowerCase();
 
   /** The name of a column or a class is shown whole, since long ones often start alike. */
@@ -70,7 +72,7 @@ export function featuresPanel(page) {
   }
 
   function sorter([key, label, meaning]) {
-    const { sort, reversed } = store.state;
+    const [sort, { reversed }] = [sortKey(), store.state];
     const onclick = () => store.set({ sort: key, reversed: sort === key && !reversed });
     const arrow = sort !== key ? "" : reversed === (key === "name") ? "▾" : "▴";
     const title = `Sort by ${meaning}`;
@@ -130,7 +132,7 @@ export function featuresPanel(page) {
     drawn = sources;
     const tallies = [found.features, filtered.features];
     if (wanted()) tallies.push(selector.select(NO_QUERY).found.features);
-    const items = rankFeatures(model, tallies, state, wanted());
+    const items = rankFeatures(model, tallies, { ...state, sort: sortKey() }, wanted());
     for (const name of ["count", "errors"]) {
       largest[name] = items.reduce(
         (most, { tally, reach }) => (reach === TOGETHER ? Math.max(most, tally[name]) : most),

@@ -7,7 +7,7 @@ import { tallyEnds } from "./tallies.js";
 
 const [CHIP_LINE, RESULT_LINE, HEAD_MARGINS, REASON_HEIGHT] = [23, 19, 10, 40];
 const [CHIP_MARGINS, TOTAL_WIDTH, MOST_CHIP_LINES] = [19, 72, 4];
-const [END_MARGINS, MENDS_WIDTH, MOST_ENDS_NAMED] = [50, 160, 12];
+const [END_MARGINS, MENDS_WIDTH, MOST_ENDS_NAMED] = [58, 160, 12];
 
 export function groupHeadings(page) {
   const { model, store, kind } = page;
@@ -52,7 +52,12 @@ export function groupHeadings(page) {
     const endWidth = ([label]) => END_MARGINS + measure(model.classes[label]);
     const [named] = intoLines(group.ends, endWidth, room, 1);
     const end = ([label, count]) =>
-      el("span.end", {}, classTag(page, label), count < rows.length ? formatCount(count) : null);
+      el(
+        "span.end",
+        {},
+        classTag(page, label),
+        count < rows.length ? `(${formatCount(count)})` : null,
+      );
     const ends = group.ends
       .slice(0, MOST_ENDS_NAMED)
       .map(([label, count]) => `${formatCount(count)} become ${model.classes[label]}`);

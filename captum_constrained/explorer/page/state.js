@@ -13,7 +13,7 @@ export const NO_FILTER = {
   lookup: "",
 };
 export const NO_QUERY = { ...ALL_LISTED, ...NO_FILTER, features: [] };
-export const START = { ...NO_QUERY, sort: "count", reversed: false, search: "", featureList: 0 };
+export const START = { ...NO_QUERY, sort: null, reversed: false, search: "", featureList: 0 };
 
 // A notebook's frame has no address, and its history is the notebook's own.
 export const HAS_ADDRESS = location.protocol !== "about:";
