@@ -103,6 +103,18 @@ def test_a_data_set_shows_the_mark_even_where_the_smallest_change_lies_elsewhere
     assert method.explain(TensorDataset(images), constraints=Hide()).needed is None
 
 
+def test_a_mark_is_kept_if_it_is_rare_and_dropped_if_it_is_rarely_used(found):
+    """Three of 36 explanations rub out a mark: one that only they show, or one that 24 do."""
+    everything = {"predicted": np.zeros(COUNT, int), "needed": None}
+    ring, cross, noise = IMAGES.clone(), IMAGES.clone(), torch.zeros(1, 3, 32, 32)
+    noise[..., -1, -1], cross[3:, ..., :16] = torch.tensor([1.0, -1, 0]), 0
+    for images, side, count in [(cross, slice(16), 1), (ring, slice(16, None), 0)]:
+        delta = noise.repeat(COUNT, 1, 1, 1)
+        delta[:3, ..., side] = -images[:3, ..., side] * (images[:3, ..., side] > 0.5)
+        table = replace(found, inputs=images, delta=delta, **everything).summary().motifs.table
+        assert ((table.images == 3) & (table.kind == "pattern")).sum() == count
+
+
 def test_a_tint_is_a_colour_motif():
     def model(images):
         green = (images[:, 1] - images[:, ::2].mean(1)).mean((1, 2))

@@ -127,7 +127,7 @@ def _mistakes(found: Record) -> np.ndarray | None:
 def _crops(images: Images, places: pd.DataFrame) -> tuple[Tensor, Tensor, dict[int, Tensor]]:
     """One motif's mean crop and mean change, and examples from its likest to its least like."""
     places = places.sort_values("likeness", ascending=False, kind="stable")
-    places = places.iloc[spread(torch.arange(len(places)), AVERAGED).numpy()]
+    places = places.iloc[spread(np.arange(len(places)), AVERAGED)]
     box = int(places.bottom.iloc[0] - places.top.iloc[0])
     margin = round(MARGIN * box)
     side = min(box + 2 * margin, LARGEST_CROP)
@@ -135,13 +135,13 @@ def _crops(images: Images, places: pd.DataFrame) -> tuple[Tensor, Tensor, dict[i
     change = images.crops(places, margin, side, of_change=True).nan_to_num()
     # Each image has the same say, however far it had to be changed.
     change = F.normalize(change.flatten(1), eps=1e-30).mean(0).view(change.shape[1:])
-    chosen = spread(torch.arange(len(places)), EXAMPLES).tolist()
+    chosen = spread(np.arange(len(places)), EXAMPLES).tolist()
     return every.nanmean(0), change, {int(places.row.iloc[n]): every[n] for n in chosen}
 
 
 def _extremes(images: Images) -> np.ndarray:
     """(C, 1, values) the darkest and lightest values, from which their scale is guessed."""
-    rows = spread(torch.arange(len(images.found)), AVERAGED).numpy()
+    rows = spread(np.arange(len(images.found)), AVERAGED)
     ends = [end for some in images.pieces(rows) for end in _ends(images.pixels(some))]
     return torch.stack(ends or [torch.zeros(images.shape[0])], 1)[:, None].numpy()
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ...problem.containers import join_rows
 from .images import Images
-from .matching import LEAST_IMAGES, grouped, spread
-from .spots import CLEAR_ERASING, Spots, detail_of, spots_of, window_side, working_size
+from .matching import LEAST_IMAGES, grouped
+from .spots import CLEAR_ERASING, Spots, spots_of
+from .surroundings import merged, relied_on, with_boxes
 
-ALIKE_PATTERNS, ALIKE_SHIFTS, ALIKE_SURROUNDINGS = 0.6, 0.9, 0.75
+ALIKE_PATTERNS, ALIKE_SHIFTS = 0.6, 0.9
 SMALL_CLASS = 10  # Classes with fewer spots are searched together.
-AVERAGED = 30
 STANDARD_ERRORS = 2
 LEAST_SEPARATION = 0.85  # Halving a bell curve explains 0.64 of its variance, and a flat one 0.75.
 COLUMNS = ["row", "motif", "is_colour", "likeness", "top", "left", "bottom", "right"]
@@ -33,11 +32,11 @@ def find_places(images: Images) -> pd.DataFrame:
     spots: Spots = join_rows(parts)
     classes = _pooled(images.found.predicted[spots.image.numpy()])
     patterns = _places(spots, spots.pattern, classes, ALIKE_PATTERNS)
-    patterns = _merged(images, _erased(spots, patterns))
+    patterns = relied_on(images, _recurring(merged(images, _erased(spots, patterns))))
     colours = _split_by_colour(spots, _places(spots, spots.shift, classes, ALIKE_SHIFTS))
     places = pd.concat([patterns, colours.assign(motif=-1 - colours.motif)], ignore_index=True)
     places = _recurring(places)
-    return _with_boxes(images, places.assign(is_colour=places.motif < 0))[COLUMNS]
+    return with_boxes(images, places.assign(is_colour=places.motif < 0))[COLUMNS]
 
 
 def _pooled(predicted: np.ndarray) -> Tensor:
@@ -69,47 +68,6 @@ def _erased(spots: Spots, places: pd.DataFrame) -> pd.DataFrame:
     by_motif = erasing.groupby(places.motif)
     is_usual = by_motif.transform("mean") > STANDARD_ERRORS * by_motif.transform("sem")
     return _recurring(places[(erasing >= CLEAR_ERASING) | (is_usual & (erasing > 0))])
-
-
-def _with_boxes(images: Images, places: pd.DataFrame) -> pd.DataFrame:
-    size = working_size(*images.shape[1:])
-    side, zoom = window_side(size), images.shape[1] / size[0]
-    top, left = (((places[axis] - side // 2) * zoom).round().astype(int) for axis in "yx")
-    box = round(side * zoom)
-    return places.assign(top=top, left=left, bottom=top + box, right=left + box)
-
-
-def _merged(images: Images, places: pd.DataFrame) -> pd.DataFrame:
-    """Parts of one thing, such as the ends of a word, under the number of the most common part.
-
-    Two motifs are such parts if each is to be seen in the other's mean surroundings.
-    """
-    numbers = places.motif.value_counts().index
-    if len(numbers) < 2:
-        return places
-    side, boxes = window_side(working_size(*images.shape[1:])), _with_boxes(images, places)
-    margin, means = int(boxes.bottom.iloc[0] - boxes.top.iloc[0]), []
-    for number in numbers:
-        some = boxes[boxes.motif == number]
-        some = some.iloc[spread(torch.arange(len(some)), AVERAGED).numpy()]
-        mean = images.crops(some, margin, 3 * side).nanmean(0)
-        means.append(torch.where(mean.isnan(), mean.nanmean((1, 2), keepdim=True), mean))
-    wide = detail_of(torch.stack(means), side)
-    middles = wide[:, :, side:-side, side:-side]
-    # Unlike a correlation, this is 1 only if the strength is the same too.
-    squares = F.conv2d(wide.square(), torch.ones_like(middles[:1])).flatten(2)
-    squares = squares + middles.square().sum((1, 2, 3))[:, None]
-    scores, where = (2 * F.conv2d(wide, middles).flatten(2) / squares).nan_to_num().max(2)
-    steps = torch.stack([where // (2 * side + 1), where % (2 * side + 1)], 2) - side
-    is_part = ((scores + scores.T) / 2 >= ALIKE_SURROUNDINGS).tril(-1)
-    is_part &= (steps + steps.transpose(0, 1)).abs().amax(2) <= 1
-    places, is_whole = places.copy(), torch.ones(len(numbers), dtype=torch.bool)
-    for part, number in enumerate(numbers):
-        for whole in (is_part[part] & is_whole).nonzero()[:1, 0].tolist():
-            is_whole[part], rows = False, places.motif == number
-            places.loc[rows, ["y", "x"]] += steps[part, whole].numpy()
-            places.loc[rows, "motif"] = numbers[whole]
-    return places
 
 
 def _split_by_colour(spots: Spots, places: pd.DataFrame) -> pd.DataFrame:

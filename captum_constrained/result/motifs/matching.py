@@ -6,11 +6,16 @@ backgrounds cancel, so it also finds a faint mark that no two patterns show clea
 
 from __future__ import annotations
 
+from typing import TypeVar
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from .spots import unit
+
+Values = TypeVar("Values", Tensor, np.ndarray)
 
 CANDIDATES, SAMPLE = 48, 400  # In each class.
 MOST_PER_CLASS, MOST_TEMPLATES = 8, 200
@@ -100,7 +105,7 @@ def _aligned_sums(patterns: Tensor, members: Tensor, places: Tensor) -> Tensor:
     return sums.index_add_(0, templates, views[rows, :, down, across])
 
 
-def spread(values: Tensor, most: int) -> Tensor:
+def spread(values: Values, most: int) -> Values:
     """At most that many, evenly spaced."""
     count = min(most, len(values))
-    return values[torch.arange(count) * len(values) // count]
+    return values[np.arange(count) * len(values) // max(count, 1)]
