@@ -1,5 +1,7 @@
 """`plot()` behaves as matplotlib's own functions do."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -74,7 +76,9 @@ def test_a_notebook_shows_pictures_and_nothing_stays_open(results):
 
 @pytest.mark.parametrize(("backend", "stays_open"), [("inline", False), ("widget", True)])
 def test_a_cells_last_figure_is_not_shown_again(results, monkeypatch, backend, stays_open):
-    figure = results["rows"].plot()
-    monkeypatch.setattr(canvas.matplotlib, "get_backend", lambda: backend)
-    assert "image/png" in DisplayFormatter().format(figure)[0]
-    assert plt.fignum_exists(figure.number) == stays_open
+    _, given = plt.subplots()
+    monkeypatch.setattr(canvas, "matplotlib", SimpleNamespace(get_backend=lambda: backend))
+    for figure in (results["rows"].plot(ax=given), results["rows"].plot()):
+        shown, _ = DisplayFormatter().format(figure)
+        assert plt.fignum_exists(figure.number) == stays_open
+    assert "image/png" in shown

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import torch
@@ -12,12 +13,12 @@ from torch import Tensor
 
 from .. import driver
 from ..inputs.handover import Handover
-from ..inputs.layers import Tap, at_layer
+from ..inputs.layers import Tap, at_layer, with_relative_changes
 from ..problem.containers import each_input
 from ..problem.layout import Layout
 from ..result.explanation import Explanation
 from ..search.network import default_batch_size
-from .network import ConstrainedAttribution
+from .network import ConstrainedAttribution, describes_a_change
 from .signatures import with_arguments_of, with_flag
 
 with_layer_side = with_flag("attribute_to_layer_input")
@@ -76,10 +77,15 @@ class LayerConstrainedAttribution(LayerAttribution, ConstrainedAttribution):
         """The size of the smallest change, shaped like the layer's output.
 
         It takes the arguments of `explain`. Without a threshold, confidence is both raised and
-        lowered, as in `ConstrainedAttribution.attribute`.
+        lowered, as in `ConstrainedAttribution.attribute`. With no option of a change at all, each
+        value's change is measured as a share of that value, so the sum over channels is a map of
+        places. `scale=1` measures plain changes.
         """
         with torch.inference_mode(False), torch.no_grad():
-            return driver.attribute(self._on_side(options)._call(*arguments, **options))
+            call: Any = self._on_side(options)._call(*arguments, **options)
+            if not describes_a_change(options) and options.get("baselines") is None:
+                call = replace(call, problem=with_relative_changes(call.problem))
+            return driver.attribute(call)
 
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes at the layer for each row; see `ConstrainedAttribution`."""

@@ -330,10 +330,14 @@ class ConstrainedAttribution(Attribution):
 
 def asks_for_ranking(inputs: Any, options: dict[str, Any]) -> bool:
     """Whether `attribute`, given these keywords, ranks regions."""
-    is_change = any(options.get(name) is not None for name in OF_A_CHANGE)
-    is_change |= options.get("method", "boundary") != "boundary"
     inputs = tuple(explained_entries(inputs).values()) if isinstance(inputs, dict) else inputs
-    return not is_change and form_of(inputs)[0] is not None and not are_token_ids(inputs)
+    has_regions = form_of(inputs)[0] is not None and not are_token_ids(inputs)
+    return has_regions and not describes_a_change(options)
+
+
+def describes_a_change(options: dict[str, Any]) -> bool:
+    is_given = any(options.get(name) is not None for name in OF_A_CHANGE)
+    return is_given or options.get("method", "boundary") != "boundary"
 
 
 def _usual_constraints(handover: Handover) -> list[Superpixels]:

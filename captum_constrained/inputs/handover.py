@@ -6,9 +6,11 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from types import MethodType
 from typing import Any
 
 from torch import Tensor
+from torch.nn import Module
 
 from ..errors import one_of
 
@@ -78,7 +80,8 @@ def from_dict(model: Any, batch: Mapping[Any, Any], extras: tuple[Any, ...]) -> 
             "The entries of inputs go to the model as keywords, so additional_forward_args has no "
             "place. Put those arguments in inputs, or bind them with functools.partial."
         )
-    forward = partial(_call_with_dict, model, tuple(explained), by_keyword)
+    # As a method of the model, so that its modules are known without watching for them.
+    forward = MethodType(partial(_call_with_dict, tuple(explained), by_keyword), model)
     note = f"Held fixed: {', '.join(map(str, held))}." if held else ""
     return Handover(forward, tuple(explained.values()), (held, *extras), tuple(explained), note)
 
@@ -91,10 +94,13 @@ def _takes_keywords(model: Any, batch: Mapping[Any, Any]) -> bool:
     parameters = list(inspect.signature(function).parameters.values())
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
     is_open = takes_any and parameters[0].kind is not parameters[0].POSITIONAL_OR_KEYWORD
+    only_passes_on = is_open and parameters[0].kind is parameters[0].VAR_POSITIONAL
+    if only_passes_on and isinstance(model, Module) and len(inner := [*model.children()]) == 1:
+        return _takes_keywords(inner[0], batch)  # A wrapper, as of DataParallel or torch.compile.
     return is_open or any(each.name in batch for each in parameters)
 
 
-def _call_with_dict(model: Any, keys: tuple[Any, ...], by_keyword: bool, *arguments: Any) -> Any:
+def _call_with_dict(keys: tuple[Any, ...], by_keyword: bool, model: Any, *arguments: Any) -> Any:
     held, *extras = arguments[len(keys) :]
     batch = dict(zip(keys, arguments, strict=False)) | held
     return model(**batch) if by_keyword else model(batch, *extras)

@@ -12,12 +12,15 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 
 from ..problem.containers import each_input
+from ..problem.distance import Distance
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.hiding import hiding_by_zero, hiding_in
 from ..torch_modules.extras import take_batched
 from ..torch_modules.modes import EvaluationMode
+from .flat import FlatProblem
 from .handover import Handover
 
+LEAST_SHARE = 1e-3  # Of a row's largest value: the scale of one that is zero.
 CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.ConvTranspose1d, nn.ConvTranspose2d)
 
 
@@ -55,7 +58,8 @@ class Tap:
         if calls != 1:
             raise ValueError(
                 f"layer, a {type(layer).__name__}, was called {calls} times in one forward "
-                "pass. Give a module that the model calls once, on the calling thread."
+                "pass. Give a module that the model calls once, and the model without "
+                "torch.compile or DataParallel."
             )
         return returned
 
@@ -113,6 +117,17 @@ def with_layer_defaults(
         return replace(handover, group_name="unit"), constraints, None
     note = f"{handover.note} Its regions are its channels."
     return replace(handover, note=note, group_name="channel"), constraints, handover.channels
+
+
+def with_relative_changes(problem: FlatProblem) -> FlatProblem:
+    """The same problem, with each value's own size as its scale.
+
+    Before a global pooling, every place has the same gradient and so the same plain change.
+    """
+    layout, sizes = problem.allowed.layout, problem.allowed.origin.abs()
+    largest = sizes.amax(1, keepdim=True)
+    scale = sizes.maximum(LEAST_SHARE * largest).where(largest > 0, 1)
+    return replace(problem, distance=Distance.parse(2, layout.pieces(scale), layout, None, None))
 
 
 def _require_rows(values: Tensor, count: int) -> None:

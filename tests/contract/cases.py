@@ -170,7 +170,7 @@ CASES = {
         Net, Network(lambda: TwoInputs(False)), {"numbers": TENSOR, "second": TENSOR[:, :3] - 1}
     ),
     "network_words": Case(partial(Net, tokenizer=Vocabulary()), Network(BagOfTokens), TOKENS),
-    "network_layer": Case(at_first_layer, TAPPED, TENSOR, defaults=NET),
+    "network_layer": Case(at_first_layer, TAPPED, TENSOR),
     "forest": Case(Forest, FOREST, X[:4], defaults=TREES),
     "forest_rules": Case(Forest, FOREST, X[:4], **RULES, target=1, at_least=0.7),
     "forest_frame": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], target="good"),

@@ -60,6 +60,15 @@ def test_a_dict_goes_by_keyword_or_whole_and_comes_back_as_one():
         method.explain({"input_ids": [[1, 2]]})
 
 
+def test_a_wrapper_passes_a_dict_on_as_its_module_takes_it():
+    class Whole(torch.nn.Module):
+        def forward(self, batch):
+            return batch["x"].sum(1)
+
+    for model in (torch.nn.DataParallel(Whole()), torch.compile(Whole(), backend="eager")):
+        assert ConstrainedAttribution(model).explain({"x": rows()}).success.all()
+
+
 def test_a_tokenizers_batch_shows_words(tokenizer):
     from transformers import BatchEncoding
 

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pytest
 import torch
-from captum.attr import LayerActivation, LayerAttribution, NoiseTunnel
+from captum.attr import LayerActivation, LayerAttribution, LayerGradientXActivation, NoiseTunnel
 from torch import nn
 from torch.utils.data import DataLoader
 
@@ -59,6 +59,17 @@ def test_it_stands_where_captums_layer_methods_do():
     assert NoiseTunnel(method).attribute(x, nt_samples=2, stdevs=0.01, target=1).shape == heat.shape
     whole, by_row = (method.explain(each, max_steps=2) for each in (x, DataLoader(x)))
     np.testing.assert_allclose(by_row.distance, whole.distance, rtol=1e-3)
+
+
+def test_the_default_map_before_a_pooling_is_gradient_times_activation():
+    torch.manual_seed(0)
+    layers = nn.Conv2d(3, 4, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(4, 1)
+    model, x = nn.Sequential(*layers), images(1, side=12)
+    method = LayerConstrainedAttribution(model, model[1])
+    expected = LayerGradientXActivation(model, model[1]).attribute(x, target=0).detach()
+    heat, plain = method.attribute(x, abs=False), method.attribute(x, scale=1)
+    np.testing.assert_allclose(heat / heat.norm(), expected / expected.norm(), atol=1e-3)
+    assert plain.std((2, 3)).max() < 1e-5 < plain.max()
 
 
 def test_channels_are_last_in_a_transformer_and_first_after_a_convolution():

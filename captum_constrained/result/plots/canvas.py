@@ -6,6 +6,7 @@ import base64
 import html
 import io
 import textwrap
+from functools import partial
 from typing import Any
 
 import matplotlib
@@ -18,14 +19,22 @@ from matplotlib.figure import Figure
 UP, DOWN, OTHER = "#0072B2", "#D55E00", "#8C8C8C"
 
 
+def _is_inline() -> bool:
+    return "inline" in matplotlib.get_backend()
+
+
+def _close_once_shown(figure: Figure, **_: Any) -> dict[str, Any]:
+    """At the end of a cell, the inline backend shows every figure that is still open."""
+    if _is_inline():
+        pyplot.close(figure)
+    return {}
+
+
 class Picture(Figure):
     """A figure that a notebook shows once, also as the last value of a cell."""
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        # At the end of a cell, the inline backend shows every figure that is still open.
-        if "inline" in matplotlib.get_backend():
-            pyplot.close(self)
-        return {}
+        return _close_once_shown(self)
 
     def _repr_png_(self) -> bytes:
         buffer = io.BytesIO()
@@ -77,6 +86,8 @@ class Canvas:
         else:
             grid = _arranged(self._given, rows, columns, sharey, widths)
             self.figure = grid[0, 0].figure.figure  # Past any subfigure.
+            if _is_inline():  # It is returned, so it too may be the last value of a cell.
+                vars(self.figure)["_repr_mimebundle_"] = partial(_close_once_shown, self.figure)
         self._first: Axes = grid[0, 0]
         return grid
 

@@ -60,7 +60,9 @@ def plot_images(
         title = f"{heading}\nthe {len(chosen):,} {unit}{'s' * (len(chosen) != 1)} {which}"
         title = title if len(moved) else "Nothing kept" if keeps else "No change"
         if is_brief:
-            title = title.replace("Explanation", f"{name} {outcome}", 1)
+            short = textwrap.shorten(row.target_name(), 20, placeholder="...")
+            confidence = describe_confidence(row).replace("->", "→")
+            title = title.replace("Explanation", f"{short} {confidence}", 1)
         show_lit(panels[-1], picture, np.isin(regions, chosen), title)
         if is_brief:
             continue
