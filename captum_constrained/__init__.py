@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .explainers.threshold import best_threshold
     from .explorer import Explorer
     from .models.estimator.own_code import monotone
+    from .models.refits import Refits
     from .result.explanation import Explanation
 
 __all__ = [
@@ -29,6 +30,7 @@ __all__ = [
     "LayerConstrainedAttribution",
     "LinearAttribution",
     "NotMetWarning",
+    "Refits",
     "RemovalAttribution",
     "TableAttribution",
     "best_threshold",
@@ -45,6 +47,7 @@ _HOMES = {
     "LayerConstrainedAttribution": ".explainers.layer",
     "LinearAttribution": ".explainers.linear",
     "NotMetWarning": ".errors",
+    "Refits": ".models.refits",
     "RemovalAttribution": ".explainers.removal",
     "TableAttribution": ".explainers.table",
     "best_threshold": ".explainers.threshold",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .errors import NotMetWarning, UnreadableError
-from .models.protocol import Model, Scorer
+from .models.protocol import Jury, Model, Panel, Scorer
 from .problem.attempt import Attempt
 from .problem.batch import where_true
 from .problem.budget import Budget
@@ -22,8 +23,8 @@ from .problem.goal import Goal, Request, Scores
 from .problem.outcome import Outcome, as_numpy
 from .problem.protocol import Problem
 from .result.explanation import Explanation
-from .search.protocol import Assignment, Ranking, Search
-from .verification import verify
+from .search.protocol import Assignment, Ranking, Search, Widen
+from .verification import verify, verify_ranges
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Call:
         fallback: The call to make, given the reason, if the model cannot be read after all.
         note: Sentences that lead the result's terms.
         fields: Further fields of the result, which only the explainer knows.
+        panel: The other models that have to accept a change, if there are any.
+        widen: Finds the answers' ranges, if they are wanted.
     """
 
     problem: Problem
@@ -49,15 +52,16 @@ class Call:
     fallback: Callable[[str], Call] | None = None
     note: str = ""
     fields: Mapping[str, Any] = field(default_factory=dict)
+    panel: Panel | None = None
+    widen: Widen | None = None
 
 
 def explain(call: Call) -> Explanation:
     call, (outcome,) = solve_or_fall_back(call)
     problem, model = call.problem, call.model.describe()
-    terms, count = (
-        " ".join(filter(None, [call.note, model.cutoff, problem.in_words()])),
-        len(problem.rows),
-    )
+    others = call.panel.in_words() if call.panel else ""
+    terms = " ".join(filter(None, [call.note, model.cutoff, others, problem.in_words()]))
+    count = len(problem.rows)
     return Explanation(
         **problem.fields(outcome, call.signed),
         **call.fields,
@@ -74,6 +78,8 @@ def explain(call: Call) -> Explanation:
 
 def attribute(call: Call) -> Any:
     """The attribution alone. The caller sees no status, so rows that fall short cause a warning."""
+    if call.widen:
+        raise ValueError("attribute returns no ranges. Leave ranges out, or call explain.")
     call, outcomes = solve_or_fall_back(call, attributing=True)
     success = as_numpy(torch.stack([outcome.success for outcome in outcomes]))
     if len(short := np.flatnonzero(~success.all(0))):
@@ -136,45 +142,60 @@ def solve(call: Call, rows: Tensor | None = None) -> list[Outcome]:
 
 def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
     call = _for_rows(call, rows)
-    row_of = torch.arange(len(rows), device=rows.device).repeat(call.request.directions)
-    attempt = call.problem.unchanged(row_of)
-    with call.model.opened(call.problem, call.request) as scorer:
-        estimate = scorer.before
-        goals = call.request.goals(estimate, scorer.target)
-        due = _due(call, goals, estimate)
-        outcomes = _search_and_verify(call, scorer, goals, due, attempt)
-        if scorer.before is estimate:
+    problem, request = call.problem, call.request
+    panel = call.panel.opened(problem, request) if call.panel else nullcontext()
+    with call.model.opened(problem, request) as scorer, panel as jury:
+        outcomes = _solve_opened(call, scorer, jury)
+        if call.widen is None:
             return outcomes
-        # On a knife's edge, the model's own verdict on an input can differ from the estimate.
-        true_goals = call.request.goals(scorer.before, scorer.target)
-        truly_due = _due(call, true_goals, scorer.before)
-        guess, truth = join_rows(goals), join_rows(true_goals)
-        differs = (guess.target != truth.target) | (guess.rising != truth.rising)
-        if not (differs := differs | (due != truly_due)).any():
-            return [
-                replace(each, goal=goal) for each, goal in zip(outcomes, true_goals, strict=True)
-            ]
-        attempt.put(where_true(differs), call.problem.unchanged(row_of[differs]))
-        return _search_and_verify(call, scorer, true_goals, differs & truly_due, attempt)
+        (outcome,) = outcomes
+        changed = where_true(outcome.success & ~outcome.unchanged)
+        assignment = Assignment(problem, scorer, outcome.goal, changed, call.budget, False, jury)
+        widened = call.widen(assignment, outcome.attempt.points)
+        return [verify_ranges(problem, scorer, jury, outcome, widened)]
 
 
-def _due(call: Call, goals: list[Goal], before: Scores) -> Tensor:
+def _solve_opened(call: Call, scorer: Scorer, jury: Jury | None) -> list[Outcome]:
+    rows = call.problem.rows
+    row_of = torch.arange(len(rows), device=rows.device).repeat(call.request.directions)
+    attempt, estimate = call.problem.unchanged(row_of), scorer.before
+    goals = call.request.goals(estimate, scorer.target)
+    due = _due(call, jury, goals, estimate)
+    outcomes = _search_and_verify(call, scorer, jury, goals, due, attempt)
+    if scorer.before is estimate:
+        return outcomes
+    # On a knife's edge, the model's own verdict on an input can differ from the estimate.
+    true_goals = call.request.goals(scorer.before, scorer.target)
+    truly_due = _due(call, jury, true_goals, scorer.before)
+    guess, truth = join_rows(goals), join_rows(true_goals)
+    differs = (guess.target != truth.target) | (guess.rising != truth.rising)
+    if not (differs := differs | (due != truly_due)).any():
+        return [replace(each, goal=goal) for each, goal in zip(outcomes, true_goals, strict=True)]
+    attempt.put(where_true(differs), call.problem.unchanged(row_of[differs]))
+    return _search_and_verify(call, scorer, jury, true_goals, differs & truly_due, attempt)
+
+
+def _due(call: Call, jury: Jury | None, goals: list[Goal], before: Scores) -> Tensor:
     """Which lanes need a search."""
     problem = call.problem
     unmet = torch.stack([~goal.met(before) for goal in goals]) | call.request.keeps
+    for goal, own in zip(goals, unmet, strict=True):
+        if jury and len(met := where_true(~own)):
+            own[met] = jury.objects(goal.take(met), met)
     return (~problem.empty & (problem.forced | (unmet & ~problem.single))).flatten()
 
 
 def _search_and_verify(
-    call: Call, scorer: Scorer, goals: list[Goal], due: Tensor, attempt: Attempt
+    call: Call, scorer: Scorer, jury: Jury | None, goals: list[Goal], due: Tensor, attempt: Attempt
 ) -> list[Outcome]:
     """Search the lanes that are due, write their results into `attempt`, and check all of it."""
     problem, attributing, count = call.problem, call.request.attributing, len(call.problem.rows)
     if len(lanes := where_true(due)):
-        assignment = Assignment(problem, scorer, join_rows(goals), lanes, call.budget, attributing)
+        every = join_rows(goals)
+        assignment = Assignment(problem, scorer, every, lanes, call.budget, attributing, jury)
         attempt.put(lanes, call.search.run(assignment))
     by_direction = (attempt.take(slice(n * count, (n + 1) * count)) for n in range(len(goals)))
     return [
-        verify(problem, scorer, goal, each, is_printed=not attributing)
+        verify(problem, scorer, goal, each, not attributing, jury)
         for goal, each in zip(goals, by_direction, strict=True)
     ]

@@ -21,7 +21,8 @@ from ..projectors.costs import stated_costs
 from ..result.explanation import Explanation
 from ..search.protocol import Search
 from .alternatives import alternatives
-from .following import FollowsModel, Perishable
+from .following import FollowsModel, Perishable, Shelf
+from .lasting import Lasting
 from .signatures import with_arguments_of
 from .why_not import with_blockers
 
@@ -56,7 +57,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
     """An explainer of a model of tables. Subclasses say how to read the model and search it."""
 
     def __init__(self, model: Any, data: Any = None) -> None:
-        self.model, self._data = model, data
+        self.model, self._data, self._shelf = model, data, Shelf()
         self._current()
 
     def _sources(self) -> tuple[Any, ...]:
@@ -79,6 +80,8 @@ class EstimatorAttribution(FollowsModel[Reading]):
         scale: Any = None,
         feature_mask: Any = None,
         baselines: Any = None,
+        robust: Any = None,
+        ranges: bool = False,
         method: str | None = None,
         max_steps: int | None = None,
         time_limit: float | None = None,
@@ -106,7 +109,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 if fallback is None:
                     raise
                 return call_by(fallback(error.args[0]))
-            return driver.Call(
+            call = driver.Call(
                 replace(problem, doubt=model.doubt),
                 model,
                 request,
@@ -117,6 +120,8 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 why_not_exact=why_not_exact,
                 fallback=None if fallback is None else lambda reason: call_by(fallback(reason)),
             )
+            lasting = Lasting(self.model, self._current(), self._data, self._shelf)
+            return lasting.added_to(call, robust, ranges)
 
         return call_by(self._route(method))
 
@@ -142,6 +147,8 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 A column's entry may be a dict of scales by "up" and "down", or by level.
             feature_mask: Group ids, one for each column.
             baselines: Values may only move toward them; with `Removal`, they replace whole groups.
+            robust: Other fitted models that must meet the goal too, or `Refits(X, y)`.
+            ranges: Whether to widen each changed value into an interval that works.
             method: See the class.
             max_steps: The work allowed for each row; see the class.
             time_limit: Seconds for each row.

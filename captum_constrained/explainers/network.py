@@ -28,7 +28,7 @@ from ..problem.budget import Budget
 from ..problem.containers import form_of, image_part
 from ..problem.goal import Request
 from ..problem.labels import is_polars
-from ..projectors import Superpixels
+from ..projectors import Plausible, Superpixels
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.costs import stated_costs
 from ..projectors.hiding import HideForRanking, Keep, hiding_in
@@ -39,6 +39,7 @@ from ..search.network import LARGEST_BATCH, NetworkSearch, default_batch_size
 from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
 from .data_sets import explain_data_set, is_data_set
+from .following import Shelf
 from .signatures import with_arguments_of
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ class ConstrainedAttribution(Attribution):
             class_names = getattr(getattr(forward_func, "config", None), "id2label", None)
         self.class_names, self.tokenizer = class_names, tokenizer
         self.special_tokens = parse_special_tokens(special_tokens, tokenizer)
-        self._schema = None
+        self._schema, self._data, self._shelf = None, data, Shelf()
         if data is not None:
             from ..inputs.table.schema import Schema
 
@@ -132,6 +133,8 @@ class ConstrainedAttribution(Attribution):
         scale: Any = None,
         feature_mask: Any = None,
         baselines: Any = None,
+        robust: Any = None,
+        ranges: bool = False,
         method: Literal["boundary", "gradient"] = "boundary",
         step_size: float | None = None,
         refine: bool | None = None,
@@ -190,7 +193,19 @@ class ConstrainedAttribution(Attribution):
         fields: dict[str, Any] = {"layer": handover.layer, "group_name": handover.group_name}
         if isinstance(given, TokenInputs) and self.tokenizer is not None:
             fields["words"] = given.words(self.tokenizer)
-        return replace(call, note=handover.note, fields=fields)
+        call = replace(call, note=handover.note, fields=fields)
+        is_plausible = any(isinstance(rule, Plausible) for rule in problem.projectors)
+        if robust is None and not (ranges or is_plausible):
+            return call
+        if not layout.columns:
+            raise ValueError(
+                f"{'ranges' if robust is None else 'robust'} is for the rows of a table. Give the "
+                "explainer data=, or pass a DataFrame."
+            )
+        from .lasting import Lasting
+
+        lasting = Lasting(self.forward_func, self._schema, self._data, self._shelf)
+        return lasting.added_to(call, robust, ranges)
 
     @with_arguments_of(_call)
     def explain(self, *arguments: Any, **options: Any) -> Explanation:
@@ -221,6 +236,8 @@ class ConstrainedAttribution(Attribution):
             feature_mask: Group ids, as in Captum.
             baselines: As in Captum. Values may only move toward them; with `Removal`, groups are
                 replaced by them whole.
+            robust: On a table, other networks that must meet the goal too.
+            ranges: On a table, whether to widen each changed value into an interval that works.
             method: "boundary", which needs no step size, or "gradient", with steps of one length.
             step_size: Length of each step of `method="gradient"`; 1 by default.
             refine: Whether "boundary" goes on shrinking the first change that meets the goal.

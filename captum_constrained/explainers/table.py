@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from ..errors import one_of
 from ..models.readings import Readings
-from ..search.scores_only.search import ScoresSearch
+from ..search.scores_only.search import ROUNDS, ScoresSearch
 from .estimator import EstimatorAttribution, Method, Route
 from .forest import ForestAttribution
 from .linear import LinearAttribution
 
-SCORES = Method("scores", ScoresSearch(), default_steps=40, alternatives_norm=1)
+SCORES = Method("scores", ScoresSearch(), default_steps=ROUNDS, alternatives_norm=1)
 
 
 class TableAttribution(EstimatorAttribution[Readings]):

@@ -16,7 +16,7 @@ from .. import driver
 from ..errors import UnreadableError
 from ..inputs.flat import FlatProblem
 from ..problem.outcome import Outcome, as_numpy
-from ..projectors import Bounds, DecreaseOnly, Frozen, IncreaseOnly, Projector
+from ..projectors import Bounds, DecreaseOnly, Frozen, IncreaseOnly, Plausible, Projector
 from ..projectors.base import allowed_set, as_projectors
 from ..projectors.words import rule_in_words
 from ..result.explanation import Explanation
@@ -65,7 +65,7 @@ def _by_column(rule: Any) -> Iterator[Any]:
 def _probe(call: driver.Call, rows: np.ndarray) -> tuple[driver.Call, Outcome]:
     budget = call.budget.share(PROBE_SHARE)
     steps = max(budget.max_steps, min(call.budget.max_steps, LEAST_PROBE_STEPS))
-    call = replace(call, budget=replace(budget, max_steps=steps))
+    call = replace(call, budget=replace(budget, max_steps=steps), widen=None)
     call, (outcome,) = driver.solve_or_fall_back(call, torch.from_numpy(rows))
     return call, outcome
 
@@ -114,7 +114,9 @@ class _Lifting:
         context = layout, some.origin, some.given_groups, some.baselines, some.missing
         facts = [rule for rule in self._rules if not getattr(rule, "is_liftable", True)]
         alone = (allowed_set([*facts, self._rules[at]], *context) for at in lifted)
-        return ~as_numpy(torch.stack([allowed.contains(points) for allowed in alone], 1))
+        obeyed = as_numpy(torch.stack([allowed.contains(points) for allowed in alone], 1))
+        # No detector was asked, so only a search with `Plausible` in force can clear it.
+        return ~obeyed | [isinstance(self._rules[at], Plausible) for at in lifted]
 
 
 def _best_confidence(
@@ -122,7 +124,8 @@ def _best_confidence(
 ) -> tuple[np.ndarray, np.ndarray]:
     """By bisection, the best confidence reached; and whether much better was ruled out."""
     best, is_known = np.full(len(rows), math.nan), np.zeros(len(rows), bool)
-    if call.request.ceiling is not None:  # A range can be missed on either side.
+    # A range can be missed on either side, and several models have no one confidence.
+    if call.request.ceiling is not None or (call.panel and call.panel.shares_goal):
         return best, is_known
     confidences = found.confidence_before[rows]
     is_probability = call.request.attributes_both_ways

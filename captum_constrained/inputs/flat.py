@@ -27,6 +27,7 @@ from ..projectors.projection.emptiness import proved_single
 from ..projectors.words import hiding_in_words, rule_in_words
 
 UNREACHABLE = "No allowed change reaches the goal."
+REFUSED = "The model meets the goal, but no change was found that the others accept too."
 NOTHING_MAY_CHANGE = "The constraints leave no other point to move to."
 NO_ALLOWED_POINT = "No point that meets all constraints was found."
 FORCED = "The input itself breaks a constraint, so part of the change is forced."
@@ -157,6 +158,7 @@ class FlatProblem:
         for rows, reason in (
             (self.forced, FORCED),
             (~success, GAVE_UP),
+            (~success & outcome.goal.met(outcome.final), REFUSED),
             (~outcome.legal, NO_ALLOWED_POINT),
             (infeasible, UNREACHABLE),
             (infeasible & outcome.legal & self.single, NOTHING_MAY_CHANGE),
@@ -181,6 +183,7 @@ class FlatProblem:
             is_label = is_label if allowed.missing is None else is_label | allowed.missing
             delta = delta.masked_fill((delta != 0) & is_label, math.nan)
         return {
+            **self._ranges(outcome),
             "inputs": inputs.restore(allowed.origin.clone()),
             "counterfactual": inputs.restore(points),
             "delta": inputs.like(delta),
@@ -194,6 +197,13 @@ class FlatProblem:
             "derived": tuple(formula.column for formula in allowed.formulas),
             "is_removal": allowed.replacement is not None,
         }
+
+    def _ranges(self, outcome: Outcome) -> dict[str, Any]:
+        if (ranges := outcome.ranges) is None:
+            return {}
+        table: Any = self.inputs
+        by_row = table.ranges(ranges.low, ranges.high)
+        return {"ranges": by_row, "ranges_proved": as_numpy(ranges.proved)}
 
     def attribution(self, outcomes: list[Outcome], signed: bool) -> Any:
         by_direction = torch.stack([self._shares(outcome, signed) for outcome in outcomes])

@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from torch import Tensor
 
-from ..problem.goal import Request, Scores
+from ..problem.goal import Goal, Request, Scores
+from ..problem.outcome import Verdict
 
 
 @dataclass(frozen=True)
@@ -59,3 +60,27 @@ class Model(Protocol):
 
     def describe(self) -> Description:
         """What a result records of it."""
+
+
+class Jury(Protocol):
+    """A panel that is open for the rows of one problem."""
+
+    def objects(self, goal: Goal, rows: Tensor) -> Tensor:
+        """Which of these rows need a change for its sake. `goal` is for the same rows."""
+
+    def verdict(self, points: Tensor, rows: Tensor, goal: Goal) -> Verdict:
+        """Its models' own word on changed versions of these rows."""
+
+
+class Panel(Protocol):
+    """The other models that have to accept a change."""
+
+    @property
+    def shares_goal(self) -> bool:
+        """Whether some have to meet the goal, and do not only test for outliers."""
+
+    def opened(self, problem: Any, request: Request) -> AbstractContextManager[Jury]:
+        """As for a `Model`."""
+
+    def in_words(self) -> str:
+        """A sentence for the result's question; empty if the rules say it all."""

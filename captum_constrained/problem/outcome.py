@@ -19,6 +19,30 @@ STATUSES = ("optimal", "found", "already_met", "infeasible", "not_found")
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """What the other models of a call say of each row.
+
+    Attributes:
+        agreed: (N,) whether all that have to accept it do.
+        confidence: (N, models) that of the user's other models, if there are any.
+        refit_share: (N,) the share of unseen refits that accept it, if there are any.
+    """
+
+    agreed: Tensor
+    confidence: Tensor | None
+    refit_share: Tensor | None
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Each row's (N, D) box of values that work, and (N,) whether that was proved."""
+
+    low: Tensor
+    high: Tensor
+    proved: Tensor
+
+
+@dataclass(frozen=True)
 class Outcome:
     """The model's scores before and after a change, and what the search claims for it.
 
@@ -37,6 +61,8 @@ class Outcome:
     legal: Tensor
     unchanged: Tensor
     shortened: Tensor | None
+    verdict: Verdict | None = None
+    ranges: Ranges | None = None
 
     @cached_property
     def final(self) -> Scores:
@@ -46,7 +72,8 @@ class Outcome:
 
     @cached_property
     def success(self) -> Tensor:
-        return self.legal & self.goal.met(self.final)
+        success = self.legal & self.goal.met(self.final)
+        return success if self.verdict is None else success & self.verdict.agreed
 
     @property
     def infeasible(self) -> Tensor:
@@ -91,6 +118,10 @@ class Outcome:
             fields["classes"] = tuple(classes.tolist())
         if self.before.raw is not None and self.final.raw is not None:
             fields["raw_output"] = as_numpy(torch.stack([self.before.raw, self.final.raw], 1))
+        if self.verdict and self.verdict.confidence is not None:
+            fields["others_confidence"] = as_numpy(self.verdict.confidence)
+        if self.verdict and self.verdict.refit_share is not None:
+            fields["refit_share"] = as_numpy(self.verdict.refit_share.where(self.success, math.nan))
         shortened = None if self.shortened is None else as_numpy(self.shortened)
         return {**fields, "status": self.status(), "task": task, "shortened": shortened}
 

@@ -10,6 +10,7 @@ from .hiding import Hide, Keep
 from .implies import Implies
 from .mask import Frozen, MaxChanged, Pixels, Removal, Superpixels
 from .moves import Ordered, Steps
+from .plausible import Plausible
 from .policy import load_rules
 from .qp import Convex, Linear
 from .registry import get_projector, list_projectors, register_projector
@@ -34,6 +35,7 @@ __all__ = [
     "OneHot",
     "Ordered",
     "Pixels",
+    "Plausible",
     "Projector",
     "Removal",
     "Steps",

@@ -15,6 +15,7 @@ from ..problem.layout import Layout
 from ..problem.primitives import Choices
 from .base import BuiltIn, Projector, allowed_set, as_projectors, brief
 from .domain import Categories, Fill, codes_of
+from .plausible import Plausible
 from .qp import Linear
 from .registry import register_projector
 
@@ -52,7 +53,8 @@ class Implies(BuiltIn):
         holds = allowed_set([*self.then, Fill()], *context)
         extras = holds.limits, holds.balls, holds.convex, holds.opaque, holds.one_hot, holds.either
         is_about_moves = holds.grid or holds.orders or holds.formulas
-        if any(extras) or is_about_moves or holds.replacement is not None:
+        has_detector = any(isinstance(rule, Plausible) for rule in self.then)
+        if any(extras) or is_about_moves or has_detector or holds.replacement is not None:
             raise ValueError(f"{self!r}: then may only hold bounds, categories and linear rules.")
         cases = [holds]
         for feature, values in self.when.items():

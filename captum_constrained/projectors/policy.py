@@ -14,30 +14,34 @@ from typing import Any
 from ..errors import one_of, suggestion
 from .base import Intersection, Projector
 from .costs import Costs
+from .plausible import Plausible
 from .registry import get_projector
 
 LARGEST_FILE = 1_000_000  # Bytes.
+OTHER_KEYS = ("norm", "scale", "plausible")
 MISPLACED = " A rule of one line goes above the first [table]."
 
 
 def load_rules(path: str | os.PathLike[str]) -> Intersection:
     """The rules and costs of a policy file, to pass as `constraints`.
 
-    Each key is a rule's name in the registry, such as `frozen` or `bounds`, or else `norm` or
-    `scale`. An empty list means no columns. The manual's page on advice lists the keys.
+    Each key is a rule's name in the registry, such as `frozen` or `bounds`, or else `norm`,
+    `scale` or `plausible`. An empty list means no columns. The manual's page on advice lists them.
     """
     path = Path(path)
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{path} is over {LARGEST_FILE:,} bytes, too large for a policy file.")
     try:
-        policy = _keys(tomllib.loads(path.read_text("utf-8-sig")), [*READERS, "norm", "scale"])
+        policy = _keys(tomllib.loads(path.read_text("utf-8-sig")), [*READERS, *OTHER_KEYS])
         norm, scale = policy.pop("norm", None), policy.pop("scale", {})
         if norm is not None:
             one_of("norm", norm, [0, 1, 2])
         with _under("scale"):
             _check_scale(_columns(scale))
         costs = [Costs(norm, scale)] if norm is not None or scale else []
-        return Intersection([*_rules(policy), *costs])
+        with _under("plausible"):
+            plausible = _plausible(policy.pop("plausible", False))
+        return Intersection([*_rules(policy), *plausible, *costs])
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
@@ -104,9 +108,17 @@ def _check_scale(scale: Mapping[str, Any]) -> None:
 
 def _columns(value: Any) -> dict[str, Any]:
     """A table by column. TOML puts every later line into it, which is easy to miss."""
-    for key in sorted(_table(value).keys() & {*READERS, "norm"}):
+    for key in sorted(_table(value).keys() & {*READERS, "norm", "plausible"}):
         raise ValueError(f"{key!r} is taken for a column here.{MISPLACED}")
     return value
+
+
+def _plausible(value: Any) -> list[Projector]:
+    if isinstance(value, bool):
+        return [Plausible()] if value else []
+    if not isinstance(value, float) or not 0.5 <= value < 1:
+        raise ValueError(f"Expected true, false, or a share from 0.5 to below 1, got {value!r}.")
+    return [Plausible(value)]
 
 
 def _on_columns(rule: type, value: Any) -> Iterator[Projector]:

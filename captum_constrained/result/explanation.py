@@ -41,9 +41,9 @@ class Explanation(Record):
         """A table with one line for each row."""
         import pandas as pd
 
-        columns = "target status success confidence_before confidence distance lower_bound"
+        usual = "target status success confidence_before confidence distance lower_bound"
         names = [
-            *columns.split(),
+            *usual.split(),
             "iterations",
             "changed" if self.kept_ids is None else "kept",
             "reason",
@@ -51,12 +51,17 @@ class Explanation(Record):
         names += [] if self.task == "regression" else ["predicted", "predicted_after"]
         if self.blocked_by is not None and (self.status == "infeasible").any():
             names += ["blocked_by", "best_confidence"]
-        return pd.DataFrame({name: getattr(self, name) for name in names}, index=self.index)
+        columns = {name: getattr(self, name) for name in names}
+        for name in ("ranges", "ranges_proved", "others_confidence", "refit_share"):
+            if (values := getattr(self, name)) is not None:
+                columns[name] = values.tolist() if values.ndim > 1 else values
+        return pd.DataFrame(columns, index=self.index)
 
     def changes(self) -> pd.DataFrame:
         """A long table of `row`, `column`, `old` and `new`, for the rows that succeeded.
 
-        Values are exact, and each row's largest change comes first.
+        Values are exact, and each row's largest change comes first. With `ranges=True` it also has
+        `low` and `high`.
         """
         from .export import changes
 

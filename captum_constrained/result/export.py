@@ -26,9 +26,11 @@ def changes(found: Record) -> pd.DataFrame:
 def to_json(found: Record, by_row: pd.DataFrame, indent: int | None) -> str:
     """`by_row` has the values to write for each row, besides its label and its changes."""
     cells: list[list[dict[str, Any]]] = [[] for _ in range(len(found))]
-    for row, column, old, new in _changed_cells(found).itertuples(index=False):
-        cells[row].append({"column": column, "old": old, "new": new})
-    by_row = by_row.drop(columns="changed", errors="ignore").assign(threshold=found.threshold)
+    for cell in _changed_cells(found).to_dict("records"):
+        cells[cell.pop("row")].append(cell)
+    by_row = by_row.drop(columns=["changed", "ranges"], errors="ignore").assign(
+        threshold=found.threshold
+    )
     rows = zip(found.index, by_row.to_dict("records"), cells, strict=True)
     document = {
         "version": __version__,
@@ -57,6 +59,10 @@ def _changed_cells(found: Record) -> pd.DataFrame:
     order = order[found.success[rows[order]]]
     names = [feature_name(found, column) for column in columns[order].tolist()]
     values = {"row": rows[order], "column": names, "old": old[order], "new": new[order]}
+    if found.ranges is not None:
+        places = zip(rows[order].tolist(), columns[order].tolist(), new[order], strict=True)
+        ends = [found.range_of(row, at) or (value, value) for row, at, value in places]
+        values |= {"low": [low for low, _ in ends], "high": [high for _, high in ends]}
     return pd.DataFrame(values, dtype=object)
 
 

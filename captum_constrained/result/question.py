@@ -15,6 +15,8 @@ def in_words(explanation: Record) -> str:
         return "No rows were explained."
     answer = "change that" if explanation.kept_ids is None else "part of the input that, by itself,"
     goal = f"What is the smallest {answer} {_goal(explanation)}?"
+    if explanation.ranges is not None:
+        goal += " Within which ranges does it work?"
     terms = list(dict.fromkeys(explanation.terms.tolist()))
     if len(terms) == 1:
         return f"{goal} {terms[0]}"

@@ -58,6 +58,11 @@ class Record:
         shortened: For display: the flat counterfactual, rounded in the direction of each change.
         versus: The class that the target was held against, if only one. Confidences are then the
             target's share of the two.
+        ranges: With `ranges=True`, each row's dict from a changed column to the lowest and highest
+            value that works, in any combination. A column with only one such value is left out.
+        ranges_proved: Whether that was proved, and not only tried at sampled points.
+        others_confidence: With `robust` models, (N, models) their confidence on the counterfactual.
+        refit_share: With `Refits`, the share of refits, unseen by the search, that accept it.
         kept_ids: With `Keep`, each row's kept features or groups, as an array of ids.
         raw_output: For a network with one logit, its (N, 2) output before and after.
         method: For tables, the search that answered each row, such as "exact" or "scores".
@@ -132,6 +137,10 @@ class Record:
     words: np.ndarray | None = None
     layer: str | None = None
     group_name: str = "group"
+    ranges: np.ndarray | None = None
+    ranges_proved: np.ndarray | None = None
+    others_confidence: np.ndarray | None = None
+    refit_share: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         for name in ("target", "confidence", "distance", "lower_bound", "success", "status"):
@@ -182,6 +191,11 @@ class Record:
         if self.task == "generation":
             return f'"{textwrap.shorten(label, LONGEST_REPLY, placeholder="...")}"'
         return label if isinstance(label, str) else f"class {label}"
+
+    def range_of(self, row: int, column: int) -> tuple[Any, Any] | None:
+        """The ends of a changed column's range, by positions, if it has one."""
+        name = column if self.feature_names is None else self.feature_names[column]
+        return None if self.ranges is None else self.ranges[row].get(name)
 
     def target_name(self) -> str:
         """How the first row's target is shown, with its rival if it has one."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import math
 import re
 from itertools import pairwise
 from typing import Any
@@ -74,6 +75,9 @@ def _remainder(explanation: Record) -> list[str]:
     if len(explanation) == 0:
         return ["An explanation of no rows."]
     lines = [f"... and {hidden:,} more rows; see to_frame() and summary()."] * (hidden > 0)
+    ranges, proved = explanation.ranges, explanation.ranges_proved
+    if ranges is not None and proved is not None and any(ranges[~proved]):
+        lines.append("Ranges were tried at sampled points, and are not proved.")
     reasons = () if explanation.why_not_exact is None else explanation.why_not_exact.tolist()
     return lines + [f"Searched by scores alone. {why}" for why in dict.fromkeys(reasons) if why]
 
@@ -90,6 +94,15 @@ def describe_outcome(row: Record) -> str:
     parts = [f"{row.target_name()} {describe_confidence(row)}", describe_class(row)]
     if row.raw_output is not None:
         parts.append("raw output {:.4g} -> {:.4g}".format(*row.raw_output[0]))
+    if row.others_confidence is not None:
+        shown = (
+            stated_confidence(x, row.threshold[0], row.rising[0]) for x in row.others_confidence[0]
+        )
+        parts.append(
+            f"by the other model{'s' * (row.others_confidence.size > 1)} {_listed([*shown])}"
+        )
+    if row.refit_share is not None and row.success[0]:
+        parts.append(f"accepted by {row.refit_share[0]:.0%} of unseen refits")
     return ", ".join(filter(None, parts))
 
 
@@ -215,8 +228,22 @@ def feature_changes(row: Record) -> list[tuple[int, str, str, str]]:
         is_fraction = isinstance(new, float | np.floating) and new != round(new)
         if is_fraction and short is not None and not np.isnan(short[column]):
             new = type(new)(short[column])
-        changes.append((column, feature_name(row, column), _exact(before[column]), _exact(new)))
+        ends = row.range_of(0, column)
+        text = _exact(new) if ends is None else _interval(ends, after[column], new)
+        changes.append((column, feature_name(row, column), _exact(before[column]), text))
     return changes
+
+
+def _interval(ends: tuple[Any, Any], exact: Any, short: Any) -> str:
+    """For example "900 to 1100". An end at the answer is shown short, if that is inside."""
+    low, high = ends
+    if short != exact and low <= short <= high:
+        low, high = (short if end == exact else end for end in ends)
+    if low == -math.inf or high == math.inf:
+        if low == -math.inf and high == math.inf:
+            return "any value"
+        return f"{_exact(low)} or more" if high == math.inf else f"{_exact(high)} or less"
+    return _exact(low) if low == high else f"{_exact(low)} to {_exact(high)}"
 
 
 def feature_name(explanation: Record, column: int) -> str:

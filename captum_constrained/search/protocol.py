@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
 from torch import Tensor
 
+from ..models.protocol import Jury
 from ..problem.attempt import Attempt
 from ..problem.budget import Budget
 from ..problem.goal import Goal, Request
+from ..problem.outcome import Ranges
 from ..problem.protocol import Problem
 
 ProblemType = TypeVar("ProblemType", bound=Problem)
@@ -28,6 +30,7 @@ class Assignment(Generic[ProblemType, ScorerType]):
         goals: The goal of every lane.
         lanes: Those that need a search.
         attributing: Whether the call is `attribute`, which reports no status and so no proof.
+        jury: The other models that have to accept a change, if there are any.
     """
 
     problem: ProblemType
@@ -36,6 +39,7 @@ class Assignment(Generic[ProblemType, ScorerType]):
     lanes: Tensor
     budget: Budget
     attributing: bool
+    jury: Jury | None = None
 
     @cached_property
     def rows(self) -> Tensor:
@@ -46,6 +50,10 @@ class Assignment(Generic[ProblemType, ScorerType]):
     def goal(self) -> Goal:
         """The goal of each lane that needs a search."""
         return self.goals.take(self.lanes)
+
+
+# Given the answers of an assignment's rows: their ranges, and points of those with their rows.
+Widen = Callable[[Assignment[Any, Any], Tensor], tuple[Ranges, Tensor, Tensor]]
 
 
 class Search(Protocol):

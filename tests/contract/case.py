@@ -23,6 +23,8 @@ class Case:
     def __init__(self, explainer, subject, inputs, holds=None, defaults=None, **options):
         self.explainer, self.subject, self.inputs = explainer, subject, inputs
         self.holds = holds or (lambda old, new: np.ones(len(old), bool))
+        # `attribute` takes the same options, but has no ranges.
+        self.ranges = {"ranges": options.pop("ranges")} if "ranges" in options else {}
         self.defaults, self.options = defaults or {}, options
 
     def fresh(self):
@@ -48,7 +50,9 @@ class Case:
 
     def explain(self, explainer=None, rows=None, **options):
         inputs = self.inputs if rows is None else take(self.inputs, rows)
-        return (explainer or self.shared[1]).explain(inputs, **{**self.options, **options})
+        return (explainer or self.shared[1]).explain(
+            inputs, **{**self.options, **self.ranges, **options}
+        )
 
     def verdict(self, found, inputs, model=None):
         """The model's own decisions, its confidence in the targets, and which goals are met."""
@@ -59,7 +63,11 @@ class Case:
         confidence = scores[np.equal.outer(found.target, classes)]
         past = np.where(found.rising, confidence >= found.threshold, confidence <= found.threshold)
         turned = (decided == found.target) == found.rising
-        return decided, confidence, np.where(np.isnan(found.threshold), turned, past)
+        met = np.where(np.isnan(found.threshold), turned, past)
+        others = self.options.get("robust")
+        if isinstance(others, list) and model not in others:
+            met &= np.all([self.verdict(found, inputs, other)[2] for other in others], axis=0)
+        return decided, confidence, met
 
 
 def take(inputs, rows):

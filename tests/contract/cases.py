@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -138,6 +139,12 @@ MOVES = {
 }
 SUMS, SUM = NUMBERS.assign(both=NUMBERS.rate + NUMBERS.age), P.Derived("both = rate + age")
 SUM_FOREST = Estimator(_trees, SUMS, LABELS)
+LASTING = {
+    "constraints": P.Plausible(0.7),
+    "robust": [encoded(clone(_trees)).fit(FRAME[50:], LABELS[50:])],
+    "ranges": True,
+}
+LOGISTIC_TOO = LogisticRegression().fit(X[:60], Y[:60])
 # What the manual says of the options that are left out.
 NET = {"max_steps": 30, "norm": 2, "method": "boundary", "refine": True}
 PHOTO = {"max_steps": 30, "norm": 2, "method": "boundary"}
@@ -192,6 +199,9 @@ CASES = {
     "forest_moves": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], **MOVES),
     "linear_moves": Case(partial(Linear, data=FRAME), FRAME_LOGISTIC, FRAME[:4], **MOVES),
     "forest_derived": Case(partial(Forest, data=SUMS), SUM_FOREST, SUMS[:4], constraints=SUM),
+    "forest_lasting": Case(partial(Forest, data=FRAME), FRAME_FOREST, FRAME[:4], **LASTING),
+    "linear_lasting": Case(Linear, LOGISTIC, X[:4], robust=[LOGISTIC_TOO], ranges=True),
+    "linear_refits": Case(Linear, LOGISTIC, X[:4], robust=cc.Refits(X, Y, 0.7, count=3)),
     "removal_sparse": Case(Removal, WORD_FOREST, COUNTS[:4], defaults={"max_steps": 30_000}),
     "removal_array": Case(Removal, WORD_LOGISTIC, COUNTS[:4].toarray(), None, {"method": "exact"}),
     "removal_greedy": Case(Removal, WORD_FUNCTION, sparse.csr_array(COUNTS[:4]), method="greedy"),

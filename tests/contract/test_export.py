@@ -15,7 +15,13 @@ from .cases import every_case
 def test_the_changes_are_the_cells_that_differ(case):
     found = case.found
     table, moved = found.changes(), found[found.success]
-    assert table.columns.tolist() == ["row", "column", "old", "new"]
+    assert table.columns.tolist() == [
+        "row",
+        "column",
+        "old",
+        "new",
+        *["low", "high"] * bool(case.ranges),
+    ]
     if found.tokens is not None or found.words is not None:
         assert set(table.old) == {word for words in moved.changed for word in words}
         return

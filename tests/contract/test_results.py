@@ -45,7 +45,7 @@ def test_a_pickle_names_no_model_and_no_private_class(case, tmp_path):
 def test_a_result_outlives_its_model_and_its_inputs(case):
     model, explainer = case.fresh()
     inputs = copy.deepcopy(case.inputs)
-    found, alive = explainer.explain(inputs, **case.options), weakref.ref(model)
+    found, alive = explainer.explain(inputs, **case.options, **case.ranges), weakref.ref(model)
     del model, explainer
     if alive() is not None:
         gc.collect()

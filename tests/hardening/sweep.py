@@ -1,11 +1,12 @@
 """Random models, goals and constraints against enumeration. Every seed has a model of its own.
 
-python -m tests.hardening.sweep [--kind tables|families|moves|rows] [--seeds FIRST STOP] [--jobs N]
+python -m tests.hardening.sweep [--kind KIND] [--seeds FIRST STOP] [--jobs N]
 
 A case is one row under one question. A seed of "tables" is 200 cases on a deployed model with
 realistic columns, and one of "families" is the same on models such as native Boosters and
 scorecards. A seed of "rows" is one case, with balls, groups and a tiny budget as well. One
 of "moves" is 60 cases with decimals, steps, ordered levels, uneven costs and derived columns.
+"lasting" is "tables" with a second model that must agree, `Plausible` and ranges.
 """
 
 import argparse
@@ -17,9 +18,13 @@ from collections import Counter
 import numpy as np
 from joblib import Parallel, delayed
 
-from . import cases, families, moves, tables
+from . import cases, families, lasting, moves, tables
 
-STUDIES = {"tables": tables.Study, "families": families.FamilyStudy}
+STUDIES = {
+    "tables": tables.Study,
+    "families": families.FamilyStudy,
+    "lasting": lasting.LastingStudy,
+}
 KINDS = [cases.trees] * 12 + [cases.linear] * 5 + [cases.softmax] * 2 + [cases.pipeline]
 FAULTS = (
     "false success",
@@ -29,6 +34,7 @@ FAULTS = (
     "false lower bound",
     "wrong distance",
     "wrong class",
+    "false range",
     "changed untouched cell",
     "refused",
     "exception",

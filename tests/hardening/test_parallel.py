@@ -89,13 +89,13 @@ def test_each_dask_worker_receives_the_model_once(cluster, explainers):
 
 
 def test_n_jobs_is_that_of_the_active_configuration(monkeypatch):
-    explain, search, threads = fitted("exact")[1], batch._ExactRun._search_piece, set()
+    explain, search, threads = fitted("exact")[1], batch.ExactRun._search_piece, set()
 
     def watched(*arguments):
         threads.add(threading.current_thread())
         return search(*arguments)
 
-    monkeypatch.setattr(batch._ExactRun, "_search_piece", watched)
+    monkeypatch.setattr(batch.ExactRun, "_search_piece", watched)
     alone = explain(X[:40])
     assert threads == {threading.current_thread()}
     threads.clear()

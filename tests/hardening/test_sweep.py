@@ -37,7 +37,11 @@ def test_the_sweep_notices_each_kind_of_fault():
 
 @pytest.mark.parametrize(
     ("kind", "seed"),
-    [*product(["tables"], range(16 * SWEEP)), *product(["families", "moves"], range(9 * SWEEP))],
+    [
+        *product(["tables"], range(16 * SWEEP)),
+        *product(["families", "moves"], range(9 * SWEEP)),
+        *product(["lasting"], range(2 * SWEEP)),
+    ],
 )
 def test_no_claim_about_a_deployed_model_is_refuted(kind, seed):
     results = sweep.report(kind, seed)[0]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, Self
@@ -56,11 +57,40 @@ class TableInputs:
         self.dtypes: list[Any] = self.frame.dtypes.tolist()
         self._retype()
         self.index = self.frame.index.to_numpy()
-        self.used = np.arange(len(self.keys))
-        if schema.names is not None and self.keys != list(schema.names):
-            self.used = self.frame.columns.get_indexer(list(schema.names))
+        self.used = self._positions(schema.names)
         names = tuple(self._named.columns.tolist()) if self._is_frame else schema.names
         self._read(names, self.frame.index if has_labels else None)
+
+    def _positions(self, names: tuple[Hashable, ...] | None) -> np.ndarray:
+        if names is None or self.keys == list(names):
+            return np.arange(len(self.keys))
+        return self.frame.columns.get_indexer(list(names))
+
+    def with_columns_of(self, other: Schema) -> Self:
+        """The same points and codes, for another model, which may take other columns."""
+        if (other.names, other.width) == (self.schema.names, self.schema.width):
+            return self
+        table, named = copy.copy(self), self.frame.set_axis(self._named.columns, axis=1)
+        table.frame = other.keyed(named, self._is_frame, "inputs")
+        table.schema = replace(self.schema, names=other.names, width=other.width)
+        table.keys = table.frame.columns.tolist()
+        table.used = table._positions(other.names)
+        return table
+
+    def ranges(self, low: Tensor, high: Tensor) -> np.ndarray:
+        """For each row, a dict of the ends of its columns' ranges, in their own values."""
+        found = np.array([{} for _ in low], object)
+        for row, position in (low < high).nonzero().tolist():
+            ends: Any = self.decoded(position, np.array([low[row, position], high[row, position]]))
+            dtype = self.dtypes[position]
+            if position not in self.codes:
+                kind = (
+                    int if dtype.kind in "iu" else np.float32 if dtype.type is np.float32 else float
+                )
+                ends = [kind(end) if np.isfinite(end) else float(end) for end in ends]
+            name = position if self.layout.names is None else self.layout.names[position]
+            found[row][name] = tuple(ends)
+        return found
 
     def read_as(self, schema: Schema) -> Self:
         """The same rows under a schema that a call's constraints have added to."""

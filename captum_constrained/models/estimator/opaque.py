@@ -60,7 +60,7 @@ class OpaqueModel:
             fingerprint=Fingerprint([model]),
             polars_dtypes=data.schema if is_polars(data) else None,
         )
-        self.table = None if data is None else TableInputs(_sample(data, MOST_EXAMPLES), schema)
+        self.table = None if data is None else TableInputs(sample(data, MOST_EXAMPLES), schema)
         self.deployed = self._with_responses(parts, data)
         self.scores, self.follows_confidence = None, parts.cutoff is None
         if (table := self.table) is not None:
@@ -87,7 +87,7 @@ class OpaqueModel:
             if data is None:
                 raise ValueError(f"{deployed.name} names no classes. Give data=, to try it on.")
             method = getattr(model, "predict_proba", None) or getattr(model, "predict", model)
-            shown = TableInputs(_sample(data, MOST_SHOWN), deployed.schema)
+            shown = TableInputs(sample(data, MOST_SHOWN), deployed.schema)
             model = as_estimator(method, deployed.as_given(shown, shown.frame), classes)
             classes = model.classes_
         methods: list[Response] = ["predict_proba", "decision_function", "predict"]
@@ -170,7 +170,8 @@ class OpaqueScorer:
         return self._table.points_of(self.model.table), self.model.scores
 
 
-def _sample(data: Any, most: int) -> Any:
+def sample(data: Any, most: int) -> Any:
+    """Up to that many rows of `data`, always the same ones."""
     rows = as_frame("data", data)
     rows = rows.iloc[np.sort(np.random.default_rng(0).permutation(len(rows))[:most])]
     return rows if isinstance(as_pandas(data), pd.DataFrame) else rows.to_numpy()

@@ -60,9 +60,8 @@ class ExactSearch:
 
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
         problem, rows, budget = assignment.problem, assignment.rows, assignment.budget
-        if assignment.attributing and budget.is_default:
-            budget = replace(budget, max_steps=min(budget.max_steps, ATTRIBUTE_STEPS))
-        run = _ExactRun(problem, assignment.scorer, self.make_solver, rows, assignment.goal, budget)
+        budget = for_attribution(budget) if assignment.attributing else budget
+        run = ExactRun(problem, assignment.scorer, self.make_solver, rows, assignment.goal, budget)
         attempt = run.search()
         # `attribute` reports no status, so it also moves as far as it can toward impossible goals.
         short = (attempt.points == problem.allowed.origin[rows]).all(1)
@@ -75,7 +74,13 @@ class ExactSearch:
         return attempt
 
 
-def _come_closer(run: _ExactRun) -> tuple[Tensor, Tensor]:
+def for_attribution(budget: Budget) -> Budget:
+    if not budget.is_default:
+        return budget
+    return replace(budget, max_steps=min(budget.max_steps, ATTRIBUTE_STEPS))
+
+
+def _come_closer(run: ExactRun) -> tuple[Tensor, Tensor]:
     """For lanes that fell short, the best points that a short bisection finds, and its steps."""
     goal, scorer, allowed = run.goal, run.scorer, run.problem.allowed.take(run.rows)
 
@@ -97,8 +102,13 @@ def _come_closer(run: _ExactRun) -> tuple[Tensor, Tensor]:
 
 
 @dataclass
-class _ExactRun:
-    """The searches to run. A lane is one row with one goal."""
+class ExactRun:
+    """The searches to run. A lane is one row with one goal.
+
+    Attributes:
+        conditions, accept: If the scorer's form stands for several models, each lane's conditions
+            on it, and the models' own word on whether points meet the goals of some lanes.
+    """
 
     problem: FlatProblem
     scorer: ReadableScorer
@@ -106,6 +116,8 @@ class _ExactRun:
     rows: Tensor
     goal: Goal
     budget: Budget
+    conditions: list[list[Condition]] | None = None
+    accept: Callable[[Tensor, Tensor], Any] | None = None
 
     def search(self) -> Attempt:
         budget, allowed, count = self.budget, self.problem.allowed, len(self.rows)
@@ -115,7 +127,8 @@ class _ExactRun:
             size = min(size, math.ceil(count / (PIECES_PER_WORKER * budget.workers)))
         # Cloned, since pickling a view for another process would send the whole tensor.
         pieces = [piece.clone() for piece in torch.arange(count).split(size)]
-        work = partial(self._search_piece, conditions_of(self.scorer.deployed.link, self.goal))
+        conditions = self.conditions or conditions_of(self.scorer.deployed.link, self.goal)
+        work = partial(self._search_piece, conditions)
         return join_rows(budget.map(work, pieces, [len(piece) for piece in pieces]))
 
     def _search_piece(self, conditions: list[list[Condition]], piece: Tensor) -> Attempt:
@@ -150,6 +163,8 @@ class _ExactRun:
 
         def confirm(place: int, point: np.ndarray) -> bool:
             points = torch.from_numpy(reader.to_inputs(place, point)).repeat(COPIES, 1)
+            if self.accept:
+                return bool(self.accept(points, lanes[[place] * COPIES]))
             scores = self.scorer.ask(points, rows[[place] * COPIES])
             return bool(self.goal.take(lanes[[place] * COPIES]).met(scores).all())
 

@@ -24,15 +24,15 @@ def conditions_of(link: Link, goal: Goal) -> list[list[Condition]]:
         return link.conditions(plain)
     far = link.conditions(Goal(goal.target, ~goal.rising, goal.limit))
     return [
-        [_both(first, second) for first in firsts for second in seconds]
+        [both(first, second) for first in firsts for second in seconds]
         for firsts, seconds in zip(link.conditions(plain), far, strict=True)
     ]
 
 
-def _both(first: Condition, second: Condition) -> Condition:
-    """A regressor's conditions are of the kind in which every contrast has to hold."""
+def both(first: Condition, second: Condition) -> Condition:
+    """The two must be of the kind in which every contrast has to hold, as a regressor's are."""
     surer = None
     if first.surer or second.surer:
-        surer = _both(first.surer or first, second.surer or second)
+        surer = both(first.surer or first, second.surer or second)
     contrasts = np.concatenate([first.contrasts, second.contrasts]).astype(first.contrasts.dtype)
     return Condition(contrasts, first.mode, max(first.noise, second.noise), surer)

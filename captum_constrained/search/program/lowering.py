@@ -151,7 +151,7 @@ class RowReader:
             result[..., block.columns] = block.spelled(point[..., block.columns[0]])
         return result
 
-    def _from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:
+    def from_inputs(self, row: int, values: np.ndarray) -> np.ndarray:
         point = np.where(self._features["origin"][row] == MISSING, MISSING, values)
         for block in self.blocks:
             point[list(block.columns)] = 0
@@ -299,7 +299,7 @@ class RowReader:
         points = project(allowed, starts, distance.scale)
         sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)
         return (
-            self._from_inputs(row, points[sizes.argmin()].numpy())
+            self.from_inputs(row, points[sizes.argmin()].numpy())
             if sizes.isfinite().any()
             else None
         )

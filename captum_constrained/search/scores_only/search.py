@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,53 +22,75 @@ from .cover import cover
 from .margins import margins
 from .rounds import Rounds
 from .space import Space
-from .trials import Trials
+from .trials import Judge, Trials
 from .trimming import trim
 
 MOST_ROWS = 250
 PIECE_CELLS = 4_000_000
 MOST_DONORS = 100
+ROUNDS = 40
+
+# Given points, which example each was made from, and its lane: whether it misses the goal.
+AreShort = Callable[[Tensor, Tensor, Tensor], np.ndarray]
 
 
 class ScoresSearch:
     """A `Search` that asks the model for scores, and proves only what it has covered."""
 
     def pieces(self, problem: FlatProblem, request: Request, budget: Budget) -> Sequence[Tensor]:
-        allowed = problem.allowed
-        levels = sum(len(choices.values) for choices in allowed.choices.values())
-        size = min(MOST_ROWS, PIECE_CELLS // (MOST_EXAMPLES * allowed.layout.width + 8 * levels))
-        size = max(1, min(size, math.ceil(len(problem.rows) / budget.workers)))
+        size = max(1, min(rows_at_once(problem), math.ceil(len(problem.rows) / budget.workers)))
         return [piece.clone() for piece in problem.rows.split(size)]
 
     def run(self, assignment: Assignment[FlatProblem, OpaqueScorer]) -> Attempt:
-        problem, rows, goal = assignment.problem, assignment.rows, assignment.goal
-        seconds, scorer = assignment.budget.time_limit, assignment.scorer
-        deadline = math.inf if seconds is None else clock() + seconds * len(rows)
-        space = Space.of(problem.allowed.take(rows), problem.distance.take(rows))
-        donors, steps = _donors(space, scorer, goal), np.zeros(len(rows), int)
-
-        def trials_of(goal: Goal, with_predict: bool) -> Trials:
-            judge = partial(_judge, scorer, rows, goal, with_predict)
-            return Trials(space.measure, space.home, judge)
-
-        def search(trials: Trials, lanes: np.ndarray) -> None:
-            steps[:] += Rounds(space, trials, donors).run(lanes, assignment.budget, deadline)
-            trim(space.take(lanes), trials, deadline)
-
-        trials, due = trials_of(goal, with_predict=goal.threshold is None), space.lanes
+        scorer, rows, goal = assignment.scorer, assignment.rows, assignment.goal
+        (examples, scores), quick = scorer.examples(), None
         if goal.limit is not None or (goal.threshold is None and scorer.model.follows_confidence):
             # Leaving `predict` out halves the model's work, and without a range's far end gains
-            # add up. Lanes that either of those misled start again.
-            search(quick := trials_of(replace(goal, limit=None), with_predict=False), due)
-            trials.attempt(due, quick.best.values)
-            due = np.flatnonzero(quick.best.met != trials.best.met)
-        if len(due):
-            search(trials, due)
-        is_covered, best = cover(space, trials, deadline), trials.best
-        points = space.measure.points(best.values)
-        sizes = np.where(best.met, space.measure.distance(space.measure.allowed, points), np.inf)
-        claims = steps, np.where(is_covered, sizes, 0), is_covered & best.met
-        return Attempt(points, *map(torch.from_numpy, claims))
+            # add up.
+            quick = partial(_judge, scorer, rows, replace(goal, limit=None), False)
+
+        def are_short(_: Tensor, which: Tensor, lanes: Tensor) -> np.ndarray:
+            return ~goal.take(lanes).met(scores.take(which)).numpy()
+
+        judge = partial(_judge, scorer, rows, goal, goal.threshold is None)
+        return search_by_scores(assignment, judge, examples, are_short, quick)
+
+
+def rows_at_once(problem: FlatProblem) -> int:
+    allowed = problem.allowed
+    levels = sum(len(choices.values) for choices in allowed.choices.values())
+    return min(MOST_ROWS, PIECE_CELLS // (MOST_EXAMPLES * allowed.layout.width + 8 * levels))
+
+
+def search_by_scores(
+    assignment: Assignment[FlatProblem, Any],
+    judge: Judge,
+    examples: Tensor,
+    are_short: AreShort,
+    quick: Judge | None = None,
+) -> Attempt:
+    """The search itself. A `quick` judge goes first, and lanes that it misled start again."""
+    problem, rows, seconds = assignment.problem, assignment.rows, assignment.budget.time_limit
+    deadline = math.inf if seconds is None else clock() + seconds * len(rows)
+    space = Space.of(problem.allowed.take(rows), problem.distance.take(rows))
+    donors, steps = _donors(space, examples, are_short), np.zeros(len(rows), int)
+
+    def search(trials: Trials, lanes: np.ndarray) -> None:
+        steps[:] += Rounds(space, trials, donors).run(lanes, assignment.budget, deadline)
+        trim(space.take(lanes), trials, deadline)
+
+    trials, due = Trials(space.measure, space.home, judge), space.lanes
+    if quick is not None:
+        search(first := Trials(space.measure, space.home, quick), due)
+        trials.attempt(due, first.best.values)
+        due = np.flatnonzero(first.best.met != trials.best.met)
+    if len(due):
+        search(trials, due)
+    is_covered, best = cover(space, trials, deadline), trials.best
+    points = space.measure.points(best.values)
+    sizes = np.where(best.met, space.measure.distance(space.measure.allowed, points), np.inf)
+    claims = steps, np.where(is_covered, sizes, 0), is_covered & best.met
+    return Attempt(points, *map(torch.from_numpy, claims))
 
 
 def _judge(
@@ -84,15 +107,13 @@ def _judge(
     return margins(goal, scores, is_probability).numpy(), goal.met(scores).numpy()
 
 
-def _donors(space: Space, scorer: OpaqueScorer, goal: Goal) -> np.ndarray:
+def _donors(space: Space, examples: Tensor, are_short: AreShort) -> np.ndarray:
     """(S, N, V) rows of `data` within each lane's box: first the nearest that meet its goal."""
-    examples, scores = scorer.examples()
     count = len(space.lanes)
     which, lanes = (torch.from_numpy(each.ravel()) for each in np.indices((len(examples), count)))
     measure, points = space.measure.without_lists().take(lanes.numpy()), examples[which]
     points = measure.allowed.clipped(torch.where(points.isnan(), measure.allowed.origin, points))
-    is_short = ~goal.take(lanes).met(scores.take(which)).numpy()
-    keys = measure.costs(points).sum(1), is_short
+    keys = measure.costs(points).sum(1), are_short(points, which, lanes)
     order = np.lexsort([key.reshape(-1, count) for key in keys], axis=0)[:MOST_DONORS]
     values = measure.values(points).reshape(len(examples), *space.home.shape)
     return np.r_[space.home[None], values[order, np.arange(count)]]

@@ -1,0 +1,1 @@
+"""Changes that other models must accept as well."""

@@ -1,0 +1,1 @@
+"""Widening an answer into intervals in which every combination works."""
