@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..errors import whole_number
-from ..problem.containers import image_part
 from ..result.explanation import Explanation
+from ..result.parts import has_named_parts
 from .bundle import build_page, ragged
 from .columns import other_columns
 from .outcomes import Outcomes, one_for_each_row
@@ -112,7 +112,7 @@ class Explorer:
 
 
 def _texts(raw: Any, explanation: Explanation) -> list[str]:
-    if explanation.tokens is not None:
+    if explanation.tokens is not None or explanation.words is not None:
         raise ValueError("raw is not needed: this explanation holds its own texts. Leave it out.")
     values = one_for_each_row("raw", raw, explanation)
     values[pd.isna(values)] = ""
@@ -129,13 +129,16 @@ def _content(
     shape: tuple[int, ...] | None,
 ) -> dict[str, Any]:
     """The features, each row's explanation in terms of them, and the raw data."""
-    if shape is not None or image_part(explanation.inputs) is not None:
+    if shape is not None or explanation.form in ("image", "volume"):
         from .images import image_content
 
         return {**image_content(explanation, outcomes, shape), "texts": texts}
-    if explanation.present is not None:
+    if explanation.present is not None or has_named_parts(explanation):
         from .documents import document_content
+        from .parts import as_removal
 
+        if explanation.present is None:
+            explanation = as_removal(explanation)
         return document_content(explanation, outcomes, texts)
     if explanation.form == "signal":
         return {**signal_content(explanation, outcomes), "texts": texts}

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.containers import as_array, as_matrix, each_input, image_part
+from ..problem.containers import as_array, as_matrix, image_part
 from ..result.explanation import Explanation
 from ..result.motifs import find_motifs
+from ..result.parts import drawn_batch
 from ..result.plots.images import image_shape
 from .bundle import ragged
 from .motifs import motif_content
@@ -21,21 +22,27 @@ def image_content(
 ) -> dict[str, Any]:
     if explanation.tokens is not None:
         raise ValueError(f"shape={shape!r} is for rows of numbers, and these are texts.")
-    images, deltas = (_batch(v, shape) for v in (explanation.inputs, explanation.delta))
-    deltas = np.nan_to_num(deltas) * outcomes.explained[:, None, None, None]
-    images = np.nan_to_num(images)
+    images, deltas = (
+        _batch(explanation, v, shape) for v in (explanation.inputs, explanation.delta)
+    )
+    keeps, depths = explanation.kept_ids is not None, None
+    marks = _batch(explanation, explanation.attribution, shape) if keeps else deltas
+    is_volume = images.ndim == 5
+    if is_volume:  # Each is shown by its first channel, at the depth that is most marked.
+        depths = np.abs(marks).sum((1, 3, 4)).argmax(1)
+        images, deltas, marks = (v[np.arange(len(v)), :1, depths] for v in (images, deltas, marks))
+    deltas, marks = (v * outcomes.explained[:, None, None, None] for v in (deltas, marks))
     span = (float(images.min()), float(images.max())) if len(images) else (0.0, 1.0)
-    marks = deltas
-    if explanation.kept_ids is None:
-        pictures = [changed_pictures(*row, span) for row in zip(images, deltas, strict=True)]
-    else:
-        marks = _batch(explanation.attribution, shape) * outcomes.explained[:, None, None, None]
+    if keeps:
         pictures = [kept_pictures(*row, span) for row in zip(images, deltas, marks, strict=True)]
-    motifs = find_motifs(explanation, shape)
+    else:
+        pictures = [changed_pictures(*row, span) for row in zip(images, deltas, strict=True)]
+    motifs = None if is_volume else find_motifs(explanation, shape)
     motif_terms, motif_pictures = motif_content(motifs, len(images))
+    motif_names = [f"motif {number + 1}" for number in range(len(motif_pictures["kinds"]))]
     class_names, class_terms = _class_terms(outcomes)
     terms = [
-        (*own, *(len(motifs) + term for term in classes))
+        (*own, *(len(motif_names) + term for term in classes))
         for own, classes in zip(motif_terms, class_terms, strict=True)
     ]
     members: dict[tuple[int, ...], list[int]] = {}
@@ -47,10 +54,11 @@ def image_content(
     means = [heat_map(plane_of(marks[rows]).mean(0), images.shape[1]) for rows in members.values()]
     return {
         "kind": "images",
-        "features": [f"motif {number + 1}" for number in range(len(motifs))] + class_names,
-        "secondList": len(motifs) or None,
+        "features": motif_names + class_names,
+        "secondList": len(motif_names) or None,
         "motifs": motif_pictures,
         "terms": ragged(terms),
+        "depths": depths,
         "grey": images.shape[1] == 1,
         "imageShape": images.shape[1:],
         "pictures": {
@@ -63,15 +71,14 @@ def image_content(
     }
 
 
-def _batch(values: Any, shape: tuple[int, ...] | None) -> np.ndarray:
-    """(N, C, H, W) float32."""
-    position = image_part(values)
+def _batch(found: Explanation, values: Any, shape: tuple[int, ...] | None) -> np.ndarray:
+    """(N, C, H, W) float32, or (N, C, D, H, W) for volumes."""
     if shape is None:
-        return as_array(each_input(values)[position or 0]).astype("f4")
-    if position is not None:
+        return np.nan_to_num(as_array(drawn_batch(found, values)).astype("f4"))
+    if image_part(values) is not None:
         raise ValueError(f"shape={shape!r} is for flat rows, and these are images. Leave it out.")
-    rows = as_matrix(values)
-    return rows.astype("f4").reshape(len(rows), *image_shape(shape, rows.shape[1]))
+    rows = np.nan_to_num(as_matrix(values).astype("f4"))
+    return rows.reshape(len(rows), *image_shape(shape, rows.shape[1]))
 
 
 def _class_terms(outcomes: Outcomes) -> tuple[list[str], list[tuple[int, ...]]]:

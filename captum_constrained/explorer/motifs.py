@@ -13,9 +13,11 @@ from .pictures import encoded
 PAST_THE_EDGE = 0.93  # A pale grey, for the part of a crop that lies outside its image.
 
 
-def motif_content(motifs: Motifs, rows: int) -> tuple[list[list[int]], dict[str, Any]]:
+def motif_content(motifs: Motifs | None, rows: int) -> tuple[list[list[int]], dict[str, Any]]:
     """Each row's motifs, and the pictures of them all."""
     terms: list[list[int]] = [[] for _ in range(rows)]
+    if motifs is None:
+        return terms, {"kinds": []}
     boxes: list[list[int]] = [[] for _ in range(rows)]
     for row, motif, *box in motifs.places[
         ["row", "motif", "top", "left", "bottom", "right"]

@@ -23,14 +23,17 @@ def signal_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, An
     signals = as_array(drawn_batch(explanation, explanation.inputs)).astype("f4")
     deltas = np.nan_to_num(as_array(drawn_batch(explanation, explanation.delta))).astype("f4")
     deltas *= outcomes.explained[:, None, None]
-    steps = signals.shape[2]
+    marks, steps = deltas, signals.shape[2]
+    if explanation.kept_ids is not None:
+        marks = as_array(drawn_batch(explanation, explanation.attribution))
+        marks = marks * outcomes.explained[:, None, None]
     windows = np.arange(steps) // math.ceil(steps / STRETCHES)
     if explanation.feature_mask is not None:
         windows = as_array(drawn_batch(explanation, explanation.feature_mask))
     features: dict[Stretch, int] = {}
     terms = [
-        [features.setdefault(each, len(features)) for each in _stretches(delta, own)]
-        for delta, own in zip(deltas, np.broadcast_to(windows, deltas.shape), strict=True)
+        [features.setdefault(each, len(features)) for each in _stretches(marked, own)]
+        for marked, own in zip(marks, np.broadcast_to(windows, deltas.shape), strict=True)
     ]
     return {
         "kind": "signals",
@@ -43,12 +46,12 @@ def signal_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, An
     }
 
 
-def _stretches(delta: np.ndarray, windows: np.ndarray) -> Iterator[Stretch]:
+def _stretches(marked: np.ndarray, windows: np.ndarray) -> Iterator[Stretch]:
     found = set()
-    for window in np.unique(windows[delta != 0]):
+    for window in np.unique(windows[marked != 0]):
         is_inside = windows == window
         first, last = np.flatnonzero(is_inside.any(0))[[0, -1]].tolist()
-        channels = np.flatnonzero((is_inside & (delta != 0)).any(1)).tolist()
+        channels = np.flatnonzero((is_inside & (marked != 0)).any(1)).tolist()
         stretch = first, last, channels[0] if len(channels) == 1 else None
         if stretch not in found:
             found.add(stretch)

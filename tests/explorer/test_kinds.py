@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from torch.utils.data import TensorDataset
 
 import captum_constrained as cc
 from captum_constrained import Explorer
-from captum_constrained.projectors import Keep, MaxChanged, Removal
+from captum_constrained.projectors import Hide, Keep, MaxChanged, Removal
 from tests.network.test_motifs import CENTRES, CROSS, IMAGES, sees
 from tests.removal.test_language_models import PROMPTS, reply, writer
 
@@ -175,6 +176,31 @@ def test_signals_are_traced_with_the_changed_stretch_marked(explore):
     heights = [-float(y) for y in re.findall(r"V([\d.]+)", before.get_attribute("d"))]
     assert np.corrcoef(heights, found.inputs[3, 2])[0, 1] > 0.999
 
+    kept = cc.ConstrainedAttribution(samples.spike_detector).explain(
+        found.inputs[3:4], constraints=Keep()
+    )
+    (name,) = explore(Explorer(kept)).features().index
+    first, last = map(int, re.findall(r"\d+", name))
+    assert 145 <= first <= 151 <= last < 160 and analyst.text(".caption") == f"Kept: {name}"
+
+
+def test_a_volume_is_shown_at_the_depth_that_changed(explore):
+    volumes = torch.rand(1, 1, 6, 8, 8, generator=torch.Generator().manual_seed(0))
+    found = cc.ConstrainedAttribution(lambda x: x[:, 0, 4].sum((1, 2)) - 20).explain(volumes)
+    analyst = explore(Explorer(found))
+    assert analyst.text(".caption") == "Slice 4 of the volume"
+    shown = picture(analyst.page.locator(".pictures img").first)[..., 0]
+    assert np.corrcoef(shown.ravel(), volumes[0, 0, 4].ravel())[0, 1] > 0.999
+
+
+def test_a_layers_channels_are_features(explore):
+    network = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Flatten(), torch.nn.Linear(192, 1))
+    network[2].weight.data = torch.tensor([0.0, 1, 0]).repeat_interleave(64)[None]
+    network[2].bias.data = torch.tensor([-10.0])
+    method = cc.LayerConstrainedAttribution(network, network[0])
+    found = method.explain(torch.ones(2, 3, 8, 8), constraints=Hide())
+    assert explore(Explorer(found)).features()["count"].to_dict() == {"channel 1": 2}
+
 
 def test_a_network_with_many_classes_and_two_inputs(explore):
     torch.manual_seed(0)
@@ -212,6 +238,13 @@ def test_token_ids(explore):
     analyst = explore(Explorer(found, [1, 0]))
     analyst.show(0)
     assert analyst.texts(".changed :is(th, td)") == ["x[1]", "7", "0"]
+
+    words = np.array(["[PAD]", *"ab", "the", "c", "end", "d", "lucky", "e"], object)[ids.numpy()]
+    analyst = explore(Explorer(replace(found, words=words), [1, 0]))
+    assert analyst.features()["count"].to_dict() == {"lucky": 2}
+    analyst.show(0)
+    assert analyst.text(".document") == "the lucky end"
+    assert analyst.texts(".document strong") == ["lucky"]
 
 
 def test_a_regressor_and_rows_that_need_no_change(explore):

@@ -110,10 +110,12 @@ export function imagesKind(page) {
         );
         return el("figure", {}, button, el("figcaption", {}, title));
       });
-      return [caption(model, row), el("div.pictures", {}, figures), motifs.listed(row)];
+      const depth = model.depths && el("p.caption", {}, `Slice ${model.depths[row]} of the volume`);
+      return [caption(model, row), depth, el("div.pictures", {}, figures), motifs.listed(row)];
     },
     exported: [
       ["motifs", (row) => motifs.namesOf(row).join("; ")],
+      ...(model.depths ? [["slice", (row) => model.depths[row]]] : []),
       [`${verb}_pixels`, (row) => model.changedPixels[row]],
     ],
   };

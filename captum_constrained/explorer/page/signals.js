@@ -37,7 +37,9 @@ export function signalsKind({ model }) {
     const range = extremes([...extremes(before), ...extremes(after)].filter(Number.isFinite));
     const scale = TRACE_WIDTH / steps;
     const shaded = stretchesOf(row)
-      .filter(([first, last]) => delta.subarray(first, last + 1).some(Boolean))
+      .filter(([first, last, only]) =>
+        model.keeps ? (only ?? channel) === channel : delta.subarray(first, last + 1).some(Boolean),
+      )
       .map(([first, last]) =>
         rectangle(first * scale, 0, (last + 1 - first) * scale, TRACE_HEIGHT),
       );
@@ -71,11 +73,16 @@ export function signalsKind({ model }) {
     featuresTitle: "Stretches",
     shapeTile: ["Signal", `${channels} × ${steps}`, "channels by steps"],
     cellSize: 12,
-    legend: [[swatch("#00875a"), "after the change"]],
+    legend: [
+      [swatch("#d3f3e4"), model.keeps ? "kept" : "changed"],
+      [swatch("#00875a"), "values afterwards"],
+    ],
     glance: (row) => el("div.glance.film", {}, trace(row, mostChanged(row)).picture),
     detail: (row) => [
       caption(model, row),
-      model.explained[row] ? el("p.caption", {}, `Changed: ${namesOf(row).join("; ")}`) : null,
+      model.explained[row]
+        ? el("p.caption", {}, `${model.keeps ? "Kept" : "Changed"}: ${namesOf(row).join("; ")}`)
+        : null,
       Array.from({ length: channels }, (_, channel) => figure(row, channel)),
       el("p.axis", {}, el("span", {}, "step 0"), `step ${steps - 1}`),
     ],

@@ -86,7 +86,7 @@ export function textKind({ model, store }) {
     ],
     cellSize: 12,
     legend: [
-      [el("strong", {}, "word"), "removed"],
+      [el("strong", {}, "word"), model.keeps ? "kept" : "removed"],
       [el("mark", {}, "word"), "other feature"],
     ],
     strip(row, width, height) {
