@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import timm
 import torch
+from matplotlib import pyplot
 from PIL import Image
 from skimage.data import chelsea
 
@@ -65,7 +66,7 @@ def test_any_size_and_setting(offline, tmp_path, capsys, size, options):
     figure = tmp_path / "figure.png"
     assert main([*offline, str(tmp_path / "photo.png"), "-o", str(figure), *options]) == 0
     assert f"Saved {figure}" in capsys.readouterr().out
-    assert Image.open(figure).width > 900
+    assert Image.open(figure).width > 900 and not pyplot.get_fignums()
 
 
 @pytest.mark.parametrize(

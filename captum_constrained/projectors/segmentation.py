@@ -18,8 +18,8 @@ ITERATIONS = 5
 # In a noisy image SLIC merges nearly all segments, so it is retried with more compactness.
 COMPACTING = (1, 4, 16, 64)
 SUPERVOXELS, WORKING_VOXELS, LEAST_SEGMENT_VOXELS = 125, 40**3, 27
-# Of a usual supervoxel's size. SLIC's own half would merge a small lesion into its surroundings.
-LEAST_VOXEL_SHARE = 0.1
+# Less compact and smaller segments than an image has, or a lesion merges with its surroundings.
+VOXEL_COMPACTING, LEAST_VOXEL_SHARE = 0.4, 0.1
 WINDOWS, SHORTEST_WINDOW = 40, 4
 
 
@@ -45,6 +45,7 @@ def supervoxels(volumes: Tensor) -> Tensor:
         SUPERVOXELS,
         WORKING_VOXELS,
         LEAST_SEGMENT_VOXELS,
+        VOXEL_COMPACTING,
         min_size_factor=LEAST_VOXEL_SHARE,
     )
 
@@ -65,7 +66,12 @@ def windows_by_channel(signals: Tensor) -> Tensor:
 
 
 def _clusters(
-    images: Tensor, segments: int, working_size: int, least_size: int, **options: float
+    images: Tensor,
+    segments: int,
+    working_size: int,
+    least_size: int,
+    compacting: float = 1,
+    **options: float,
 ) -> Tensor:
     """SLIC in two or three dimensions, on a copy with about `working_size` places."""
     from skimage.segmentation import slic
@@ -82,7 +88,7 @@ def _clusters(
             labels = slic(
                 small.movedim(0, -1).cpu().numpy(),
                 n_segments=wanted,
-                compactness=factor * compactness,
+                compactness=factor * compacting * compactness,
                 max_num_iter=ITERATIONS,
                 start_label=0,
                 **options,

@@ -29,7 +29,7 @@ from captum_constrained import projectors as P
 from ..network.models import cnn, images
 from ..removal.corpus import as_texts, counts
 from .case import Case
-from .subjects import Estimator, Function, Network, NetworkInFunction
+from .subjects import Estimator, Function, Network, NetworkInFunction, NetworkWithDictOutput
 
 _random = np.random.default_rng(0)
 X = _random.random((200, 4))
@@ -175,6 +175,13 @@ CASES = {
     "network_volume": Case(Net, Network(lambda: Flat(216)), VOLUMES, constraints=P.Hide()),
     "network_dict": Case(
         Net, Network(lambda: TwoInputs(False)), {"numbers": TENSOR, "second": TENSOR[:, :3] - 1}
+    ),
+    "network_names": Case(
+        partial(Net, class_names=["no", "yes"]),
+        NetworkWithDictOutput(MLP.make),
+        TENSOR,
+        target="yes",
+        at_least=0.9,
     ),
     "network_words": Case(partial(Net, tokenizer=Vocabulary()), Network(BagOfTokens), TOKENS),
     "network_layer": Case(at_first_layer, TAPPED, TENSOR),

@@ -92,3 +92,10 @@ class NetworkInFunction(Network):
 
     def handed_over(self, model):
         return lambda *inputs: model(*inputs)
+
+
+class NetworkWithDictOutput(NetworkInFunction):
+    """The same, with the output of torchvision's segmenters."""
+
+    def handed_over(self, model):
+        return lambda *inputs: {"aux": inputs[0], "out": model(*inputs)}

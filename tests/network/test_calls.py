@@ -171,7 +171,7 @@ def test_a_hard_row_does_not_hold_up_the_rest(monkeypatch):
     [
         ({"at_least": 1.5}, "at_least must be a probability"),
         ({"target": 3}, "target=3 is outside"),
-        ({"target": "cat"}, "target must be"),
+        ({"target": "cat"}, "class_names"),
         ({"target": 0.5}, "target must be"),
         ({"target": (0, 1)}, "2 indices per row"),
         ({"norm": 3}, "norm=3"),

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 
 from captum_constrained import ConstrainedAttribution
 from captum_constrained.projectors import Hide, Keep, MaxChanged, Removal
+from captum_constrained.projectors.segmentation import supervoxels
 
 
 def two_classes(evidence):
@@ -87,3 +88,12 @@ def test_the_supervoxels_on_the_lesion_are_hidden_and_drawn():
     outlined = [axes.get_xlabel() for axes in found.plot().axes if axes.collections]
     assert outlined == [f"slice {depth}" for depth in found.delta.nonzero()[:, 2].unique()]
     assert "slice" in found.summary().plot().axes[0].get_title()
+
+
+def test_a_small_faint_lesion_gets_a_supervoxel_of_its_own():
+    grid = torch.cartesian_prod(*[torch.linspace(-1, 1, 40)] * 3).view(1, 1, 40, 40, 40, 3)
+    inside = (grid - torch.tensor([0.2, -0.3, 0.3])).norm(dim=-1) < 0.17
+    noise = 0.03 * torch.randn(inside.shape, generator=torch.Generator().manual_seed(0))
+    ids = supervoxels(0.5 * (grid.norm(dim=-1) < 0.95) + 0.3 * inside + noise)
+    own = ids == ids[inside].mode().values
+    assert (own & inside).sum() / (own | inside).sum() > 0.6
