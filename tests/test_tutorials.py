@@ -26,9 +26,12 @@ assert (free.delta != 0).any(1).float().mean() > 0.95 and (pixels.delta != 0).an
 assert free.distance < pixels.distance and len(regions.changed[0]) <= 10 and confidence <= 0.15
 """,
     "2_debugging_a_network": """
-assert all(ids == [0] for ids in before.changed) and not any(0 in ids for ids in after.changed)
-assert accuracy(flawed, scanned) == 1 and accuracy(flawed, clean) < 0.6
-assert accuracy(fixed, clean) > 0.85 and bee_rank(flower) <= 10
+assert accuracy > 0.95 and motifs.table["class"][1] == "class 8"
+assert marked[test][motifs.rows(1).tolist()].all() and motifs.table.share[1] > 0.5
+assert len(misread) > (found.labels != found.predicted).sum() / 2
+assert shares.flawed.iloc[1] > 0.3 and shares.mended.iloc[1] < 0.1 < 0.8 < shares.mended.iloc[0]
+assert all(marked[test][after.rows(n).tolist()].float().mean() < 0.8 for n in after.table.index)
+assert bee_rank(flower) <= 10
 """,
     "3_debugging_a_forest": """
 assert np.mean(free.inputs[touched] == 0) > 0.5 and (deletions.delta <= 0).all()

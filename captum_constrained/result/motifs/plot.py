@@ -17,8 +17,10 @@ BEYOND_EDGE = 0.93
 MOST_CLASSES = 2
 
 
-def plot_motifs(canvas: Canvas, motifs: Any, numbers: list[int], total: int) -> Figure:
-    """Some of the `Motifs`, out of a `total`."""
+def plot_motifs(
+    canvas: Canvas, motifs: Any, numbers: list[int], total: int, name: str | None
+) -> Figure:
+    """Some of the `Motifs`, out of a `total` in all classes or in the one with this `name`."""
     if not numbers:
         return plot_notice(canvas, "Nothing recurs in three images or more.")
     lines, widths = len(numbers), [2.9] + [1] * COLUMNS
@@ -27,7 +29,7 @@ def plot_motifs(canvas: Canvas, motifs: Any, numbers: list[int], total: int) -> 
         for axes in (words, look, change, *others):
             axes.set_axis_off()
         words.text(0, 0.98, f"Motif {number}: {motifs.table.kind[number]}", weight="bold", va="top")
-        words.text(0, 0.74, literal(_counts(motifs, number)), fontsize=9, va="top")
+        words.text(0, 0.74, literal(_counts(motifs, number, name)), fontsize=9, va="top")
         _show(look, motifs.pictures[number])
         _show(change, motifs.changes[number])
         _show_places(where, motifs, number)
@@ -38,12 +40,14 @@ def plot_motifs(canvas: Canvas, motifs: Any, numbers: list[int], total: int) -> 
             0, 1.08, title, fontsize=9, transform=axes.transAxes, in_layout=title == TITLES[0]
         )
     which = f": the first {len(numbers)} of {total:,} motifs" * (len(numbers) < total)
-    canvas.heading(f"What recurs in the regions that decisions rest on{which}")
+    whose = "decisions" if name is None else f"decisions for {name}"
+    canvas.heading(f"What recurs in the regions that {whose} rest on{which}")
     return canvas.figure
 
 
-def _counts(motifs: Any, number: int) -> str:
+def _counts(motifs: Any, number: int, first: str | None) -> str:
     line, classes = motifs.table.loc[number], motifs.classes[motifs.classes.motif == number]
+    classes = classes.iloc[np.argsort(classes["class"].to_numpy() != first, kind="stable")]
     lines = [f"{line.images:,} images"]
     if "errors" in line:
         lines[0] += f", {line.errors:,} predicted wrongly"

@@ -54,10 +54,7 @@ class Motifs:
 
     def of_class(self, label: Any) -> pd.DataFrame:
         """The motifs of one predicted class, given by number or by name, most telling first."""
-        label = label.item() if hasattr(label, "item") else label
-        one_of("label", label, [*self.class_names.values(), *self.class_names])
-        number = {name: number for number, name in self.class_names.items()}.get(label, label)
-        lines = self.classes[self.classes.predicted == number]
+        lines = self.classes[self.classes.predicted == self._class(label)]
         lines = lines.drop(columns=["predicted", "class"]).set_index("motif")
         return self.table[["kind"]].join(lines, how="right")
 
@@ -71,12 +68,18 @@ class Motifs:
         """Draw the first six motifs, or the `top` ones; with a `label`, those of that class."""
         top = MOST_DRAWN if top is None else whole_number("top", top, minimum=1)
         numbers = (self.table if label is None else self.of_class(label)).index
-        return plot_motifs(Canvas(ax), self, numbers[:top].tolist(), len(numbers))
+        name = None if label is None else self.class_names[self._class(label)]
+        return plot_motifs(Canvas(ax), self, numbers[:top].tolist(), len(numbers), name)
 
     def shown(self) -> pd.DataFrame:
         """The first lines of `table`, for printing."""
         table = self.table.head(MOST_LISTED)
         return table.assign(share=table.share.map("{:.0%}".format))
+
+    def _class(self, label: Any) -> Any:
+        label = label.item() if hasattr(label, "item") else label
+        one_of("label", label, [*self.class_names.values(), *self.class_names])
+        return {name: number for number, name in self.class_names.items()}.get(label, label)
 
     def __repr__(self) -> str:
         return self.shown().to_string() if len(self) else "Nothing recurs in three images or more."
