@@ -13,6 +13,7 @@ import pandas as pd
 from ..errors import suggestion
 from ..problem.containers import as_array
 from ..result.explanation import Explanation
+from .bundle import ragged
 
 UNKNOWN = -1
 
@@ -68,7 +69,7 @@ class Outcomes:
         )
 
     def for_page(self, explanation: Explanation) -> dict[str, Any]:
-        rivals = explanation.versus
+        rivals, others = explanation.versus, explanation.others_confidence
         return {
             "names": [str(label) for label in explanation.index],
             "classes": self.names,
@@ -86,6 +87,9 @@ class Outcomes:
             "after": explanation.confidence.astype(float),
             "goalEnd": None if explanation.limit is None else explanation.limit.astype(float),
             "goal": explanation.threshold.astype(float),
+            "rangesProved": explanation.ranges_proved,
+            "refitShare": explanation.refit_share,
+            "otherScores": None if others is None else ragged(list(others.astype(float))),
             "status": coded(explanation.status),
             "reason": coded(explanation.reason),
             "cost": explanation.distance.astype(float),

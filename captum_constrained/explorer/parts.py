@@ -14,7 +14,7 @@ from ..result.explanation import Explanation
 
 def as_removal(found: Explanation) -> Explanation:
     """The same result, with each distinct name as a feature, and tokens joined into texts."""
-    groups = np.arange(as_matrix(found.inputs).shape[1])
+    groups: Any = np.arange(as_matrix(found.inputs).shape[1])
     if found.feature_mask is not None:
         groups = as_matrix(found.feature_mask)
     groups = np.broadcast_to(groups, (len(found), groups.shape[-1]))

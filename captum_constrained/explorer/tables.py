@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -22,8 +23,11 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
     columns = [feature_name(explanation, column) for column in range(frame.shape[1])]
     features: dict[tuple[int, str], int] = {}
     changes: list[list[tuple[int, int, str, str]]] = [[] for _ in range(len(frame))]
+    ranges: list[list[Any]] = [[] for _ in range(len(frame))]
     explained = np.flatnonzero(outcomes.explained)
     for position, row in zip(explained, _as_arrays(explanation[explained]), strict=True):
+        if row.ranges is not None:
+            ranges[position], row = _ranges(row), replace(row, ranges=None)
         for column, direction, old, new in _terms(row):
             feature = column, direction
             changes[position].append(
@@ -41,6 +45,7 @@ def table_content(explanation: Explanation, outcomes: Outcomes) -> dict[str, Any
         "totalOf": [total_of[column] for column, _ in features],
         "terms": ragged([[feature for feature, *_ in row] for row in changes]),
         "changes": changes,
+        "ranges": None if explanation.ranges is None else ranges,
         "columns": [
             column_content(name, column)
             for name, (_, column) in zip(columns, frame.items(), strict=True)
@@ -56,6 +61,15 @@ def _terms(row: Explanation) -> list[tuple[int, str, str, str]]:
     return [
         (column, _direction(row.delta[0, column], new, old), old, new)
         for column, _, old, new in feature_changes(row)
+    ]
+
+
+def _ranges(row: Explanation) -> list[Any]:
+    """The column, the words and the two ends of each of a row's ranges. An open end is None."""
+    return [
+        (int(column), words, *(None if math.isinf(end) else float(end) for end in ends))
+        for column, _, _, words in feature_changes(row)
+        if (ends := row.range_of(0, column)) is not None
     ]
 
 

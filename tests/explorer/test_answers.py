@@ -105,6 +105,32 @@ def test_an_unexplained_row_states_the_goal_the_limits_and_the_obstacle(explore)
     assert groups[0]["reason"] == "Blocked by: arrears may not change."
 
 
+def test_ranges_and_the_verdicts_of_other_models_are_shown(explore):
+    rows = pd.DataFrame(np.random.default_rng(0).integers(100, size=(200, 2)), columns=["a", "b"])
+    labels = np.where(rows.a + rows.b > 100, "yes", "no")
+    model, rival = (LogisticRegression(C=C).fit(rows, labels) for C in (1, 1e-4))
+    method, denied = cc.TableAttribution(model, data=rows), rows[labels == "no"][:4]
+
+    analyst = explore(Explorer(method.explain(denied, "yes", ranges=True, norm=1)))
+    saved = analyst.export()
+    for side in ("low", "after", "high"):
+        assert (
+            model.predict(saved[[f"{side}:a", f"{side}:b"]].set_axis(["a", "b"], axis=1)) == "yes"
+        ).all()
+    first = saved.iloc[0]
+    ends = [(first[f"low:{name}"], first[f"high:{name}"]) for name in "ab"]
+    assert set(analyst.texts(".range")) == {f"{a} to {b}" for a, b in ends if a < b} != set()
+    assert "ranges is proved to work" in analyst.text(".status")
+
+    found = method.explain(denied[:1], "yes", robust=[rival])
+    score = rival.predict_proba(found.counterfactual)[0, 1]
+    assert f"Other models score it {score:.2f}" in explore(Explorer(found)).text(".status")
+    found = method.explain(denied[:1], "yes", robust=cc.Refits(rows, labels, share=0.8))
+    analyst = explore(Explorer(found))
+    assert f"{found.refit_share[0]:.0%} of unseen refits" in analyst.text(".status")
+    assert analyst.export().refit_share.tolist() == found.refit_share.tolist()
+
+
 def test_the_cut_off_and_the_winner_of_a_tie_are_stated(explore):
     rows, labels = np.arange(8.0)[:, None], ["no"] * 4 + ["yes"] * 4
     forest = RandomForestClassifier(2, random_state=1).fit(rows, labels)

@@ -34,6 +34,7 @@ function exportedColumns({ model, kind }) {
     ["predicted_after", (row) => model.classes[model.becomes[row]]],
     ...ifLabelled(["outcome_after", (row) => verdictAfter(model, row)]),
     ["cost", ifExplained(model.cost)],
+    ...(model.refitShare ? [["refit_share", ifExplained(model.refitShare)]] : []),
     ["status", (row) => levelOf(model.status, row)],
     ["reason", (row) => levelOf(model.reason, row)],
     ...(model.texts ? [[kind.textName ?? "caption", (row) => model.textOf(row)]] : []),

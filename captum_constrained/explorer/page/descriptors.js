@@ -33,7 +33,7 @@ export function descriptorsPanel(page) {
 
   function draw(row) {
     const width = Math.max(1, list.view.width - STRIP_MARGINS);
-    const error = model.mended[row] ? "wrong, mended" : (verdictAfter(model, row) ?? "wrong");
+    const error = verdictAfter(model, row) ?? "wrong";
     return el(
       "div.descriptor",
       { "data-row": row },

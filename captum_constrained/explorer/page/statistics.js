@@ -31,6 +31,7 @@ function figures({ model, kind }) {
   const distinct = model.groups.filter(({ reason }) => reason === null).length;
   const meanSize = (model.terms.values.length / (explained || 1)).toFixed(2);
   const sized = !kind.emblem;
+  const refits = model.refitShare?.filter((_, row) => model.explained[row]) ?? [];
   const tiles = [
     ["Instances", formatCount(model.size), `${kind.noun}s`],
     met && ["Goal met already", ...share(met, model.size)],
@@ -41,6 +42,14 @@ function figures({ model, kind }) {
     ],
     labelled && ["Correct", ...share(labelled - wrong, labelled)],
     wrong && ["Errors mended", ...share(mended, wrong)],
+    refits.length && [
+      "Refits accept",
+      percent(
+        refits.reduce((a, b) => a + b),
+        refits.length,
+      ),
+      "of changes, on average",
+    ],
     kind.shapeTile,
     sized && ["Explanations", formatCount(distinct), `mean size ${meanSize}`],
     model.binary && ["Cut-off", ...threshold(model)],

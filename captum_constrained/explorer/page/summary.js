@@ -1,8 +1,8 @@
 // The top of Raw data: what the row is, what it becomes, and what stands in the way if nothing.
 
-import { el } from "./dom.js";
+import { el, percent } from "./dom.js";
 import { swatch } from "./parts.js";
-import { levelOf } from "./payload.js";
+import { levelOf, rowOf } from "./payload.js";
 import {
   boundary,
   endsInTie,
@@ -59,6 +59,18 @@ function classFacts(page, row) {
   );
 }
 
+/** What is known of whether the change holds up: its ranges, refits and other models. */
+function lastingRemarks(model, row) {
+  const how = model.rangesProved?.[row] ? "is proved to work" : "worked where it was tried";
+  const others = model.otherScores ? [...rowOf(model.otherScores, row)] : [];
+  return [
+    model.ranges?.[row].length && `Any mix of values in the ranges ${how}.`,
+    model.refitShare && `${percent(model.refitShare[row], 1)} of unseen refits accept it.`,
+    others.length &&
+      `Other models score it ${others.map((score) => formatScore(model, row, score)).join(", ")}.`,
+  ];
+}
+
 export function rowSummary(page, row) {
   const { model } = page;
   const remarks = [
@@ -66,6 +78,7 @@ export function rowSummary(page, row) {
     (model.keeps ? KEPT_MEANINGS : STATUS_MEANINGS)[levelOf(model.status, row)],
     endsInTie(model, row) &&
       `It ends in a tie, which goes to ${model.classes[model.becomes[row]]}.`,
+    ...lastingRemarks(model, row),
     levelOf(model.reason, row),
   ];
   const hasFailed = levelOf(model.rowQuestion, row) !== undefined;

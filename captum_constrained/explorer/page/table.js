@@ -16,8 +16,15 @@ function levelIn({ numbers, levels, codes }) {
 export function tableKind({ model, columnName }) {
   const { columns } = model;
   const heights = columns.map(levelIn);
+  const rangeOf = (row, at) => model.ranges?.[row].find(([column]) => column === at);
+  /** `range` is in words, and null for a change that has none. */
   const changesOf = (row) =>
-    model.changes[row].map(([feature, column, old, now]) => ({ feature, column, old, now }));
+    model.changes[row].map(([, column, old, now]) => ({
+      column,
+      old,
+      now,
+      range: rangeOf(row, column)?.[1] ?? null,
+    }));
 
   function valueAfter(row, at) {
     if (!model.explained[row]) return null;
@@ -27,16 +34,28 @@ export function tableKind({ model, columnName }) {
     return columns[at].numbers ? Number(now) : now;
   }
 
+  /** A column with no range has its one value at both ends. An open end is empty. */
+  const rangeEnds = ({ name }, at) =>
+    ["low", "high"].map((end, side) => [
+      `${end}:${name}`,
+      (row) => (rangeOf(row, at) ? rangeOf(row, at)[2 + side] : valueAfter(row, at)),
+    ]);
+
   const glanced = ({ name }, ...value) => [
     el("span.change.split", {}, columnName(name), el("span.way", {}, " ", value)),
     " ",
   ];
 
-  function line(name, old, now) {
+  function line(name, old, now, range) {
     const cells = [lineHeader(name), el("td", {}, old)];
     const otherwise = model.keeps ? "not needed" : old;
     if (now === undefined) return el("tr", {}, cells, el("td.same", {}, otherwise));
-    return el("tr.changed", {}, cells, el("td", {}, el("strong", {}, now)));
+    return el(
+      "tr.changed",
+      {},
+      cells,
+      el("td", {}, el("strong", {}, now), range && el("div.range", {}, range)),
+    );
   }
 
   return {
@@ -69,8 +88,8 @@ export function tableKind({ model, columnName }) {
     glance(row) {
       const changes = changesOf(row)
         .slice(0, MOST_GLANCED)
-        .map(({ column, old, now }) =>
-          glanced(columns[column], `${old} → `, el("strong", {}, now)),
+        .map(({ column, old, now, range }) =>
+          glanced(columns[column], `${old} → `, el("strong", {}, range ?? now)),
         );
       const values = () =>
         columns.slice(0, MOST_GLANCED).map((column) => glanced(column, cellText(column, row)));
@@ -89,7 +108,7 @@ export function tableKind({ model, columnName }) {
         el(
           "tbody",
           {},
-          changes.map(({ column, old, now }) => line(columns[column].name, old, now)),
+          changes.map(({ column, old, now, range }) => line(columns[column].name, old, now, range)),
           columns.map((each, at) =>
             changed.has(at) ? null : line(each.name, cellText(each, row)),
           ),
@@ -102,12 +121,15 @@ export function tableKind({ model, columnName }) {
         "explanation",
         (row) =>
           changesOf(row)
-            .map(({ column, old, now }) => `${columns[column].name} ${old} → ${now}`)
+            .map(
+              ({ column, old, now, range }) => `${columns[column].name} ${old} → ${range ?? now}`,
+            )
             .join("; "),
       ],
       ...columns.flatMap((column, at) => [
         [`before:${column.name}`, (row) => cellValue(column, row)],
         [`after:${column.name}`, (row) => valueAfter(row, at)],
+        ...(model.ranges && column.numbers ? rangeEnds(column, at) : []),
       ]),
     ],
   };
