@@ -72,8 +72,10 @@ def relied_on(images: Images, places: pd.DataFrame) -> pd.DataFrame:
     for label, motifs in doubted.items():
         of_class = _details(images, explained[predicted[explained] == label], SCANNED)
         for number, some, count in motifs:
-            look = _mean_surroundings(images, some)[None, :, side:-side, side:-side]
-            usual = _best_match(_details(images, some.row.to_numpy(), AVERAGED), look).median()
+            # An image matches a mean too well if it is part of it, so the halves are kept apart.
+            look = _mean_surroundings(images, some.iloc[::2])[None, :, side:-side, side:-side]
+            others = _details(images, some.row.to_numpy()[1::2], AVERAGED)
+            usual = _best_match(others, look).median()
             shown = (_best_match(of_class, look) >= SHOWN * usual).float().mean() * sizes[label]
             dropped += [number] * bool(count < LEAST_USE * shown)
     return places[~places.motif.isin(dropped)]
