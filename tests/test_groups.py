@@ -41,6 +41,11 @@ def test_share_without_recourse_and_cost_among_the_rest(found):
     np.testing.assert_allclose(groups.cost_q3, [2.5, 3, np.nan], rtol=1e-3)
 
 
+def test_rows_with_one_cause_are_counted_together_whatever_their_best_confidence():
+    found = explained(PEOPLE.assign(debt=[0.0, 0, 0, 6, 1, 7, 8]))
+    assert len(set(found.reason[~found.success])) == 3 and found.summary().reasons.tolist() == [3]
+
+
 def test_a_series_is_matched_by_index_and_anything_else_by_position(found):
     expected = found.summary(by=REGION).groups
     longer = pd.concat([REGION[::-1], pd.Series({"z": "east"}, name="region")])

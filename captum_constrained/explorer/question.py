@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from ..result.explanation import Explanation
+from ..result.question import BEST_IN_WORDS
 from .outcomes import UNKNOWN, Outcomes, coded
 
 TIE_WIDTH = 1e-12  # A forest's equal votes can differ by this much once they are added up.
 ALREADY_MET = "The goal is already met, so nothing has to change."
-BEST_IN_WORDS = re.compile(r" The best \w+ (found )?within reach is .*?\.(?= |$)")
 TIES = (
     "In a tie the model's own choice stands: unless given a cut-off, scikit-learn and PyTorch take "
     "the class that comes first."

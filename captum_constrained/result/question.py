@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from itertools import compress
 
 import numpy as np
 
 from .record import Record
+
+# The part of a reason that differs between rows with the same cause.
+BEST_IN_WORDS = re.compile(r" The best \w+ (found )?within reach is .*?\.(?= |$)")
 
 
 def in_words(explanation: Record) -> str:

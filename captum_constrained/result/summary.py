@@ -22,7 +22,7 @@ from ..problem.outcome import STATUSES
 from .groups import outcomes, split
 from .motifs import Motifs, find_motifs, motifs_among
 from .parts import drawn_batch, found_names, has_named_parts
-from .question import in_words
+from .question import BEST_IN_WORDS, in_words
 from .record import Record
 from .text import feature_name
 
@@ -182,7 +182,9 @@ def _of_group(
 
 def _of_all(explanation: Record) -> Summary:
     counts = pd.Series({name: int((explanation.status == name).sum()) for name in STATUSES})
-    reasons = pd.Series(explanation.reason[~explanation.success]).value_counts()
+    reasons = pd.Series(
+        [BEST_IN_WORDS.sub("", why) for why in explanation.reason[~explanation.success]]
+    ).value_counts()
     moved = np.flatnonzero(np.isin(explanation.status, ("optimal", "found")))
     form, is_named = explanation.form, has_named_parts(explanation)
     keeps = explanation.kept_ids is not None
