@@ -36,7 +36,8 @@ class Lasting:
     """Finds the other models of a call, and keeps what was read of them on its explainer's shelf.
 
     Attributes:
-        model: The user's own, and `reading`, which is replaced whenever that is fitted again.
+        model: The user's own.
+        reading: What was read of it, which a new fit replaces; for a network, the schema of `data`.
     """
 
     model: Any
@@ -59,7 +60,7 @@ class Lasting:
         elif robust is not None:
             models = robust if isinstance(robust, list | tuple) else [robust]
             panel = replace(panel, others=[self._other(each, table, call) for each in models])
-        panel = replace(panel, detectors=[self._detector(rule, table) for rule in rules])
+        panel = replace(panel, detectors=[self._detector(rule, table, call) for rule in rules])
         if not (panel.shares_goal or rules):
             return call
         if isinstance(call.search, PaperSearch):
@@ -99,7 +100,7 @@ class Lasting:
         _require_alike(_deployed(member[0]), call, "A model in robust", "Leave it out.")
         return member
 
-    def _detector(self, rule: Plausible, table: TableInputs) -> Member:
+    def _detector(self, rule: Plausible, table: TableInputs, call: driver.Call) -> Member:
         if rule.share is None:
             detector = rule.detector
             if not (hasattr(detector, "__sklearn_tags__") and _is_detector(detector)):
@@ -109,10 +110,12 @@ class Lasting:
             return _member(self._read("detector", detector), table)
         if self.data is None:
             raise ValueError("Plausible() needs data=, to know which rows are usual.")
-        share, schema = rule.share, table.schema
+        # The schema without this call's rules, so that later calls can share the detector.
+        is_network = isinstance(call.model, NetworkModel)
+        share, schema = rule.share, self.reading if is_network else _deployed(call.model).schema
         readings = self.shelf.get(
             f"share {share}",
-            (self.data, self.reading),
+            (self.data, schema),
             lambda: isolation_forest(TableInputs(self.data, schema), share),
             most=1,
         )

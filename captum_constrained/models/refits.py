@@ -74,6 +74,13 @@ class Refits:
                 f"Refits needs a scikit-learn estimator to clone and fit, got a "
                 f"{type(model).__name__}. Train some versions yourself, and pass robust=[...]."
             )
+        if any(
+            type(x).__name__ == "FrozenEstimator" for x in (model, *model.get_params().values())
+        ):
+            raise ValueError(
+                "Refits cannot train a FrozenEstimator again, so every refit would be alike. Train "
+                "some versions yourself, and pass robust=[...]."
+            )
         random, levels = np.random.default_rng(self.random_state), self._levels()
         for _ in range(POOLED + 2 * self.count):
             refit, rows = clone(model), self._sample(levels, random)

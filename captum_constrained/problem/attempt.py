@@ -30,7 +30,7 @@ class Attempt:
         zeros = origin.new_zeros(len(origin)).long()
         return Attempt(origin.clone(), zeros, zeros.double(), zeros.bool())
 
-    def take(self, rows: slice) -> Self:
+    def take(self, rows: Any) -> Self:
         return type(self)(*(values[rows] for values in vars(self).values()))
 
     def put(self, rows: Tensor, other: Attempt) -> None:

@@ -282,6 +282,7 @@ class LinearSearch:
             {at: (codes, padded @ amounts) for at, (codes, amounts) in self._form.tables.items()},
             row.solver,
             row.derived,
+            row.expected,
         )
 
     def _signs(self, cuts: Cuts) -> np.ndarray:
@@ -296,14 +297,15 @@ class LinearSearch:
         if self._steps and is_spent and not spare:
             return Answer(None, math.inf, 0.0)
         share = max(1, self._most_steps - self._steps // 2, spare * self._most_steps // 20)
-        problem, curves = self._with_cuts(cuts, safety), self._form.curves
-        if curves:
-            program = CurvedProgram(problem, curves, self._signs(cuts), share, self._deadline)
-            answer = program.solve(limit)
-        else:
-            answer = solve_derived(problem, limit, share, self._deadline)
+        answer = self._minimised(self._with_cuts(cuts, safety), cuts, limit, share)
         self._steps += answer.steps
         return answer
+
+    def _minimised(self, problem: RowProblem, cuts: Cuts, limit: float, steps: int) -> Answer:
+        if curves := self._form.curves:
+            program = CurvedProgram(problem, curves, self._signs(cuts), steps, self._deadline)
+            return program.solve(limit)
+        return solve_derived(problem, limit, steps, self._deadline)
 
     def _repaired(self, answer: Answer, cuts: Cuts, safety: np.ndarray | float) -> Answer:
         """Make an answer obey the constraints that the program cannot express."""

@@ -100,8 +100,14 @@ class Setup:
         return np.mean(np.array(accepted) & found.success)
 
 
-def ratio(found, plain):
-    return gmean((found.distance / plain.distance)[found.success & plain.success])
+def ratios(found, plain):
+    """The cost over the smallest: as the rows' geometric mean, and as a ratio of their sums."""
+    ours, least = (each.distance[found.success & plain.success] for each in (found, plain))
+    return gmean(ours / least), ours.sum() / least.sum()
+
+
+def shown(pair):
+    return "{:.2f}, {:.2f}".format(*pair)
 
 
 def refits(setups):
@@ -111,14 +117,14 @@ def refits(setups):
         setup.load_refits()
         setup.plain, plain_seconds = setup.timed()
         found, seconds = setup.timed(robust=setup.refits)
-        costs.append(ratio(found, setup.plain))
+        costs.append(ratios(found, setup.plain))
         print(
             f"| {setup.name} | {setup.kind} | {setup.survival(setup.plain):.0%} "
             f"| {setup.survival(found):.1%} | {np.nanmean(found.refit_share):.1%} "
-            f"| {costs[-1]:.2f} | {seconds / plain_seconds:.1f} |",
+            f"| {shown(costs[-1])} | {seconds / plain_seconds:.1f} |",
             flush=True,
         )
-    print(f"Refits cost {gmean(costs):.2f} times the smallest.")
+    print(f"Refits cost {shown(gmean(costs))} times the smallest.")
     fixed = {}
     for least in LEVELS:
         for setup in setups:
@@ -127,8 +133,8 @@ def refits(setups):
                 setups = [setup, *(each for each in setups if each is not setup)]
                 break
         else:
-            cost = gmean([ratio(fixed[setup], setup.plain) for setup in setups])
-            print(f"at_least={least} is the least that does as well, at {cost:.2f} times.")
+            cost = gmean([ratios(fixed[setup], setup.plain) for setup in setups])
+            print(f"at_least={least} is the least that does as well, at {shown(cost)} times.")
             return
     print("No fixed at_least does as well on all of them.")
 
@@ -161,17 +167,17 @@ def treecf_answers(name, count):
     return np.array([getattr(answer, "distance", np.nan) for answer in answers]), seconds
 
 
-def against_treecf(name, count, memory):
+def against_treecf(name, count, memory, steps):
     model, detector, scale, rows = memory.cache(on_numbers)(name, count)
     costs, peer_seconds = memory.cache(treecf_answers)(name, count)
     options = {**GOAL, "at_least": 0.5, "scale": scale, "constraints": Plausible(detector=detector)}
     explain = partial(ForestAttribution(model).explain, rows, **options)
     explain(max_steps=1)
-    found, seconds = spent(explain)
+    found, seconds = spent(partial(explain, max_steps=steps))
     both = found.success & ~np.isnan(costs)
     print(
-        f"| {name} | {1e3 * peer_seconds / len(rows):.0f} | {peer_seconds / seconds:.1f} "
-        f"| {gmean(found.distance[both] / costs[both]):.2f} "
+        f"| {name} | {steps} | {1e3 * peer_seconds / len(rows):.0f} | {peer_seconds / seconds:.1f} "
+        f"| {found.distance[both].sum() / costs[both].sum():.2f} "
         f"| {np.mean(found.distance[both] <= costs[both] * 1.0001):.0%} "
         f"| {found.success.sum()}, {np.sum(~np.isnan(costs))} "
         f"| {np.mean(found.status == 'optimal'):.0%} |",
@@ -179,31 +185,33 @@ def against_treecf(name, count, memory):
     )
 
 
-def inliers(setup):
-    """A judge of the share of rows that LocalOutlierFactor takes for rows of the wanted class."""
-    columns = deployed(setup.train)[0].fit(setup.train)
-    wanted = columns.transform(setup.train[setup.labels == 1])
-    judge = LocalOutlierFactor(novelty=True).fit(wanted)
-    return lambda rows: np.mean(judge.predict(columns.transform(rows)) == 1), np.mean(
-        judge.negative_outlier_factor_ >= judge.offset_
-    )
+def inliers(setup, *tables):
+    """Each table's share of inliers, among all training rows and among the wanted class's."""
+    columns, cells = deployed(setup.train)[0].fit(setup.train), []
+    for rows in (setup.train, setup.train[setup.labels == 1]):
+        judge = LocalOutlierFactor(novelty=True).fit(columns.transform(rows))
+        shares = (np.mean(judge.predict(columns.transform(each)) == 1) for each in tables)
+        cells.append(", ".join(f"{share:.0%}" for share in shares))
+    return " | ".join(cells)
 
 
 def plausible(setups, count, memory):
-    print("| table | model | real inliers | plain | plausible | found | proved | cost | ms a row |")
+    print("Inliers: unseen rows given the wanted class, plain answers, and plausible ones.")
+    print("| table | model | among all | among the wanted | found | proved | cost | ms a row |")
     for setup in setups:
-        (share, real), (plain, _) = inliers(setup), setup.timed()
-        found, seconds = setup.timed(constraints=Plausible())
+        real = setup.unseen[setup.model.predict(setup.unseen) == 1][:500]
+        (plain, _), (found, seconds) = setup.timed(), setup.timed(constraints=Plausible())
         print(
-            f"| {setup.name} | {setup.kind} | {real:.0%} | {share(plain.counterfactual):.0%} "
-            f"| {share(found.counterfactual):.0%} | {found.success.mean():.0%} "
-            f"| {np.mean(found.status == 'optimal'):.0%} | {ratio(found, plain):.2f} "
-            f"| {1e3 * seconds / len(found):.0f} |",
+            f"| {setup.name} | {setup.kind} "
+            f"| {inliers(setup, real, plain.counterfactual, found.counterfactual)} "
+            f"| {found.success.mean():.0%} | {np.mean(found.status == 'optimal'):.0%} "
+            f"| {ratios(found, plain)[1]:.2f} | {1e3 * seconds / len(found):.0f} |",
             flush=True,
         )
-    print("| table | treecf ms a row | times faster | our cost | no higher | found | proved |")
+    print("| table | steps | treecf ms | times faster | our cost | no higher | found | proved |")
     for name in dict.fromkeys(setup.name for setup in setups):
-        against_treecf(name, count, memory)
+        for steps in (30_000, 1_000):
+            against_treecf(name, count, memory, steps)
 
 
 def main():

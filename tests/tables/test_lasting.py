@@ -166,7 +166,9 @@ def test_a_result_shows_its_ranges_and_other_models_everywhere():
         ("booster", ["forest", "detector"], True),
         ("forest", ["detector"], True),
         ("linear", ["second linear"], True),
-        ("linear", ["forest", "detector"], False),
+        ("linear", ["forest", "detector"], True),
+        ("booster", ["second linear"], True),
+        ("scorecard", ["forest"], False),
         ("smooth", ["booster", "detector"], False),
     ],
 )
@@ -275,3 +277,9 @@ def test_what_cannot_be_obeyed_is_refused():
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_a_model_that_cannot_be_trained_again_has_no_refits():
+    frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator(fitted("forest"))
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        cc.TableAttribution(frozen).explain(DATA[:1], robust=cc.Refits(DATA, LABELS))

@@ -74,6 +74,7 @@ class TableInputs:
         table.frame = other.keyed(named, self._is_frame, "inputs")
         table.schema = replace(self.schema, names=other.names, width=other.width)
         table.keys = table.frame.columns.tolist()
+        vars(table).pop("signature", None)
         table.used = table._positions(other.names)
         return table
 
@@ -97,6 +98,7 @@ class TableInputs:
         table = copy.copy(self)
         table.schema = schema
         vars(table).pop("_cells", None)
+        vars(table).pop("signature", None)
         table._retype()
         table._read(self.layout.names, self.layout.labels)
         return table
@@ -255,6 +257,7 @@ class TableInputs:
             return []
         return np.intersect1d(np.flatnonzero(self.missing.any(0)), self.used).tolist()
 
+    @cached_property
     def signature(self) -> Hashable:
         """Equal for two tables if a model read for one serves for the other."""
         levels = tuple((position, *codes.items()) for position, codes in self.codes.items())

@@ -92,7 +92,7 @@ class ReadableModel:
         yield ReadableScorer(self, problem, request.target)
 
     def form(self, table: TableInputs) -> Any:
-        key = table.signature(), self.deployed.hidden.branches
+        key = table.signature, self.deployed.hidden.branches
         # Each step on the dict is atomic, so calls on other threads do no harm.
         if (form := self._forms.get(key)) is None:
             self._forms[key] = form = self._read_form(self.deployed, table)

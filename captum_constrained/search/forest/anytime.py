@@ -77,7 +77,7 @@ class RowSearch:
         """Raise the limit until there is an incumbent, or no limit is left to raise."""
         norm, power = self._row.norm, self._row.norm or 1
         limit, last = self._limits()
-        probe = FIRST_PROBE
+        limit, probe = max(limit, min(self._row.expected * (norm > 0), last)), FIRST_PROBE
         while self._run["best"] == math.inf and 0 < limit <= last and not self._is_over:
             before = self._run["work"]
             finished = self._search_all(limit**power, probe)

@@ -73,6 +73,10 @@ class Workspace:
             array[...] = getattr(row, name)
         run = self.run
         run["norm"], run["most"], run["opaque"] = row.norm, row.most, row.repair is not None
+        # The kernel cannot read tables. It prunes as if each added its least, and then asks.
+        for _, amounts in row.tables.values():
+            self._own["inequality_bounds"] -= amounts.min(1)
+            run["opaque"] = True
         run["best"] = run["doubt"] = math.inf
         run["work"] = 0
 

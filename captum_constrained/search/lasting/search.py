@@ -19,8 +19,9 @@ from ...problem.goal import Request
 from ..program.batch import for_attribution
 from ..protocol import Assignment, Search
 from ..votes import Voter, all_accept, voters_of
-from .joint import Demand, JointSearch, is_stackable
+from .joint import FURTHER, JointSearch
 from .margin import MarginSearch
+from .stacking import Demand, is_mixed, is_stackable
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class LastingSearch:
             budget = for_attribution(budget) if assignment.attributing else budget
             budget = replace(budget, show_progress=False)
             if margin:
-                found, is_done[due] = margin.run(attempt.points[due], lanes[due], budget)
+                found, is_done[due] = margin.run(attempt.take(due), lanes[due], budget)
             else:
-                found, is_done[due] = _together(joint, voters, lanes[due], budget)
+                sizes = problem.take(assignment.rows[due]).sizes(attempt.points[due]).numpy()
+                found, is_done[due] = _together(joint, voters, lanes[due], budget, sizes)
             attempt.points[due[is_done[due]]] = found.points[is_done[due]]
             attempt.lower_bound[due] = attempt.lower_bound[due].maximum(found.lower_bound)
             attempt.iterations[due] += found.iterations
@@ -78,17 +80,22 @@ class LastingSearch:
 
 
 def _together(
-    joint: JointSearch, voters: list[Voter], lanes: np.ndarray, budget: Budget
+    joint: JointSearch, voters: list[Voter], lanes: np.ndarray, budget: Budget, sizes: np.ndarray
 ) -> tuple[Attempt, np.ndarray]:
-    """An attempt at what all voters accept, and whether they do."""
+    """An attempt at what all voters accept, and whether they do. `sizes` are the plain ones."""
     demands = [Demand([voter]) for voter in voters]
-    found = joint.run(demands, lanes, budget)
+    found = joint.run(demands, lanes, budget, FURTHER * sizes)
     is_met = all_accept(voters, found.points, lanes)
-    left = np.flatnonzero(~is_met & found.lower_bound.isfinite().numpy())
-    if len(left) and is_stackable(demands):  # It ran out of steps.
-        found.points[left] = joint.by_scores(demands, lanes[left], budget).points
-        found.proved[left], is_met[left] = (
-            False,
-            all_accept(voters, found.points[left], lanes[left]),
-        )
+    if not is_stackable(demands):
+        return found, is_met
+    # Where the steps ran out, scores may find an answer; and beside a linear model, a better one.
+    is_open = ~is_met | (~found.proved.numpy() & is_mixed(demands))
+    if len(left := np.flatnonzero(is_open & found.lower_bound.isfinite().numpy())):
+        points = joint.by_scores(demands, lanes[left], budget).points
+        problem = joint.assignment.problem
+        sizes_of = problem.take(torch.from_numpy(lanes[left] % len(problem.rows))).sizes
+        is_better = ~is_met[left] | (sizes_of(points) < sizes_of(found.points[left])).numpy()
+        is_better &= all_accept(voters, points, lanes[left])
+        better = left[is_better]
+        found.points[better], found.proved[better], is_met[better] = points[is_better], False, True
     return found, is_met

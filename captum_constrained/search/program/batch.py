@@ -108,6 +108,7 @@ class ExactRun:
     Attributes:
         conditions, accept: If the scorer's form stands for several models, each lane's conditions
             on it, and the models' own word on whether points meet the goals of some lanes.
+        expected: For each lane, as in `RowProblem`.
     """
 
     problem: FlatProblem
@@ -118,6 +119,7 @@ class ExactRun:
     budget: Budget
     conditions: list[list[Condition]] | None = None
     accept: Callable[[Tensor, Tensor], Any] | None = None
+    expected: np.ndarray | None = None
 
     def search(self) -> Attempt:
         budget, allowed, count = self.budget, self.problem.allowed, len(self.rows)
@@ -190,6 +192,7 @@ class ExactRun:
         posed_by_lane = zip(lanes.tolist(), chain([first], problems), strict=True)
         for place, (lane, posed) in enumerate(posed_by_lane):
             solve = partial(solve_lane, place, lane)
+            posed = posed if self.expected is None else replace(posed, expected=self.expected[lane])
             answers.append(solve_priced(solve, posed, reader.level_costs(place)))
         return reader.attempt(answers)
 

@@ -54,6 +54,7 @@ class RowProblem:
             to the inequalities.
         solver: The quadratic solver that the user named.
         derived: How some features follow from others.
+        expected: A guess at the answer's distance, which saves a search its first, smaller limits.
     """
 
     features: np.ndarray
@@ -69,6 +70,7 @@ class RowProblem:
     tables: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
     solver: str | None = None
     derived: Derivations = field(default_factory=Derivations.none)
+    expected: float = 0.0
 
     def within(self, low: np.ndarray, high: np.ndarray) -> RowProblem:
         features = copied(self.features)

@@ -105,7 +105,7 @@ class _Row:
                 self._proofs.append(proof_for(form, voter.conditions[row], start, problem.inputs))
         self.is_proved = len(self._proofs) == len(voters) and not (has_refits or posed.repair)
         is_free = (point != plain.origin[0]) & ~plain.layout.is_unordered & ~plain.derived[0]
-        is_free &= plain.replacement is None
+        is_free &= torch.from_numpy(~reader.is_category) & (plain.replacement is None)
         is_free[[column for block in reader.blocks for column in block.columns]] = False
         reach = math.inf if self.is_proved else TRIED_REACH
         self._box = Box(posed, start, where_true(is_free).tolist(), reach)
