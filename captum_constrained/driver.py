@@ -143,8 +143,10 @@ def solve(call: Call, rows: Tensor | None = None) -> list[Outcome]:
 def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
     call = _for_rows(call, rows)
     problem, request = call.problem, call.request
-    panel = call.panel.opened(problem, request) if call.panel else nullcontext()
-    with call.model.opened(problem, request) as scorer, panel as jury:
+    with (
+        call.model.opened(problem, request) as scorer,
+        call.panel.opened(problem, request, scorer.before) if call.panel else nullcontext() as jury,
+    ):
         outcomes = _solve_opened(call, scorer, jury)
         if call.widen is None:
             return outcomes

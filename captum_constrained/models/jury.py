@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..inputs.flat import FlatProblem
 from ..inputs.table.inputs import TableInputs
-from ..problem.goal import Goal, Request
+from ..problem.goal import Goal, Request, Scores
 from ..problem.outcome import Verdict
 from .estimator.adapter import ReadableScorer
 from .protocol import Model, Scorer
@@ -55,7 +55,7 @@ class TablePanel:
         return f"It has to work for {models} too." if count else ""
 
     @contextmanager
-    def opened(self, problem: FlatProblem, request: Request) -> Iterator[TableJury]:
+    def opened(self, problem: FlatProblem, request: Request, like: Scores) -> Iterator[TableJury]:
         groups = self.others, self.detectors, self.pooled, self.checking, self.unseen
         with ExitStack() as stack:
             scorers = [
@@ -65,6 +65,13 @@ class TablePanel:
                 ]
                 for group in groups
             ]
+            for scores in (scorer.before for scorer in scorers[0]):
+                ours, theirs = (f"{x.confidence.shape[1]} for {x.task}" for x in (like, scores))
+                if ours != theirs:
+                    raise ValueError(
+                        f"A model in robust has other outputs ({theirs}) than the explained model "
+                        f"({ours}). Leave it out."
+                    )
             yield TableJury(self, problem.allowed.origin, *scorers)
 
 

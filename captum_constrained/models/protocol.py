@@ -79,8 +79,8 @@ class Panel(Protocol):
     def shares_goal(self) -> bool:
         """Whether some have to meet the goal, and do not only test for outliers."""
 
-    def opened(self, problem: Any, request: Request) -> AbstractContextManager[Jury]:
-        """As for a `Model`."""
+    def opened(self, problem: Any, request: Request, like: Scores) -> AbstractContextManager[Jury]:
+        """As for a `Model`. `like` are the explained model's scores."""
 
     def in_words(self) -> str:
         """A sentence for the result's question; empty if the rules say it all."""

@@ -251,6 +251,8 @@ def test_networks_on_tables():
     assert set(found.status) == {"found"} and "are not proved" in repr(found)
     np.testing.assert_allclose(found.counterfactual, 0.5, atol=0.03)
     assert all(low > 0.5 for ranges in found.ranges for low, _ in ranges.values())
+    with pytest.raises(ValueError, match="robust has other outputs"):
+        method.explain(rows, robust=lambda x: x[:, [0, 1, 1]])
     with pytest.raises(TypeError, match="Refits needs a scikit-learn estimator"):
         method.explain(rows, robust=cc.Refits(data, data.a > 0))
     for option in ({"robust": [second]}, {"ranges": True}, {"constraints": P.Plausible()}):
