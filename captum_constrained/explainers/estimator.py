@@ -23,7 +23,7 @@ from ..search.protocol import Search
 from .alternatives import alternatives
 from .following import FollowsModel, Perishable, Shelf
 from .lasting import Lasting
-from .signatures import with_arguments_of
+from .signatures import with_arguments_of, with_options_of
 from .why_not import with_blockers
 
 Reading = TypeVar("Reading", bound=Perishable)
@@ -171,6 +171,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
         """
         return driver.attribute(self._call(*arguments, **options))
 
+    @with_options_of(_call)
     def alternatives(
         self,
         row: Any,

@@ -19,7 +19,7 @@ from ..problem.layout import Layout
 from ..result.explanation import Explanation
 from ..search.network import default_batch_size
 from .network import ConstrainedAttribution, describes_a_change
-from .signatures import with_arguments_of, with_flag
+from .signatures import with_arguments_of, with_flag, with_options_of
 
 with_layer_side = with_flag("attribute_to_layer_input")
 
@@ -87,6 +87,8 @@ class LayerConstrainedAttribution(LayerAttribution, ConstrainedAttribution):
                 call = replace(call, problem=with_relative_changes(call.problem))
             return driver.attribute(call)
 
+    @with_layer_side
+    @with_options_of(ConstrainedAttribution._call)
     def alternatives(self, row: Any, n: int = 3, **options: Any) -> Explanation:
         """Up to `n` changes at the layer for each row; see `ConstrainedAttribution`."""
         return ConstrainedAttribution.alternatives(self._on_side(options), row, n, **options)

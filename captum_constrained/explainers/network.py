@@ -40,7 +40,8 @@ from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
 from .data_sets import explain_data_set, is_data_set
 from .following import Shelf
-from .signatures import with_arguments_of
+from .signatures import with_arguments_of, with_options_of
+from .why_not import with_blockers
 
 if TYPE_CHECKING:
     from ..inputs.network_table import NetworkTable
@@ -255,7 +256,11 @@ class ConstrainedAttribution(Attribution):
             given = self._by_name(arguments, options)
             if is_data_set(given["inputs"]):
                 return explain_data_set(self._call, self.forward_func, **given)
-            return driver.explain(self._call(**given))
+            found, rules = driver.explain(self._call(**given)), given.pop("constraints", None)
+            # Only `data` keeps a search without the user's rules to rows that the model can take.
+            if self._schema is None or hiding_in(as_projectors(rules)):
+                return found
+            return with_blockers(found, rules, lambda kept: self._call(**given, constraints=kept))
 
     @with_arguments_of(_call)
     def attribute(self, *arguments: Any, **options: Any) -> Any:
@@ -283,6 +288,7 @@ class ConstrainedAttribution(Attribution):
         """Not available: each step needs the one before it."""
         raise NotImplementedError("ConstrainedAttribution has no attribute_future. Use attribute.")
 
+    @with_options_of(_call)
     def alternatives(
         self,
         row: Any,

@@ -1,4 +1,4 @@
-"""One written signature for both `explain` and `attribute`."""
+"""One written signature for `explain`, `attribute` and `alternatives`."""
 
 from __future__ import annotations
 
@@ -21,16 +21,34 @@ def with_arguments_of(
     signature = inspect.signature(template)
 
     def decorate(method: Callable[..., Result]) -> Callable[Arguments, Result]:
-        @wraps(method)
-        def checked(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-            refuse_unknown(options.keys() - inspect.signature(checked).parameters.keys(), checked)
-            return method(*arguments, **options)
-
-        returned = inspect.signature(method).return_annotation
-        vars(checked)["__signature__"] = signature.replace(return_annotation=returned)
-        return checked
+        return _taking(method, list(signature.parameters.values()))
 
     return decorate
+
+
+def with_options_of(
+    template: Callable[..., Any],
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Spell out a method's `**options` as the parameters of `template` that follow its inputs."""
+    _self, _inputs, *options = inspect.signature(template).parameters.values()
+
+    def decorate(method: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        own = inspect.signature(method).parameters.values()
+        leading = [each for each in own if each.kind is Parameter.POSITIONAL_OR_KEYWORD]
+        keywords = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in options]
+        return _taking(method, leading + keywords)
+
+    return decorate
+
+
+def _taking(method: Callable[..., Result], parameters: list[Parameter]) -> Callable[..., Result]:
+    @wraps(method)
+    def checked(*arguments: Any, **options: Any) -> Result:
+        refuse_unknown(options.keys() - inspect.signature(checked).parameters.keys(), checked)
+        return method(*arguments, **options)
+
+    vars(checked)["__signature__"] = inspect.signature(method).replace(parameters=parameters)
+    return checked
 
 
 def with_flag(name: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:

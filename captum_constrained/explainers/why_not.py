@@ -14,11 +14,11 @@ from torch import Tensor
 
 from .. import driver
 from ..errors import UnreadableError
-from ..inputs.flat import FlatProblem
+from ..inputs.flat import FORCED, FlatProblem
 from ..problem.outcome import Outcome, as_numpy
 from ..projectors import Bounds, DecreaseOnly, Frozen, IncreaseOnly, Plausible, Projector
 from ..projectors.base import allowed_set, as_projectors
-from ..projectors.words import rule_in_words
+from ..projectors.words import each_feature, rule_in_words
 from ..result.explanation import Explanation
 from ..result.text import stated_confidence
 
@@ -26,36 +26,41 @@ from ..result.text import stated_confidence
 PROBE_SHARE, LEAST_PROBE_STEPS = 0.02, 40
 MOST_SETS_TRIED = 64
 HALVINGS = 8
+GROUNDS, BRIEF_GROUNDS = " This rests on", " The rules learned from data= were kept too."
 
 # The same call under other constraints.
 CallWith = Callable[[list[Any]], driver.Call]
 
 
 def with_blockers(found: Explanation, constraints: Any, call_with: CallWith) -> Explanation:
-    """`found`, with what further searches show about its infeasible rows."""
+    """`found`, with the rules that block its infeasible rows, and those that force a change."""
     blocked_by = np.fromiter([()] * len(found), object, len(found))
     best, reasons = np.full(len(found), math.nan), found.reason.copy()
-    if len(rows := np.flatnonzero(found.status == "infeasible")):
+    rows, forced = np.flatnonzero(found.status == "infeasible"), np.flatnonzero(reasons == FORCED)
+    if len(rows) or len(forced):
         rules = [part for rule in as_projectors(constraints) for part in _by_column(rule)]
+        call = call_with(as_projectors(constraints))
+    if len(forced):
+        reasons[forced] += _forcing_in_words(call, rules, forced)
+    if len(rows):
         blockers = _Lifting(rules, call_with).smallest(rows)
-        best[rows], is_known = _best_confidence(call_with(as_projectors(constraints)), found, rows)
+        best[rows], is_known = _best_confidence(call, found, rows)
         for row, known in zip(rows.tolist(), is_known.tolist(), strict=True):
             blocked_by[row] = tuple(rule_in_words(rules[at]) for at in blockers.get(row, ()))
             sentences = _lifting_in_words(blocked_by[row]) + _best_in_words(
                 found, row, best[row], known
             )
-            # What was learned from the data comes last, as it can be a long list.
-            verdict, mark, grounds = reasons[row].partition(" This rests on")
-            reasons[row] = verdict + sentences + mark + grounds
+            # What was learned from the data is a long list, which would bury a rule that is named.
+            verdict, mark, grounds = reasons[row].partition(GROUNDS)
+            grounds = BRIEF_GROUNDS if mark and blocked_by[row] else mark + grounds
+            reasons[row] = verdict + sentences + grounds
     return replace(found, blocked_by=blocked_by, best_confidence=best, reason=reasons)
 
 
 def _by_column(rule: Any) -> Iterator[Any]:
     """A rule on several named columns as one rule for each, since one of them may be to blame."""
     if type(rule) in (Frozen, IncreaseOnly, DecreaseOnly) and rule.features:
-        for entry in rule.features:
-            is_names = isinstance(entry, list | tuple) and all(type(x) in (str, int) for x in entry)
-            yield from map(type(rule), entry if is_names else [entry])
+        yield from map(type(rule), each_feature(rule))
     elif type(rule) is Bounds and isinstance(rule.lower, dict):
         yield from (Bounds({key: ends}, force=rule.force) for key, ends in rule.lower.items())
     else:
@@ -79,7 +84,7 @@ class _Lifting:
 
     def smallest(self, rows: np.ndarray) -> dict[int, tuple[int, ...]]:
         """For each row that some lifting helps, the smallest set found that does."""
-        liftable = [at for at, rule in enumerate(self._rules) if getattr(rule, "is_liftable", True)]
+        liftable = [at for at, rule in enumerate(self._rules) if _is_liftable(rule)]
         if liftable and self._lift(tuple(liftable), rows):
             rows = np.array(list(self._enough), int)
         sets = (each for size in range(1, len(liftable)) for each in combinations(liftable, size))
@@ -99,24 +104,35 @@ class _Lifting:
             call, outcome = _probe(self._call_with(kept), rows)
         except UnreadableError:  # The model could be read only because some column was frozen.
             return False
-        assert isinstance(call.problem, FlatProblem)
-        broken = self._broken(call.problem, rows, outcome.attempt.points, lifted)
+        suspects = [self._rules[at] for at in lifted]
+        broken = _broken(call, self._rules, suspects, rows, outcome.attempt.points)
+        # No detector was asked, so only a search with `Plausible` in force can clear it.
+        broken |= [isinstance(rule, Plausible) for rule in suspects]
         for place in np.flatnonzero(as_numpy(outcome.success)):
             self._enough[int(rows[place])] = tuple(compress(lifted, broken[place])) or lifted
         return True
 
-    def _broken(
-        self, problem: FlatProblem, rows: np.ndarray, points: Tensor, lifted: tuple[int, ...]
-    ) -> np.ndarray:
-        """(rows, lifted) whether each point breaks each lifted rule."""
-        some = problem.allowed.take(chosen := torch.from_numpy(rows))
-        layout = replace(some.layout, only=chosen)
-        context = layout, some.origin, some.given_groups, some.baselines, some.missing
-        facts = [rule for rule in self._rules if not getattr(rule, "is_liftable", True)]
-        alone = (allowed_set([*facts, self._rules[at]], *context) for at in lifted)
-        obeyed = as_numpy(torch.stack([allowed.contains(points) for allowed in alone], 1))
-        # No detector was asked, so only a search with `Plausible` in force can clear it.
-        return ~obeyed | [isinstance(self._rules[at], Plausible) for at in lifted]
+
+def _is_liftable(rule: Projector) -> bool:
+    return getattr(rule, "is_liftable", True)
+
+
+def _broken(
+    call: driver.Call,
+    rules: list[Projector],
+    suspects: list[Projector],
+    rows: np.ndarray,
+    points: Tensor | None = None,
+) -> np.ndarray:
+    """(rows, suspects) whether each point, or else each input, breaks each of these rules."""
+    assert isinstance(call.problem, FlatProblem)
+    some = call.problem.allowed.take(chosen := torch.from_numpy(rows))
+    layout = replace(some.layout, only=chosen)
+    context = layout, some.origin, some.given_groups, some.baselines, some.missing
+    facts = [rule for rule in rules if not _is_liftable(rule)]
+    alone = (allowed_set([*facts, rule], *context) for rule in suspects)
+    obeyed = [as_numpy(each.contains(some.origin if points is None else points)) for each in alone]
+    return ~np.array(obeyed, bool).reshape(len(suspects), len(rows)).T
 
 
 def _best_confidence(
@@ -144,17 +160,27 @@ def _bisect(
 ) -> tuple[np.ndarray, np.ndarray]:
     """`near` is each row's confidence as it is, and `far` one that it cannot reach."""
     is_reached, is_known = ~as_numpy(call.problem.forced)[rows], np.ones(len(rows), bool)
+    # Without a threshold, `far` is a guess until some level is proved out of reach.
+    is_capped = np.full(len(rows), call.request.threshold is not None)
     threshold = torch.zeros(len(call.problem.rows), dtype=torch.float64)
     request = replace(call.request, threshold=threshold, rising=rising)
     for _ in range(HALVINGS):
         threshold[rows] = torch.from_numpy(halfway := (near + far) / 2)
         outcome = _probe(replace(call, request=request), rows)[1]
         success = as_numpy(outcome.success)
-        reached = as_numpy(outcome.goal.aimed_at(outcome.final).of_target(outcome.final.confidence))
+        reached = as_numpy(outcome.goal.aimed_at(outcome.final).confidence(outcome.final))
         near, far = np.where(success, reached, near), np.where(success, far, halfway)
         is_reached |= success
         is_known &= success | as_numpy(outcome.infeasible)
-    return np.where(is_reached, near, math.nan), is_known
+        is_capped |= ~success
+    return np.where(is_reached, near, math.nan), is_known & is_capped
+
+
+def _forcing_in_words(call: driver.Call, rules: list[Projector], rows: np.ndarray) -> np.ndarray:
+    suspects = list(filter(_is_liftable, rules))
+    clauses = list(map(rule_in_words, suspects))
+    broken = ("; ".join(compress(clauses, own)) for own in _broken(call, rules, suspects, rows))
+    return np.array([f" It breaks: {each}." if each else "" for each in broken], object)
 
 
 def _lifting_in_words(rules: tuple[str, ...]) -> str:
@@ -168,7 +194,7 @@ def _best_in_words(found: Explanation, row: int, best: float, is_known: bool) ->
     if math.isnan(best):
         return ""
     noun = "prediction" if found.task == "regression" else "confidence"
-    value = stated_confidence(best, found.threshold[row], found.rising[row])
+    value = stated_confidence(found, best, row)
     if is_known:
         return f" The best {noun} within reach is about {value}."
     return f" The best {noun} found within reach is {value}."

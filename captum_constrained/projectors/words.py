@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ ON_FEATURES = {
     OneHot: "{} encode one category",
     Fill: "missing values of {} may be filled",
 }
+MOST_NAMED = 50
 COUNTED = {MaxChanged: "features", Pixels: "pixels", Superpixels: "superpixels"}
 
 
@@ -34,7 +35,9 @@ def rule_in_words(rule: Any) -> str:
     """A clause such as "Age may not change". A user's projector is described by its `__str__`."""
     kind = type(rule)  # A subclass may mean something else, so it is not taken for its parent.
     if kind in ON_FEATURES and isinstance(rule, OnFeatures):
-        return ON_FEATURES[kind].format(_listed(map(_feature, rule.features)) or "every feature")
+        listed = _listed(_cut_short([*map(_feature, each_feature(rule))]))
+        subject = listed if rule.features else "every feature"
+        return subject and ON_FEATURES[kind].format(subject)  # An empty list says nothing.
     if kind in COUNTED:
         return f"{_at_most(rule.k)} {COUNTED[kind]} may change"
     if kind is Bounds and isinstance(rule.lower, Mapping):
@@ -101,15 +104,28 @@ def _steps(name: str, step: float, start: float | None) -> str:
     return f"{name} moves in steps of {step}" + ("" if start is None else f" counted from {start}")
 
 
+def each_feature(rule: OnFeatures) -> Iterator[Any]:
+    """The rule's features, with lists of names or positions opened up. A mask stays whole."""
+    for entry in rule.features:
+        is_names = isinstance(entry, list | tuple) and all(type(x) in (str, int) for x in entry)
+        is_labels = getattr(entry, "ndim", 0) == 1 and all(isinstance(x, str) for x in entry)
+        yield from entry if is_names or is_labels else [entry]
+
+
 def _feature(feature: Any) -> str:
     if isinstance(feature, str):
         return feature
     return f"x[{feature!s}]" if np.isscalar(feature) else f"the features {brief(feature)}"
 
 
-def _listed(words: Any) -> str:
+def _listed(words: Any, last: str = "and") -> str:
     words = list(words)
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    return f" {last} ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _cut_short(words: list[str]) -> list[str]:
+    hidden = len(words) - MOST_NAMED
+    return [*words[:MOST_NAMED], f"{hidden:,} more"] if hidden > 1 else words
 
 
 def _range(name: str, lower: Any, upper: Any) -> str:
@@ -119,4 +135,7 @@ def _range(name: str, lower: Any, upper: Any) -> str:
 
 
 def _levels(values: Mapping[Any, Any]) -> list[str]:
-    return [f"{_feature(name)} is one of {brief(levels)}" for name, levels in values.items()]
+    return [
+        f"{_feature(name)} is {_listed(_cut_short([*map(str, levels)]), 'or')}"
+        for name, levels in values.items()
+    ]

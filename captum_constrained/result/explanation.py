@@ -61,7 +61,7 @@ class Explanation(Record):
         """A long table of `row`, `column`, `old` and `new`, for the rows that succeeded.
 
         Values are exact, and each row's largest change comes first. With `ranges=True` it also has
-        `low` and `high`.
+        `low` and `high`. With `Derived`, `derived` marks the columns that only follow from others.
         """
         from .export import changes
 

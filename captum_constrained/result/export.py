@@ -15,7 +15,7 @@ from ..problem.labels import as_pandas
 from ..version import __version__
 from .question import in_words
 from .record import Record
-from .text import feature_name
+from .text import feature_name, has_ranges
 
 
 def changes(found: Record) -> pd.DataFrame:
@@ -61,9 +61,17 @@ def _changed_cells(found: Record) -> pd.DataFrame:
     values = {"row": rows[order], "column": names, "old": old[order], "new": new[order]}
     if found.ranges is not None:
         places = zip(rows[order].tolist(), columns[order].tolist(), new[order], strict=True)
-        ends = [found.range_of(row, at) or (value, value) for row, at, value in places]
+        ends = [_ends(found, *place) for place in places]
         values |= {"low": [low for low, _ in ends], "high": [high for _, high in ends]}
-    return pd.DataFrame(values, dtype=object)
+    table = pd.DataFrame(values, dtype=object)
+    return table.assign(derived=np.isin(columns[order], found.derived)) if found.derived else table
+
+
+def _ends(found: Record, row: int, column: int, value: Any) -> tuple[Any, Any]:
+    """A derived column follows the others' ranges, and has no ends of its own."""
+    if column in found.derived and has_ranges(found, row):
+        return None, None
+    return found.range_of(row, column) or (value, value)
 
 
 def _cells(values: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -84,9 +84,15 @@ def _remainder(explanation: Record) -> list[str]:
 
 def _lines(explanation: Record) -> list[tuple[Any, str, str, str, str]]:
     return [
-        (row.index[0], describe_change(row), describe_outcome(row), row.status[0], row.reason[0])
+        (row.index[0], _as_advice(row), describe_outcome(row), row.status[0], row.reason[0])
         for row in explanation[:MOST_ROWS]
     ]
+
+
+def _as_advice(row: Record) -> str:
+    """A failed row holds an attempt, which must not be read as the answer."""
+    is_attempt = not row.success[0] and len(row.changed_ids[0]) > 0
+    return "tried in vain: " * bool(is_attempt) + describe_change(row)
 
 
 def describe_outcome(row: Record) -> str:
@@ -95,9 +101,7 @@ def describe_outcome(row: Record) -> str:
     if row.raw_output is not None:
         parts.append("raw output {:.4g} -> {:.4g}".format(*row.raw_output[0]))
     if row.others_confidence is not None:
-        shown = (
-            stated_confidence(x, row.threshold[0], row.rising[0]) for x in row.others_confidence[0]
-        )
+        shown = (stated_confidence(row, value) for value in row.others_confidence[0])
         parts.append(
             f"by the other model{'s' * (row.others_confidence.size > 1)} {_listed([*shown])}"
         )
@@ -115,18 +119,17 @@ def describe_class(row: Record) -> str:
 
 
 def describe_confidence(row: Record) -> str:
-    before, after = (
-        stated_confidence(values[0], row.threshold[0], row.rising[0])
-        for values in (row.confidence_before, row.confidence)
-    )
+    before, after = (stated_confidence(row, x[0]) for x in (row.confidence_before, row.confidence))
     return f"{before} -> {after}"
 
 
-def stated_confidence(value: float, threshold: float, rising: bool) -> str:
-    """A confidence with the fewest digits that keep it on its own side of the threshold."""
+def stated_confidence(found: Record, value: float, row: int = 0) -> str:
+    """A confidence with the fewest digits that keep it on its own side of the row's threshold."""
+    threshold, sign = found.threshold[row], 1 if found.rising[row] else -1
+    if math.isnan(threshold) and len(found.classes or ()) == 2:
+        threshold = 0.5  # Where most decisions between two classes turn.
     for digits in range(2, 9):
         shown = round(value, digits)
-        sign = 1 if rising else -1
         same_side = (sign * shown >= sign * threshold) == (sign * value >= sign * threshold)
         looks_certain = shown in (0, 1) and abs(shown - value) > 1e-6
         if same_side and not looks_certain:
@@ -162,12 +165,16 @@ def _describe_with_derived(row: Record) -> str:
     """For example "Amount 1500 -> 1100 (so ltv 0.9 -> 0.66)"."""
     changes = feature_changes(row)
     own = [f"{name} {old} -> {new}" for at, name, old, new in changes if at not in row.derived]
-    following = [
-        "{} {} -> {}".format(name, *_briefly(old, new))
-        for at, name, old, new in changes
-        if at in row.derived
-    ]
-    return (_listed(own) or "no change") + (f" (so {_listed(following)})" if following else "")
+    following = {name: _briefly(old, new) for at, name, old, new in changes if at in row.derived}
+    text = _listed(own) or "no change"
+    if following and has_ranges(row, 0):  # Their new values hold at only one point of the ranges.
+        return f"{text} ({_listed([*following])} to match)"
+    moves = [f"{name} {old} -> {new}" for name, (old, new) in following.items()]
+    return text + (f" (so {_listed(moves)})" if moves else "")
+
+
+def has_ranges(found: Record, row: int) -> bool:
+    return found.ranges is not None and bool(found.ranges[row])
 
 
 def _briefly(old: str, new: str) -> tuple[str, str]:

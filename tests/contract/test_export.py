@@ -21,6 +21,7 @@ def test_the_changes_are_the_cells_that_differ(case):
         "old",
         "new",
         *["low", "high"] * bool(case.ranges),
+        *["derived"] * bool(found.derived),
     ]
     if found.tokens is not None or found.words is not None:
         assert set(table.old) == {word for words in moved.changed for word in words}

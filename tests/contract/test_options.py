@@ -1,5 +1,6 @@
 """An option is obeyed or refused by name, and leaving it out means its documented default."""
 
+import inspect
 import warnings
 
 import pytest
@@ -45,6 +46,14 @@ def test_the_signature_lists_every_option(case):
     shared = {"target", "at_least", "at_most", "method", "max_steps", "time_limit", "n_jobs"}
     assert shared <= case.parameters.keys()
     assert not any(each.kind is each.VAR_KEYWORD for each in case.parameters.values())
+
+
+@cases(lambda case: hasattr(getattr(case.explainer, "func", case.explainer), "alternatives"))
+def test_alternatives_lists_the_same_options(case):
+    alternatives = case.shared[1].alternatives
+    assert [*inspect.signature(alternatives).parameters] == ["row", "n", *[*case.parameters][1:]]
+    with pytest.raises(TypeError, match="Did you mean 'at_least'"):
+        alternatives(case.inputs, atleast=0.9)
 
 
 @cases(lambda case: case.defaults)

@@ -5,10 +5,11 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from captum_constrained import LinearAttribution, TableAttribution
-from captum_constrained.projectors import Bounds, Frozen, Linear, MaxChanged, Ordered
+from captum_constrained import ConstrainedAttribution, LinearAttribution, TableAttribution
+from captum_constrained.projectors import Bounds, Frozen, Implies, Linear, MaxChanged, Ordered
 
 from .loans import every_row, forest, loans, pipeline
 
@@ -76,3 +77,35 @@ def test_no_rule_is_blamed_if_lifting_all_would_not_help():
     )
     assert found.status.tolist() == ["infeasible"] * 2 and not any(found.blocked_by)
     assert "Lifting" not in found.reason[0] and "learned from data=" in found.reason[0]
+
+
+def test_a_named_rule_is_not_buried_under_the_learned_ones():
+    explainer = TableAttribution(pipeline(LogisticRegression()).fit(TABLE, LABELS), TABLE)
+    found = explainer.explain(TABLE[:30], "good", constraints=RULES)
+    for reason in found.reason[found.status == "infeasible"]:
+        assert reason.endswith("learned from data= were kept too.") and "'Price'" not in reason
+    assert "'Amount' is at least 1" in found.question and "infeasible" in found.status
+
+
+def test_a_forced_row_names_the_rule_that_it_breaks():
+    explainer = TableAttribution(pipeline(LogisticRegression()).fit(TABLE, LABELS), TABLE)
+    rules, rows = [Implies({"Home": "owner"}, "Age >= 24"), Linear("Amount <= Price")], TABLE[:20]
+    found = explainer.explain(rows, "good", constraints=rules)
+    broken = {
+        "if Home is owner, then Age >= 24": (rows.Home == "owner") & (rows.Age < 24),
+        "Amount <= Price": rows.Amount > rows.Price,
+    }
+    for clause, expected in broken.items():
+        assert [clause in reason for reason in found.reason] == expected.tolist() and expected.any()
+
+
+def test_a_network_on_a_table_names_its_blockers_too():
+    data = pd.DataFrame({"pay": [0.0, 2.5, 10.0], "age": [0.0, 0.5, 1.0]})
+    model = torch.nn.Linear(2, 1, bias=False).requires_grad_(False)
+    model.weight.copy_(torch.tensor([[1.0, 1.0]]))
+    found = ConstrainedAttribution(model, "score", data=data).explain(
+        data, at_least=6, constraints=Frozen("pay", "age")
+    )
+    assert found.status.tolist() == ["infeasible", "infeasible", "already_met"]
+    assert found.blocked_by.tolist() == [("pay may not change",)] * 2 + [()]
+    np.testing.assert_allclose(found.best_confidence, [0, 3, np.nan])
