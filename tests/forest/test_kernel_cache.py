@@ -56,3 +56,11 @@ def test_a_kernel_runs_on_a_full_disk(load):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert result == 22
+
+
+def test_only_the_outermost_kernel_is_made_into_machine_code(load):
+    twice = load()
+    assert twice(10) == 22
+    step = sys.modules["cached_inner"].step
+    assert not step.signatures
+    assert step(10) == 11  # Python can still call it.
