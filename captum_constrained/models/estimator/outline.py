@@ -13,7 +13,7 @@ from ...errors import UnreadableError
 from .lineage import ENCODERS, Branch, Signal, trace
 from .natives import library_of
 from .own_code import LIBRARIES
-from .wrappers import Unwrapped, layers, unwrap
+from .wrappers import Unwrapped, is_frozen, layers, unwrap
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def _require_known(model: Any) -> None:
     for part in layers(model):
         homes = [kind.__module__ for kind in type(part).__mro__ if "predict" in vars(kind)]
         is_known = any(home.startswith((*LIBRARIES, __package__)) for home in homes)
-        if hasattr(part, "predict") and not is_known:
+        # A FrozenEstimator only passes calls on to the next layer.
+        if hasattr(part, "predict") and not (is_known or is_frozen(part)):
             raise UnreadableError(f"{type(part).__name__} is not a kind of model that can be read.")
 
 

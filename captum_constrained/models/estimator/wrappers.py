@@ -116,6 +116,10 @@ def layers(model: Any) -> Iterator[Any]:
         yield from layers(target_transformer(model))
 
 
+def is_frozen(model: Any) -> bool:
+    return type(model).__name__ == "FrozenEstimator"  # scikit-learn 1.5 has none to import.
+
+
 def target_transformer(model: TransformedTargetRegressor) -> Any:
     return getattr(model, "transformer_", model.transformer)
 
@@ -139,7 +143,7 @@ def _peel(found: Unwrapped) -> bool:
         # Samplers, in imbalanced-learn's pipelines, act only while fitting.
         found.steps += [s for _, s in model.steps[:-1] if not hasattr(s, "fit_resample")]
         found.estimator = model.steps[-1][1]
-    elif type(model).__name__ == "FrozenEstimator":
+    elif is_frozen(model):
         found.estimator = model.estimator
     elif isinstance(model, FixedThresholdClassifier | TunedThresholdClassifierCV):
         found.estimator = getattr(model, "estimator_", model.estimator)
