@@ -159,12 +159,12 @@ def _solve_rows(call: Call, rows: Tensor) -> list[Outcome]:
 
 def _solve_opened(call: Call, scorer: Scorer, jury: Jury | None) -> list[Outcome]:
     rows = call.problem.rows
-    row_of = torch.arange(len(rows), device=rows.device).repeat(call.request.directions)
+    row_of = torch.cat([torch.arange(len(rows), device=rows.device)] * call.request.directions)
     attempt, estimate = call.problem.unchanged(row_of), scorer.before
     goals = call.request.goals(estimate, scorer.target)
     due = _due(call, jury, goals, estimate)
     outcomes = _search_and_verify(call, scorer, jury, goals, due, attempt)
-    if scorer.before is estimate:
+    if scorer.before is estimate or (not jury and _asks_the_same(goals, estimate, scorer.before)):
         return outcomes
     # On a knife's edge, the model's own verdict on an input can differ from the estimate.
     true_goals = call.request.goals(scorer.before, scorer.target)
@@ -175,6 +175,13 @@ def _solve_opened(call: Call, scorer: Scorer, jury: Jury | None) -> list[Outcome
         return [replace(each, goal=goal) for each, goal in zip(outcomes, true_goals, strict=True)]
     attempt.put(where_true(differs), call.problem.unchanged(row_of[differs]))
     return _search_and_verify(call, scorer, jury, true_goals, differs & truly_due, attempt)
+
+
+def _asks_the_same(goals: list[Goal], estimate: Scores, true: Scores) -> bool:
+    """Whether the true scores surely give the goals, and the lanes, that the estimate gave."""
+    is_decision = all(goal.threshold is goal.among is goal.versus is None for goal in goals)
+    is_alike = is_decision or estimate.confidence.equal(true.confidence)
+    return is_alike and estimate.decided.equal(true.decided)
 
 
 def _due(call: Call, jury: Jury | None, goals: list[Goal], before: Scores) -> Tensor:

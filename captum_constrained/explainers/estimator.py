@@ -44,9 +44,11 @@ class Route(NamedTuple):
     """How a call is answered.
 
     Attributes:
+        reading: All that the explainer has read of the model, which a new fit replaces.
         fallback: The route to take, given the reason, if the model cannot be read after all.
     """
 
+    reading: Perishable
     model: ReadableModel | OpaqueModel
     method: Method
     why_not_exact: str = ""
@@ -91,7 +93,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
         norm, scale = stated_costs(constraints, norm, scale)
 
         def call_by(route: Route) -> driver.Call:
-            model, (name, search, steps, _), why_not_exact, fallback = route
+            reading, model, (name, search, steps, _), why_not_exact, fallback = route
             table = TableInputs(inputs, model.deployed.schema)
             request = model.deployed.request(target, at_least, at_most, table.layout)
             problem = pose_table(
@@ -120,7 +122,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
                 why_not_exact=why_not_exact,
                 fallback=None if fallback is None else lambda reason: call_by(fallback(reason)),
             )
-            lasting = Lasting(self.model, self._current(), self._data, self._shelf)
+            lasting = Lasting(self.model, reading, self._data, self._shelf)
             return lasting.added_to(call, robust, ranges)
 
         return call_by(self._route(method))
@@ -202,4 +204,4 @@ class ReadableAttribution(EstimatorAttribution[ReadableModel]):
     def _route(self, method: str | None) -> Route:
         methods = {each.name: each for each in self.METHODS}
         one_of("method", method := method or self.METHODS[0].name, methods)
-        return Route(self._current(), methods[method])
+        return Route(model := self._current(), model, methods[method])

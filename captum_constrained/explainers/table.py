@@ -46,7 +46,7 @@ class TableAttribution(EstimatorAttribution[Readings]):
         readings = self._current()
 
         def by_scores(why_not_exact: str) -> Route:
-            return Route(readings.opaque(), SCORES, why_not_exact)
+            return Route(readings, readings.opaque(), SCORES, why_not_exact)
 
         if method == "scores":
             return by_scores(readings.why_not_exact or 'The call asked for method="scores".')
@@ -55,4 +55,4 @@ class TableAttribution(EstimatorAttribution[Readings]):
                 raise ValueError(f'{readings.why_not_exact} Leave method="exact" out.')
             return by_scores(readings.why_not_exact)
         exact = (LinearAttribution if readings.is_linear else ForestAttribution).METHODS[0]
-        return Route(readings.exact, exact, fallback=None if method else by_scores)
+        return Route(readings, readings.exact, exact, fallback=None if method else by_scores)

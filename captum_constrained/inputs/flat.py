@@ -176,7 +176,7 @@ class FlatProblem:
 
     def fields(self, outcome: Outcome, signed: bool) -> dict[str, Any]:
         inputs, allowed, points = self.inputs, self.allowed, outcome.attempt.points
-        feature_mask = self._feature_mask()
+        feature_mask, moved = self._feature_mask(), points != allowed.origin
         delta = allowed.change(points)
         if self.distance.flat is not None:
             is_label = allowed.layout.is_text
@@ -190,7 +190,7 @@ class FlatProblem:
             "attribution": inputs.like(self._shares(outcome, signed)),
             "index": inputs.index,
             "feature_mask": None if feature_mask is None else inputs.like(feature_mask),
-            "changed_ids": self._ids_of((points != allowed.origin) & ~allowed.derived),
+            "changed_ids": self._ids_of(moved & ~allowed.derived if allowed.formulas else moved),
             "kept_ids": self._ids_of(allowed.marked(points)) if allowed.keeps else None,
             "feature_names": allowed.layout.names,
             "one_hot": tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),

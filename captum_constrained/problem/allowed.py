@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .batch import take
-from .formula import Formula, in_order
+from .formula import Formula
 from .grid import Grid
 from .groups import Groups
 from .layout import Layout
@@ -119,7 +119,8 @@ class AllowedSet:
     def derived(self) -> Tensor:
         """(1, D) mask of the columns that follow from others."""
         mask = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
-        mask[:, [formula.column for formula in self.formulas]] = True
+        for formula in self.formulas:
+            mask[:, formula.column] = True
         return mask
 
     def followed(self, points: Tensor) -> Tensor:
@@ -169,6 +170,8 @@ class AllowedSet:
 
     def take(self, rows: Tensor) -> AllowedSet:
         """The same constraints for the given rows, which may repeat."""
+        if len(self) == len(rows) == 1:
+            return replace(self, choices=dict(self.choices), limits=list(self.limits))
         return replace(
             self,
             origin=self.origin.index_select(0, rows),
@@ -192,135 +195,11 @@ class AllowedSet:
             balls=[ball.take(rows) for ball in self.balls],
         )
 
-    def settle(self) -> None:
-        """Work out what depends on several constraints, once all have been added."""
-        if self.formulas:
-            self._settle_formulas()
-        if self.grid:
-            self._settle_grid(self.grid)
-        if self.integer is not None and self.lower is not None:
-            self.lower = torch.where(self.integer, self.lower.ceil(), self.lower)
-        if self.integer is not None and self.upper is not None:
-            self.upper = torch.where(self.integer, self.upper.floor(), self.upper)
-        for column, choices in self.choices.items():
-            if self.integer is not None:
-                legal = ~self.integer[:, column, None] | (choices.values == choices.values.round())
-                self.choices[column] = Choices(choices.values, choices.open & legal)
-        self._settle_missing()
-        if self.make_replacement is not None:
-            self.replacement = self.layout.rounded(self.make_replacement(self))
-            self.make_replacement = None
-        if self.most_changed is not None:
-            groups = self.groups if self.counted else self.given_groups or self.columns()
-            self.limits.append(Limit(groups, self.most_changed))
-            self.most_changed = None
-        if self.keeps:
-            self.kept_limits, self.limits = self.kept_limits + self.limits, []
-
-    def _settle_formulas(self) -> None:
-        self.formulas, name = in_order(self.formulas, self.layout), self.layout.name_of
-        if self.make_replacement is not None:
-            raise ValueError(
-                "Derived columns cannot be replaced by a baseline. Leave one rule out."
-            )
-        derived = self.derived[0]
-        self.one_hot = [each for each in self.one_hot if not derived[each[0]].all()]
-        for formula in self.formulas:
-            if self.grid and self.grid.is_stated[0, formula.column]:
-                raise ValueError(
-                    f"Steps moves {name(formula.column)!r}, which is Derived. Name its sources "
-                    "instead, or round it in the formula."
-                )
-            for column in (formula.column, *formula.sources):
-                if any(column in block for block, _ in self.one_hot):
-                    raise ValueError(
-                        f"Derived cannot use {name(column)!r}, which is part of a one-hot block."
-                    )
-            if self.fillable is not None:  # It is filled when, and only when, a source is.
-                due = self.fillable & self.missing_cells(self.origin)
-                due = (due if self.filled is None else due | self.filled).expand_as(self.origin)
-                self.fillable = self.fillable.expand_as(self.origin).clone()
-                self.fillable[:, formula.column] = due[:, formula.sources].any(1)
-
-    def _settle_grid(self, grid: Grid) -> None:
-        """Intersect the grid with whole numbers and with listed values."""
-        if self.integer is not None:
-            whole_steps = grid.stride % grid.denominator == 0
-            for position in (self.integer & grid.is_stated & ~whole_steps).nonzero()[:1, 1]:
-                raise ValueError(
-                    f"Steps moves {self.layout.name_of(int(position))!r} by a fraction, but it "
-                    "holds whole numbers. Give a whole step, or convert the column to float."
-                )
-            # Whole steps from a fraction never reach a whole number.
-            stuck = self.integer & grid.covers & (grid.offset % grid.denominator != 0)
-            if stuck.any():
-                self.narrow(*(self.origin.where(stuck, end) for end in (-math.inf, math.inf)))
-            self.grid = grid = grid.without(self.integer & (stuck | ~whole_steps))
-        for column, choices in self.choices.items():
-            if grid.covers[:, column].any():
-                values = choices.values[:, None, None].expand(-1, 1, self.layout.width)
-                on_grid = torch.stack(
-                    [grid.holds(row, self.layout.rounded)[:, column] for row in values], 1
-                )
-                stays = choices.values == self.origin[:, column, None]
-                self.choices[column] = Choices(choices.values, choices.open & (on_grid | stays))
-
-    def _settle_missing(self) -> None:
-        """Keep missing values missing, whatever other constraints say, unless they are fillable."""
-        nothing = self.origin.new_zeros(1, self.layout.width, dtype=torch.bool)
-        fillable = nothing if self.fillable is None else self.fillable
-        for column in self.choices if self.layout.missing_codes is not None else ():
-            self._settle_missing_level(column, fillable[:, column, None])
-        if self.missing is not None:
-            lower, upper = self.box()
-            frozen = self.missing & (lower == self.origin) & (upper == self.origin)
-            if self.fillable is not None:
-                self.fillable = fillable = fillable & ~frozen
-            self.keep_missing(self.missing & ~fillable)
-        if self.inequalities and self.layout.missing_codes is not None:
-            self.inequalities = self.inequalities.ignoring(
-                (self.origin == self.layout.missing_codes) & ~fillable
-            )
-
-    def _settle_missing_level(self, column: int, fillable: Tensor) -> None:
-        """A row may keep a category's missing level, but never change to it."""
-        codes = self.layout.columns[column].codes or {}
-        if None not in codes:
-            return
-        lower, upper = (side.expand_as(self.origin).clone() for side in self.box())
-        levels = Choices.among(self.origin.new_tensor(list(codes.values())))
-        values, is_missing = levels.values, self.origin[:, column, None] == codes[None]
-        in_box = (values >= lower[:, column, None]) & (values <= upper[:, column, None])
-        others = levels.shared_with(self.choices[column]).open & in_box & (~is_missing | fillable)
-        self.choices[column] = Choices(
-            values, torch.where(values == codes[None], is_missing, others)
-        )
-        lower[is_missing[:, 0], column] = codes[None]
-        upper[is_missing[:, 0], column] = upper[is_missing[:, 0], column].clamp(min=codes[None])
-        self.lower, self.upper = lower, upper
-
     def keep_missing(self, missing: Tensor) -> None:
         """Hold these missing values still, and drop the inequalities that read them."""
         held = self.pinned(~missing, self.origin)
         self.lower, self.upper = held.lower, held.upper
         self.inequalities = self.inequalities and self.inequalities.ignoring(missing)
-
-    def within(self, case: AllowedSet) -> AllowedSet:
-        """The subset in which one case of `either` holds: its box, domains and inequalities."""
-        both = replace(
-            self,
-            choices=dict(self.choices),
-            inequalities=case.inequalities.joined(self.inequalities)
-            if case.inequalities
-            else self.inequalities,
-        )
-        both.narrow(case.lower, case.upper)
-        if case.integer is not None:
-            both.integer = case.integer if self.integer is None else case.integer | self.integer
-        for column, choices in case.choices.items():
-            both.choices[column] = choices.shared_with(self.choices.get(column))
-        both.settle()
-        return both
 
     def narrow(self, lower: Tensor | None = None, upper: Tensor | None = None) -> None:
         """Intersect the box with another."""
@@ -348,6 +227,8 @@ class AllowedSet:
 
     def box(self) -> tuple[Tensor, Tensor]:
         """(1 or N, D) lower and upper bounds, infinite where there is none."""
+        if self.lower is not None and self.upper is not None:
+            return self.lower, self.upper
         unbounded = self.origin.new_full((1, 1), math.inf).expand(1, self.layout.width)
         return (
             -unbounded if self.lower is None else self.lower,
@@ -395,7 +276,9 @@ class AllowedSet:
 
     def contains(self, points: Tensor) -> Tensor:
         """(N,) whether each point meets every constraint."""
-        inside = self.in_domain(points).all(1) & self.meets_couplings(points)
+        inside = self.in_domain(points).all(1)
+        if self.is_coupled:
+            inside &= self.meets_couplings(points)
         if self.formulas:
             inside &= (self.followed(points) == points).all(1)
         for cases in self.either:
@@ -423,11 +306,12 @@ class AllowedSet:
             legal &= points <= self.upper
         if self.integer is not None:
             legal &= ~self.integer | (points == points.round())
-        if self.grid:
-            grid, cast, moved = self.grid.only(points != self.origin, self.layout)
-            legal[moved] &= grid.holds(points[moved], cast)
-        for column, choices in self.choices.items():
-            legal[:, column] &= choices.holds(points[:, column])
+        if self.grid and points is not self.origin:
+            legal &= self.grid.admits(points, self.origin, self.layout)
+        if self.choices:
+            columns = torch.tensor(list(self.choices), device=points.device)
+            listed = zip(self.choices.values(), points.T.index_select(0, columns), strict=True)
+            legal[:, columns] &= torch.stack([each.holds(values) for each, values in listed], 1)
         return legal if self.missing is None else legal | self.still_missing(points)
 
     def missing_cells(self, points: Tensor) -> Tensor:

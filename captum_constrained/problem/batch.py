@@ -11,6 +11,8 @@ from torch import Tensor
 from ..errors import RowCountError
 from .devices import workable
 
+FEW_CELLS = 2048  # On so few, the number of operations matters, and not the work in each.
+
 
 @overload
 def take(values: Tensor, rows: Tensor) -> Tensor: ...

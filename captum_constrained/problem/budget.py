@@ -100,11 +100,12 @@ class Budget:
         self, work: Callable[[Piece], Result], pieces: Sequence[Piece], sizes: Sequence[int]
     ) -> list[Result]:
         """`work` on each piece of the batch, in order. `sizes` are their row counts."""
-        show = self.show_progress if len(pieces) > 1 else bool(self.show_progress)
+        if len(pieces) == 1 and not self.show_progress:
+            return [work(pieces[0])]
         finished = []
         with (
             _shared_out(work, pieces, self.workers if len(pieces) > 1 else 1) as results,
-            progress_bar(show, sum(sizes)) as advance,
+            progress_bar(self.show_progress, sum(sizes)) as advance,
         ):
             for result, size in zip(results, sizes, strict=True):
                 finished.append(result)

@@ -19,17 +19,20 @@ def rounded_onward(allowed: AllowedSet, points: Tensor) -> Tensor:
     A value stays exact if rounding would take it out of its range, and so does a whole row if
     rounding would break a rule.
     """
+    is_long = (points != allowed.origin) & (points != points.round())
+    if allowed.grid:  # These values are as short as the table's own.
+        is_long &= ~allowed.grid.covers
+    if allowed.formulas:
+        is_long &= ~allowed.derived
+    if not is_long.any():
+        return points
     values, change = points.double(), (points - allowed.origin).double()
     decimals = (-(OVERSHOOT * change.abs()).log10()).ceil()
     unit, sign = 10.0 ** decimals.clamp(0, MOST_DECIMALS), change.sign()
     onward = allowed.layout.rounded(sign * (sign * values * unit).ceil() / unit)
     nearest = allowed.layout.rounded((values * unit).round() / unit)
-    needs_rounding = (decimals <= MOST_DECIMALS) & (nearest != points)
+    needs_rounding = is_long & (decimals <= MOST_DECIMALS) & (nearest != points)
     needs_rounding &= (sign * (onward - points) > 0) & allowed.in_domain(onward)
-    if allowed.grid:  # These values are as short as the table's own.
-        needs_rounding &= ~allowed.grid.covers
-    if allowed.formulas:
-        needs_rounding &= ~allowed.derived
     if not needs_rounding.any():
         return points
     rounded = allowed.followed(torch.where(needs_rounding, onward, points))

@@ -38,6 +38,10 @@ class Scores:
         classes = torch.arange(confidence.shape[1], device=confidence.device)
         return cls(confidence, classes == winner[:, None])
 
+    @classmethod
+    def of_values(cls, values: Tensor) -> Scores:
+        return cls(values, torch.zeros_like(values, dtype=torch.bool), "regression")
+
     @property
     def predicted(self) -> Tensor:
         """(N,) the most confident of the decided classes, or of all if none is decided."""
@@ -74,8 +78,8 @@ class Goal:
         return torch.where(self.rising, 1.0, -1.0)
 
     def take(self, rows: Tensor) -> Goal:
-        given = {name: each for name, each in vars(self).items() if each is not None}
-        return replace(self, **{name: each[rows] for name, each in given.items()})
+        taken: list[Any] = [None if each is None else each[rows] for each in vars(self).values()]
+        return Goal(*taken)
 
     def wanted(self, classes: int) -> Tensor:
         """(N, classes) mask of the classes that the goal is about."""
@@ -91,7 +95,7 @@ class Goal:
 
     def of_target(self, by_class: Tensor) -> Tensor:
         """Each row's entry for its target."""
-        return by_class.gather(1, self.target[:, None])[:, 0]
+        return by_class.gather(1, self.target.unsqueeze(1)).squeeze(1)
 
     def confidence(self, scores: Scores) -> Tensor:
         """(N,) confidence in the target; with `versus`, its share of the two classes'."""

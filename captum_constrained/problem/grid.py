@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
 
-from .batch import take
+from .batch import FEW_CELLS, take
 from .layout import Layout
 from .tolerances import FINEST_STEP
 
@@ -43,7 +43,7 @@ class Grid:
         unstated = torch.zeros_like(is_on[:1])
         return cls(torch.zeros_like(decimals), is_on.double(), denominator.round(), unstated)
 
-    @property
+    @cached_property
     def covers(self) -> Tensor:
         return self.stride > 0
 
@@ -89,6 +89,14 @@ class Grid:
 
     def holds(self, values: Tensor, cast: Cast) -> Tensor:
         return (self.at(self.position(values).round(), cast) == values) | ~self._applies(values)
+
+    def admits(self, points: Tensor, origin: Tensor, layout: Layout) -> Tensor:
+        """(N, D) whether each value is on the grid, has stayed where it was, or has no grid."""
+        stays = points == origin
+        if points.numel() <= FEW_CELLS:
+            return stays | self.holds(points, layout.rounded)
+        grid, cast, moved = self.only(~stays, layout)
+        return torch.ones_like(stays).index_put_(moved, grid.holds(points[moved], cast))
 
     def neighbours(self, values: Tensor, cast: Cast) -> tuple[Tensor, Tensor]:
         """The nearest points of the grid that are not above, and not below, each value."""

@@ -67,6 +67,8 @@ class Outcome:
     @cached_property
     def final(self) -> Scores:
         """The final scores. Unchanged rows keep `before`, as another batch may round otherwise."""
+        if not self.unchanged.any():
+            return self.after
         rows = torch.arange(len(self.unchanged), device=self.unchanged.device)
         return join_rows([self.after, self.before]).take(rows + len(rows) * self.unchanged)
 
@@ -75,15 +77,17 @@ class Outcome:
         success = self.legal & self.goal.met(self.final)
         return success if self.verdict is None else success & self.verdict.agreed
 
-    @property
+    @cached_property
     def infeasible(self) -> Tensor:
         return (self.attempt.lower_bound == math.inf) & ~self.success
 
     def status(self) -> np.ndarray:
-        success = self.success
-        cases = [success & self.unchanged, success & self.attempt.proved, success, self.infeasible]
-        names = ["already_met", "optimal", "found", "infeasible"]
-        return np.select([as_numpy(case) for case in cases], names, "not_found")
+        flags = self.success, self.unchanged, self.attempt.proved, self.infeasible
+        success, unchanged, proved, infeasible = map(as_numpy, flags)
+        status = np.full(len(success), "not_found", "U11")
+        status[infeasible], status[success] = "infeasible", "found"
+        status[success & proved], status[success & unchanged] = "optimal", "already_met"
+        return status
 
     def fields(self, distance: Tensor, classes: np.ndarray | None) -> dict[str, Any]:
         """The parts of an `Explanation` that do not depend on the kind of input.
@@ -91,25 +95,27 @@ class Outcome:
         Args:
             classes: The labels of the score columns, if not their numbers.
         """
-        goal, bound = self.goal.aimed_at(self.final), self.attempt.lower_bound
-        bound = torch.where(self.success, bound.minimum(distance), bound)
-        threshold, task = goal.threshold, self.before.task
-        # A row that failed and did not move has no distance: zero would read as a free success.
-        shown = distance.masked_fill(~self.success & self.unchanged, math.nan)
+        goal, task = self.goal.aimed_at(self.final), self.before.task
         values = {
             "target": goal.target,
             "predicted": self._predicted(self.before),
             "predicted_after": self._predicted(self.final),
             "rising": goal.rising,
-            "threshold": torch.full_like(distance, math.nan) if threshold is None else threshold,
             "confidence_before": goal.confidence(self.before),
             "confidence": goal.confidence(self.final),
-            "distance": shown.masked_fill(self.infeasible, math.inf),
-            "lower_bound": torch.where(self.success & self.attempt.proved, distance, bound),
             "iterations": self.attempt.iterations,
             "success": self.success,
         }
         fields: dict[str, Any] = {name: as_numpy(value) for name, value in values.items()}
+        status, sizes, success = self.status(), as_numpy(distance), fields["success"]
+        bound = as_numpy(self.attempt.lower_bound)
+        reached = np.where(as_numpy(self.attempt.proved), sizes, np.minimum(bound, sizes))
+        fields["lower_bound"] = np.where(success, reached, bound)
+        # A row that failed and did not move has no distance: zero would read as a free success.
+        sizes[~success & as_numpy(self.unchanged)] = math.nan
+        sizes[status == "infeasible"] = math.inf
+        unset = np.full(len(sizes), math.nan)
+        fields["threshold"] = unset if goal.threshold is None else as_numpy(goal.threshold)
         for name, value in (("limit", goal.limit), ("among", goal.among), ("versus", goal.versus)):
             fields[name] = None if value is None else as_numpy(value)
         if classes is not None:
@@ -123,7 +129,7 @@ class Outcome:
         if self.verdict and self.verdict.refit_share is not None:
             fields["refit_share"] = as_numpy(self.verdict.refit_share.where(self.success, math.nan))
         shortened = None if self.shortened is None else as_numpy(self.shortened)
-        return {**fields, "status": self.status(), "task": task, "shortened": shortened}
+        return fields | dict(status=status, distance=sizes, task=task, shortened=shortened)
 
     def _predicted(self, scores: Scores) -> Tensor:
         is_multilabel = scores.task == "multilabel"

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .batch import take
+from .batch import FEW_CELLS, take
 from .groups import Groups
 from .tolerances import COARSE, CURVED_ERROR, DOUBLE_EPS, LARGE, SINGLE_EPS, SOLVER_ERROR
 
@@ -49,6 +49,8 @@ class Choices:
         return Choices(self.values, take(self.open, rows))
 
     def holds(self, values: Tensor) -> Tensor:
+        if values.numel() * self.values.numel() <= FEW_CELLS:
+            return ((values.unsqueeze(1) == self.values) & self.open).any(1)
         place = torch.searchsorted(self.values, values.contiguous().to(self.values.dtype))
         place = place.clamp(max=len(self.values) - 1)
         is_open = self.open.expand(len(values), -1).gather(1, place[:, None])[:, 0]

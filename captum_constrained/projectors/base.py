@@ -18,6 +18,7 @@ from ..problem.batch import where_true
 from ..problem.groups import Groups
 from ..problem.layout import Layout
 from ..problem.primitives import cut_through
+from ..problem.settling import settle
 from ..problem.tolerances import CURVED_ERROR
 from .projection.emptiness import proved_empty
 from .projection.nearest import project
@@ -203,7 +204,7 @@ def allowed_set(
         # A subclass that overrides `project` may forbid more than `restrict` describes.
         if type(projector).project is not BuiltIn.project:
             allowed.opaque.append(_UserRegion(projector, layout))
-    allowed.settle()
+    settle(allowed)
     return allowed
 
 

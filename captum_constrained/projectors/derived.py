@@ -12,8 +12,9 @@ from typing import Any
 import torch
 
 from ..problem.allowed import AllowedSet
+from ..problem.features import Column
 from ..problem.formula import COLUMN, Formula
-from ..problem.layout import Column, Layout
+from ..problem.layout import Layout
 from .base import BuiltIn, brief
 from .domain import codes_of
 from .formulas import parse_formula

@@ -21,6 +21,7 @@ from ..problem.budget import Budget
 from ..problem.containers import join_rows
 from ..problem.goal import Goal, Request
 from ..problem.primitives import MISSING
+from ..problem.settling import settle
 from ..projectors.projection.nearest import project
 from .loop import Lanes, perturb_and_project
 from .protocol import Assignment
@@ -108,7 +109,7 @@ class TreeVotes:
         copies = torch.zeros(len(leaves), dtype=torch.long)
         space = (allowed if self._together else _domains(allowed)).take(copies)
         space.narrow(lower, upper)
-        space.settle()
+        settle(space)
         distance = lanes.distance.take(lane)
         proposals = project(space, point.expand(len(leaves), -1), distance.scale)
         lengths = distance(replace(space, origin=point.expand_as(proposals)), proposals)

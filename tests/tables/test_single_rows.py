@@ -7,6 +7,8 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 
 from captum_constrained import TableAttribution
+from captum_constrained.models.estimator.floats import last_where
+from captum_constrained.projectors import Bounds, Steps
 from tests.real_tables import deployed
 
 
@@ -35,3 +37,47 @@ def test_a_calibrator_on_a_frozen_pipeline_is_read(loans):
     assert set(found.method) == {"exact"}
     assert set(found.status) == {"optimal"}
     assert (model.predict(found.counterfactual) != model.predict(rows)).all()
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_a_row_is_answered_as_a_new_explainer_would(loans, method):
+    """Neither the kind of table, nor the rules, nor the goal of an earlier call leaves a trace."""
+    rows = loans[0]
+    model = CalibratedClassifierCV(forest_for(rows), method=method, cv=2, ensemble=False)
+    used = TableAttribution(model.fit(*loans), rows)
+    calls = [
+        (rows[:1], {}),
+        (rows[1:2], {"at_least": 0.7, "target": 1}),
+        (rows[1:2], {"at_most": 0.7, "target": 1}),
+        (rows[2:3].astype({"income": "float32"}), {}),
+        (rows[3:4][["home", "age", "income"]], {}),
+        (rows[4:5].assign(income=np.nan), {}),
+        (rows[:1], {"constraints": [Bounds({"income": (0, 500)}), Steps({"age": 5})]}),
+        (rows[:1], {}),
+    ]
+    for row, options in calls:
+        found, fresh = (e.explain(row, **options) for e in (used, TableAttribution(model, rows)))
+        pd.testing.assert_frame_equal(found.counterfactual, fresh.counterfactual, check_exact=True)
+        assert found.to_json() == fresh.to_json()
+
+
+def test_a_row_takes_one_call_of_the_model(loans, monkeypatch):
+    rows, calls = loans[0], []
+    model = CalibratedClassifierCV(forest_for(rows), cv=2, ensemble=False).fit(*loans)
+    explainer, predict_proba = TableAttribution(model, rows), CalibratedClassifierCV.predict_proba
+    monkeypatch.setattr(
+        CalibratedClassifierCV, "predict_proba", lambda *a: calls.append(1) or predict_proba(*a)
+    )
+    assert explainer.explain(rows[:1]).status[0] == "optimal"
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("batch", [7, 512])
+def test_bisection_in_batches_ends_where_plain_bisection_does(batch):
+    def holds(values, _):  # It turns many times near the edge, as rounding makes a calibrator do.
+        return (values < 0.3) | ((values < 0.31) & (values.view(np.int64) % 3 == 0))
+
+    low, high = np.array([-1e6, 0.0, 0.29]), np.array([1e6, 1.0, 0.32])
+    edges = last_where(holds, low, high, batch)
+    assert np.array_equal(edges, last_where(holds, low, high))
+    assert holds(edges, None).all() and not holds(np.nextafter(edges, 1), None).any()

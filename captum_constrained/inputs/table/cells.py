@@ -74,20 +74,24 @@ def as_typed(column: pd.Series, dtype: Any) -> pd.Series:
     return typed if same else column
 
 
-def written(column: pd.Series, where: np.ndarray, cells: np.ndarray) -> Any:
-    """`column` with `cells` in the marked places, keeping its dtype."""
+def written(
+    column: pd.Series, rows: np.ndarray, where: np.ndarray, cells: np.ndarray, index: pd.Index
+) -> Any:
+    """These rows of `column` with `cells` in the marked places, as values of the same dtype."""
     dtype = column.dtype
+    if isinstance(dtype, pd.SparseDtype):
+        dense = written(column.sparse.to_dense(), rows, where, cells, index)
+        return pd.Series(dense, index).astype(dtype)
+    if isinstance(dtype, np.dtype):
+        values = column.to_numpy()[rows]
+        values[where] = cells
+        # pandas would take an array of objects for text or dates.
+        return pd.Series(values, index, dtype) if dtype.kind == "O" else values
+    array = column.array.take(rows)
     if isinstance(dtype, pd.CategoricalDtype):
         new = [c for c in dict.fromkeys(cells) if not pd.isna(c) and c not in dtype.categories]
-        array = column.array.add_categories(new) if new else column.array.copy()
+        array = array.add_categories(new) if new else array
         array[where] = cells
-        return array
-    if isinstance(dtype, pd.SparseDtype):
-        return written(column.sparse.to_dense(), where, cells).astype(dtype)
-    if isinstance(dtype, np.dtype):
-        values = column.to_numpy(copy=True)
-        values[where] = cells
-        return pd.Series(values, column.index, dtype)
-    array = column.array.copy()
-    array[where] = pd.array(cells, dtype=dtype)
+    else:
+        array[where] = pd.array(cells, dtype=dtype)
     return array

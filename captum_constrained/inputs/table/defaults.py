@@ -19,7 +19,7 @@ from ...problem.primitives import Choices
 from ...projectors.base import BuiltIn, Projector, allowed_set, as_projectors
 from ...projectors.box import Bounds
 from ...projectors.domain import Categories, Fill, OneHot
-from ...projectors.moves import Ordered
+from ...projectors.moves import Ordered, Steps
 from ..flat import FlatProblem
 from ..posing import pose
 from .inputs import TableInputs
@@ -41,12 +41,12 @@ def pose_table(table: TableInputs, *, constraints: Any, **arguments: Any) -> Fla
     problem = pose(
         table,
         constraints=[*given, types],
-        usual_scale=_scales(table),
+        usual_scale=table.memo.get("scales", lambda: _scales(table)),
         missing=table.missing,
         **arguments,
     )
-    scale = problem.distance.scale
-    if scale is not None and (extreme := scale[scale.log10().abs() > MOST_SCALE_DIGITS].tolist()):
+    scale = np.ones(1) if problem.distance.scale is None else problem.distance.scale.numpy()
+    if extreme := scale[np.abs(np.log10(scale)) > MOST_SCALE_DIGITS].tolist():
         raise ValueError(
             f"scale must lie between 1e-{MOST_SCALE_DIGITS} and 1e{MOST_SCALE_DIGITS}, got "
             f"{extreme[0]}. To hold a feature still, use Frozen."
@@ -103,7 +103,10 @@ class ColumnTypes(BuiltIn):
         stated = {position for mask in masks for position in mask.nonzero()[:, 1].tolist()}
         ordered = [feature for p in self.given if isinstance(p, Ordered) for feature in p.levels]
         orders = {layout.index("Ordered", feature) for feature in ordered}
-        return list(in_force(self.table, self._ranges(), self._decimals, stated, orders))
+        table, ranges, decimals = self.table, self._ranges, self._decimals
+        numbers = b"".join(each.tobytes() for each in (*ranges, decimals))
+        key = numbers, frozenset(stated), frozenset(orders)
+        return table.memo.get(key, lambda: list(in_force(table, ranges, decimals, stated, orders)))
 
     @cached_property
     def _decimals(self) -> np.ndarray:
@@ -132,29 +135,26 @@ class ColumnTypes(BuiltIn):
         ]
 
     def restrict(self, allowed: AllowedSet) -> None:
-        table, origin = self.table, allowed.origin
-        lower, upper, whole = (torch.from_numpy(part)[None] for part in self._ranges())
-        unused = torch.ones(1, len(table.keys), dtype=torch.bool)
-        unused[0, table.movable] = False
-        unused[0, list(table.carried)] = True
-        known = origin if allowed.missing is None else origin.masked_fill(allowed.missing, math.nan)
-        if lower.isfinite().any() or upper.isfinite().any() or unused.any():
-            lower, upper = torch.fmin(lower, known), torch.fmax(upper, known)
-            allowed.narrow(torch.where(unused, origin, lower), torch.where(unused, origin, upper))
-        decimals = torch.from_numpy(self._decimals)[None].masked_fill(unused, math.nan)
+        table, origin, own = self.table, allowed.origin, allowed.origin.numpy()
+        (lower, upper, whole), unused = self._ranges, table.memo.get("unused", self._unused)
+        known = own if allowed.missing is None else np.where(allowed.missing.numpy(), np.nan, own)
+        if (np.isfinite(lower) | np.isfinite(upper) | unused).any():
+            sides = np.where(unused, own, [np.fmin(lower, known), np.fmax(upper, known)])
+            allowed.narrow(torch.from_numpy(sides[0]), torch.from_numpy(sides[1]))
+        decimals = np.where(unused, np.nan, self._decimals)[None]
         if whole.any():
             # A cell that starts as a fraction may stay one, so it gets a grid instead.
-            whole = whole & ((known == known.round()) | known.isnan())
-            allowed.integer = whole if allowed.integer is None else allowed.integer | whole
-        if allowed.integer is not None and not decimals.isnan().all():
-            decimals = torch.where(allowed.integer, math.nan, decimals)
-        if not decimals.isnan().all():
-            allowed.grid = Grid.of_decimals(decimals).joined(allowed.grid)
+            stays = torch.from_numpy(whole & ((known == known.round()) | np.isnan(known)))
+            allowed.integer = stays if allowed.integer is None else allowed.integer | stays
+        if allowed.integer is not None:
+            decimals = np.where(allowed.integer.numpy(), np.nan, decimals)
+        if not np.isnan(decimals).all():
+            allowed.grid = Grid.of_decimals(torch.from_numpy(decimals)).joined(allowed.grid)
         for position, column in enumerate(table.layout.columns):
             if column.order and position in table.codes:
                 allowed.orders[position] = origin.new_tensor(list(column.order.values()))
         for position in table.codes:
-            choices = self._choices(position, origin[:, position, None])
+            choices = self._choices(position, own[:, position, None])
             allowed.choices[position] = choices.shared_with(allowed.choices.get(position))
         for keys, may_be_zero in table.schema.blocks:
             columns = torch.tensor([table.keys.index(key) for key in keys])
@@ -162,17 +162,16 @@ class ColumnTypes(BuiltIn):
                 mask = torch.isin(torch.arange(len(table.keys)), columns)
                 OneHot(mask, drop=may_be_zero).restrict(allowed)
 
+    def _unused(self) -> np.ndarray:
+        unused = np.ones(len(self.table.keys), bool)
+        unused[self.table.movable], unused[list(self.table.carried)] = False, True
+        return unused
+
+    @cached_property
     def _ranges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each column's lower and upper end, and whether it is whole."""
         table = self.table
-        lower, upper = np.full((2, len(table.keys)), [[-math.inf], [math.inf]])
-        whole = np.zeros(len(table.keys), bool)
-        for position, key in enumerate(table.keys if table.schema.numbers else ()):
-            if usual := table.schema.numbers.get(key):
-                lower[position], upper[position], whole[position] = (
-                    usual.low,
-                    usual.high,
-                    usual.is_whole,
-                )
+        lower, upper, whole = map(np.copy, table.memo.get("ranges", lambda: _usual_ranges(table)))
         for projector in self.given:
             if isinstance(projector, Bounds) and isinstance(projector.lower, Mapping):
                 for feature, (low, high) in projector.lower.items():
@@ -182,16 +181,12 @@ class ColumnTypes(BuiltIn):
             for feature in projector.values if isinstance(projector, Categories) else ():
                 position = table.layout.index("Categories", feature)
                 lower[position], upper[position], whole[position] = -math.inf, math.inf, False
-        whole &= ~(stated_steps(table, self.given) % 1 > 0)
-        for position, dtype in enumerate(table.dtypes):
-            if dtype.kind in "iu" and position not in table.codes:
-                whole[position], limits = True, np.iinfo(dtype.type)
-                lower[position] = max(lower[position], limits.min)
-                # The largest int64 would round up to a float that overflows it.
-                upper[position] = min(upper[position], math.nextafter(limits.max + 1, 0) // 1)
-        return lower, upper, whole
+        if any(isinstance(projector, Steps) for projector in self.given):
+            whole &= ~(stated_steps(table, self.given) % 1 > 0)
+        least, most = table.memo.get("integers", lambda: _integer_ranges(table))
+        return np.maximum(lower, least), np.minimum(upper, most), whole | (most < math.inf)
 
-    def _choices(self, position: int, own: Tensor) -> Choices:
+    def _choices(self, position: int, own: np.ndarray) -> Choices:
         table = self.table
         codes, levels = table.codes[position], table.destinations(position)
         for projector in self.given:
@@ -199,7 +194,29 @@ class ColumnTypes(BuiltIn):
                 projector.values.items() if isinstance(projector, Categories) else ()
             ):
                 levels += wanted * (table.layout.index("Categories", feature) == position)
-        values = own.new_tensor(sorted(codes.values()))
-        reachable = torch.isin(values, own.new_tensor([codes[v] for v in levels if v in codes]))
-        is_usual = torch.isin(own, values[reachable]).all()
-        return Choices(values, reachable[None] if is_usual else reachable | (values == own))
+        listed, usual = sorted(codes.values()), {codes[each] for each in levels if each in codes}
+        values, is_open = np.array(listed, float), np.array([[c in usual for c in listed]], bool)
+        if not usual.issuperset(own[:, 0].tolist()):
+            is_open = is_open | (values == own)
+        return Choices(torch.from_numpy(values), torch.from_numpy(is_open))
+
+
+def _usual_ranges(table: TableInputs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ends that `data` shows, and whether its numbers are whole."""
+    usuals = list(map(table.schema.numbers.get, table.keys))
+    return (
+        np.array([usual.low if usual else -math.inf for usual in usuals]),
+        np.array([usual.high if usual else math.inf for usual in usuals]),
+        np.array([bool(usual and usual.is_whole) for usual in usuals], bool),
+    )
+
+
+def _integer_ranges(table: TableInputs) -> np.ndarray:
+    """(2, D) the ends of the integer dtypes; infinite for the other columns."""
+    ends = np.full((2, len(table.keys)), [[-math.inf], [math.inf]])
+    for position, dtype in enumerate(table.dtypes):
+        if dtype.kind in "iu" and position not in table.codes:
+            limits = np.iinfo(dtype.type)
+            # The largest int64 would round up to a float that overflows it.
+            ends[:, position] = limits.min, math.nextafter(limits.max + 1, 0) // 1
+    return ends

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,13 @@ from scipy.special import gammaln
 from ...errors import suggestion
 from ...problem.grid import MOST_DECIMALS
 from ...problem.labels import as_pandas
+from ...problem.memo import Memo
 from .cells import as_frame, holds_dates, holds_numbers
 
-# 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
+KINDS_KEPT = 16
 # An unread column with more values than this is an id, a time or a text, so they are not listed.
 MOST_LISTED = 1000
+# 0/1 columns are a one-hot block only if independent ones would be this unlikely never to overlap.
 BLOCK_CHANCE = 1e-3
 DECIMALS_CHANCE = 1e-3  # The same for unrounded numbers to have as few decimals as a column does.
 # Columns like `has_car` and `has_job` are separate facts, unless each row has exactly one of them.
@@ -59,6 +62,7 @@ class Schema:
         orders: The levels of each ordered category, from the lowest up.
         others: What `data` shows of the numeric columns that the model does not take.
         linked: The columns in a call's formulas, which move whether the model reads them or not.
+        layouts: What was worked out for the latest kinds of table that were read with it.
     """
 
     names: tuple[Hashable, ...] | None
@@ -74,6 +78,7 @@ class Schema:
     orders: Mapping[Hashable, Sequence[Any]] = field(default_factory=dict)
     others: Mapping[Hashable, Usual] = field(default_factory=dict)
     linked: frozenset[Hashable] = frozenset()
+    layouts: Memo = field(default_factory=partial(Memo, KINDS_KEPT), init=False, compare=False)
 
     @classmethod
     def learn(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Protocol
 
@@ -18,11 +18,12 @@ from ...inputs.table.inputs import TableInputs
 from ...inputs.table.learned import listed
 from ...problem.allowed import AllowedSet
 from ...problem.goal import Request, Scores
+from ...problem.memo import Memo
 from ...problem.primitives import MISSING
 from ...projectors.base import Constraints, allowed_set, as_projectors
 from ..protocol import Description
 from .own_code import doubt_about
-from .traced import Traced
+from .traced import Traced, agree
 
 FORMS_KEPT = 8
 
@@ -54,7 +55,7 @@ class ReadableModel:
         self, deployed: Traced, read_form: Callable[[Traced, TableInputs], Form], data: Any
     ) -> None:
         self.deployed, self.doubt = deployed, _doubt(deployed)
-        self._read_form, self._forms, schema = read_form, dict[Hashable, Form](), deployed.schema
+        self._read_form, self._forms, schema = read_form, Memo(FORMS_KEPT), deployed.schema
         # Read the model now, so that one we cannot read is refused early. Without `data`, steps
         # and categories can only be probed once a first row is given.
         if data is not None:
@@ -93,12 +94,7 @@ class ReadableModel:
 
     def form(self, table: TableInputs) -> Any:
         key = table.signature, self.deployed.hidden.branches
-        # Each step on the dict is atomic, so calls on other threads do no harm.
-        if (form := self._forms.get(key)) is None:
-            self._forms[key] = form = self._read_form(self.deployed, table)
-            for old in list(self._forms)[:-FORMS_KEPT]:
-                self._forms.pop(old, None)
-        return form
+        return self._forms.get(key, lambda: self._read_form(self.deployed, table))
 
 
 def _doubt(deployed: Traced) -> str:
@@ -160,9 +156,9 @@ class ReadableScorer:
         if not self._is_estimate:
             return self.ask(points, rows)
         origin = self._problem.allowed.origin
-        everyone = torch.arange(len(origin))
-        both = self.ask(torch.cat([origin, points]), torch.cat([everyone, rows]))
-        self.before, self._is_estimate = both.take(everyone), False
-        rounding = self.form.rounding(self._table, origin.numpy())
-        self.deployed.check_reading(self._outputs, self.before, rounding)
+        both = self.ask(torch.cat([origin, points]), torch.cat([torch.arange(len(origin)), rows]))
+        estimate, self.before, self._is_estimate = self.before, both.take(slice(len(origin))), False
+        if not agree(estimate, self.before):
+            rounding = self.form.rounding(self._table, origin.numpy())
+            self.deployed.check_reading(self._outputs, self.before, rounding)
         return both.take(slice(len(origin), None))

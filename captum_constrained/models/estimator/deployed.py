@@ -125,7 +125,7 @@ class Deployed:
     def _score(self, rows: Any, always_predict: bool) -> Scores:
         if self.classes is None:
             values = torch.from_numpy(self._per_row(self.model.predict(rows), rows).astype(float))
-            return Scores(values, torch.zeros_like(values, dtype=torch.bool), "regression")
+            return Scores.of_values(values)
         if self.response == "predict":
             decided = self._decided(rows)
             is_unknown = ~decided.any(1, keepdim=True)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.linear_model import GammaRegressor, PoissonRegressor, SGDClassifier
 from ...errors import UnreadableError
 from ...problem.containers import join_rows
 from ...problem.goal import Goal, Scores
+from ...problem.memo import Memo
 from ...problem.tolerances import DOUBLE_TINY, PROBABILITY_NOISE
 from .floats import FARTHEST, last_where
 from .target_steps import InverseStep
@@ -29,6 +31,8 @@ CONTRAST = np.dtype(
     [("level", "f8"), ("plus", "i4"), ("minus", "i4"), ("strict", "?"), ("value", "f8")], align=True
 )
 LARGEST_SCORE = 1e6
+SCORES_AT_ONCE = 512  # A calibrator takes about as long for so many scores as for one.
+GOALS_KEPT = 64
 PLATEAU = 1e4  # Scores that give one confidence over this many rounding errors form a plateau.
 
 
@@ -78,6 +82,7 @@ class Link:
     calibrate: Calibration | None = None
     cutoff: Cutoff | None = None
     inverse_links: tuple[Callable[[np.ndarray], np.ndarray], ...] = ()
+    _bisected: Memo = field(default_factory=partial(Memo, GOALS_KEPT), init=False, compare=False)
 
     @property
     def is_probability(self) -> bool:
@@ -112,22 +117,26 @@ class Link:
 
     def scores(self, outputs: np.ndarray) -> Scores:
         confidence, cutoff = self.confidence(outputs), self.cutoff
+        if self.function == "value":
+            return Scores.of_values(torch.from_numpy(confidence))
         winner = confidence.argmax(1)
         if cutoff is not None:
             raw = outputs[:, -1] * (1 if cutoff.column else -1)
             reached = (raw if cutoff.on_raw_score else confidence[:, cutoff.column]) >= cutoff.level
             winner = np.where(reached, cutoff.column, 1 - cutoff.column)
-        scores = Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
-        return replace(scores, task="regression") if self.function == "value" else scores
+        return Scores.with_winner(torch.from_numpy(confidence), torch.from_numpy(winner))
 
     def conditions(self, goal: Goal) -> list[list[Condition]]:
         """For each row, conditions of which any one meets the goal."""
-        if self.calibrate or self.inverse_links or (self.cutoff and goal.threshold is None):
-            return self._by_bisection(goal)
         thresholds = (
             [None] * len(goal.target) if goal.threshold is None else goal.threshold.tolist()
         )
         asked = list(zip(goal.target.tolist(), goal.rising.tolist(), thresholds, strict=True))
+        if self.calibrate or self.inverse_links or (self.cutoff and goal.threshold is None):
+            if len(set(asked)) != 1:
+                return self._by_bisection(goal)
+            first = goal.take(torch.arange(1))
+            return self._bisected.get(asked[0], lambda: self._by_bisection(first)) * len(asked)
         answers = {
             (target, up, level): self._to_decide(target, up)
             if level is None
@@ -189,7 +198,9 @@ class Link:
         ends = (0.0, 1.0) if self.function == "mean" else (-largest, largest)
         low, high = (np.full(len(rows), end) for end in ends)
         at_low, at_high = meets(low, rows), meets(high, rows)
-        edges = last_where(lambda scores, some: meets(scores, some) == at_low[some], low, high)
+        edges = last_where(
+            lambda scores, some: meets(scores, some) == at_low[some], low, high, SCORES_AT_ONCE
+        )
         noise = self.noise + PROBABILITY_NOISE * bool(self.cutoff and self.cutoff.column == 0)
         found = [
             [self._always()] * int(below)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,12 @@ def with_methods(model: Any) -> Any:
 
 def library_of(model: Any) -> str | None:
     """The booster library that a model comes from, if any."""
-    kind = type(model.booster if isinstance(model, NativeBooster) else model)
+    kind: type = type(model.booster if isinstance(model, NativeBooster) else model)
+    return _library(kind)
+
+
+@lru_cache
+def _library(kind: type) -> str | None:
     homes = (parent.__module__.partition(".")[0] for parent in kind.__mro__)
     return next((home for home in homes if home in ("xgboost", "lightgbm", "catboost")), None)
 

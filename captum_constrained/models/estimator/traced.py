@@ -33,6 +33,12 @@ def as_numbers(inputs: Any) -> np.ndarray:
     return np.asarray(inputs.toarray() if hasattr(inputs, "toarray") else inputs, float)
 
 
+def agree(ours: Scores, true: Scores) -> bool:
+    """Whether our scores are so near the model's own that no closer look is needed."""
+    errors = (ours.confidence - true.confidence).abs()
+    return bool((errors <= READING_ERROR).all()) and ours.decided.equal(true.decided)
+
+
 class Traced(Deployed):
     """A deployed model in which each input of the estimator follows one raw column, or is hidden.
 
@@ -195,7 +201,7 @@ class Traced(Deployed):
             rounding = np.broadcast_to(rounding, (len(outputs), 1))[defined.numpy()]
             outputs, true = outputs[defined.numpy()], true.take(defined)
         ours = self.link.scores(outputs)
-        if ours.confidence.equal(true.confidence) and ours.decided.equal(true.decided):
+        if agree(ours, true):
             return
         tolerance = max(READING_ERROR, 300 * self.link.eps) * (1 + true.confidence.abs().max())
         tolerance = tolerance + 2 * torch.as_tensor(rounding).reshape(-1, 1)

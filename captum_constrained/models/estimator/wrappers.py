@@ -6,6 +6,8 @@ import copy
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,7 @@ from ...errors import UnreadableError
 from .natives import input_columns, revision
 
 ALSO_WATCHED = ("_Booster", "_predictors", "func", "inverse_func")
+SCALARS = int, float, str, bytes, np.generic
 MOST_WEIGHTS_COMPARED = 20_000  # More would slow every call. Larger arrays are watched by identity.
 CUTOFF_SETTINGS = frozenset({"threshold", "best_threshold_", "pos_label", "response_method"})
 # Fitted copies come before the templates that they were made from.
@@ -89,16 +92,25 @@ class Fingerprint:
         for estimator in self._estimators:
             held = getattr(estimator, "__dict__", {})
             marks.append(revision(estimator))
-            for name, value in held.items():
+            for name in _watched(tuple(held)):
+                value = held[name]
                 if name in ("coef_", "intercept_") and np.size(value) <= MOST_WEIGHTS_COMPARED:
                     marks.append(np.asarray(getattr(value, "data", value)).tobytes())
                 elif name in CUTOFF_SETTINGS:
                     marks.append(str(value))
-                elif (name.endswith("_") or name in ALSO_WATCHED) and not np.isscalar(value):
+                elif not isinstance(value, SCALARS):
                     values.append(value)
             if isinstance(estimator, Pipeline):
                 values += [step for _, step in estimator.steps]
         return values, marks + [len(value) if isinstance(value, list) else 0 for value in values]
+
+
+@cache
+def _watched(names: tuple[str, ...]) -> list[str]:
+    """Those of an estimator's attributes that fitting sets, or that move its cutoff."""
+    return [
+        name for name in names if name.endswith("_") or name in (*ALSO_WATCHED, *CUTOFF_SETTINGS)
+    ]
 
 
 def layers(model: Any) -> Iterator[Any]:
@@ -217,7 +229,18 @@ def _calibration(calibrated: Any) -> Calibration:
     """The fitted calibrator on given scores. It picks its own input, which varies by version."""
     alone = copy.copy(calibrated)
     alone.estimator = _Given(calibrated.estimator)
+    # Its checks take a millisecond, so they are left out where the curve alone gives the same.
+    trials = np.c_[np.linspace(-8, 8, 101), np.linspace(0, 1, 101)]
+    expected = alone.predict_proba(trials)
+    for curve, column in product(getattr(calibrated, "calibrators", ()), (0, 1)):
+        if np.array_equal((direct := partial(_on_curve, curve, column))(trials), expected):
+            return direct
     return alone.predict_proba
+
+
+def _on_curve(curve: Any, column: int, scores: np.ndarray) -> np.ndarray:
+    second = np.reshape(curve.predict(scores[:, column]), (len(scores), -1))[:, -1].astype(float)
+    return np.stack([1 - second, second.clip(max=1)], axis=1)
 
 
 def _require_fitted(model: Any) -> None:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet
 from ...problem.batch import where_true
+from ...problem.settling import within
 from ...problem.tolerances import BALL_PRUNING, LARGE, LP_DROPS
 from .separable import nearest_legal
 
@@ -43,7 +44,7 @@ def proved_empty(allowed: AllowedSet) -> Tensor:
         )
     plain = replace(allowed, either=[])
     for cases in allowed.either:
-        empty |= torch.stack([proved_empty(plain.within(case)) for case in cases]).all(0)
+        empty |= torch.stack([proved_empty(within(plain, case)) for case in cases]).all(0)
     if allowed.inequalities:
         broken = allowed.inequalities.excess(
             legal, origin, allowed.layout.eps, allowed.remainder

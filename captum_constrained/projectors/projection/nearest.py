@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet, in_any
 from ...problem.batch import take, where_true
+from ...problem.settling import within
 from ...problem.tolerances import RESIDUE, SINGLE_EPS
 from .convex import project_convex
 from .following import project_sources
@@ -66,7 +67,7 @@ def _nearest_case(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) 
         return points
     wanted, scale, whole = candidate[broken], take(scale, broken), allowed.take(broken)
     rest = rest.take(broken)
-    tried = torch.stack([project(rest.within(case), wanted, scale) for case in whole.either[-1]])
+    tried = torch.stack([project(within(rest, case), wanted, scale) for case in whole.either[-1]])
     gaps = ((tried - wanted) * ~whole.derived / (1 if scale is None else scale)).norm(dim=2)
     gaps = gaps.masked_fill(~torch.stack([whole.contains(one) for one in tried]), torch.inf)
     return points.index_copy(0, broken, tried[gaps.argmin(0), torch.arange(len(broken))])

@@ -11,6 +11,7 @@ from torch import Tensor
 from ...problem.allowed import AllowedSet, in_any
 from ...problem.attempt import Attempt
 from ...problem.batch import where_true
+from ...problem.settling import within
 from ...problem.tolerances import PROOF_GAP
 
 MOST_FILLED = 10
@@ -62,7 +63,7 @@ def _by_implication(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[At
         best[0].lower_bound.fill_(torch.inf)
         best[0].iterations.copy_(attempt.iterations[some])
         for case in part.either[position]:
-            found = _by_implication(solve, rest.within(case), rows[some])
+            found = _by_implication(solve, within(rest, case), rows[some])
             _keep_better(best, torch.arange(len(some)), found)
         attempt.put(some, best[0])
         sizes[some] = best[1]

@@ -17,6 +17,7 @@ from ...problem.allowed import AllowedSet
 from ...problem.batch import where_true
 from ...problem.budget import clock
 from ...problem.outcome import Ranges
+from ...problem.settling import within
 from ..program.coarse import inside_bounds
 from ..program.lowering import RowReader
 from ..protocol import Assignment
@@ -167,7 +168,7 @@ def _around(allowed: AllowedSet, point: Tensor) -> AllowedSet:
         plain.filled = allowed.missing & ~plain.missing
     # The cases in which a rule does not apply come last, and leave more room.
     for cases in allowed.either:
-        plain = plain.within(next(case for case in reversed(cases) if case.contains(point)))
+        plain = within(plain, next(case for case in reversed(cases) if case.contains(point)))
     if plain.missing is not None:
         plain.keep_missing(plain.missing)
     return plain
