@@ -157,3 +157,25 @@ def test_the_exact_search_uses_the_solver_that_is_named(norm, monkeypatch):
     named = explain(X[::40], constraints=Linear(**rule, solver="quadprog"), norm=norm)
     assert set(named.status) == set(usual.status) == {"optimal"}
     np.testing.assert_allclose(named.distance, usual.distance, rtol=1e-9)
+
+
+@pytest.mark.parametrize("norm", [1, 2])
+@pytest.mark.parametrize("most", [3, 6])
+@pytest.mark.parametrize("step", [1, 0.1])
+def test_several_rules_on_steps_match_enumeration(norm, most, step):
+    random = np.random.default_rng(norm + most)
+    weights, matrix, scale = (random.normal(size=shape) for shape in (6, (4, 6), 6))
+    matrix, scale = matrix + 0.4 * weights, 1 + scale**2
+    points = (np.indices([7] * 6).reshape(6, -1).T * step).round(1)
+    model = logistic(weights, -3 * step * weights.sum())
+    is_met = model.predict(points) == 1
+    rows = random.permutation(points[~is_met])[:12]
+    rules = [Bounds(0, points.max()), MaxChanged(most), Linear(matrix, 1.5 * step, change=True)]
+    explainer = LinearAttribution(model, points[::97])
+    found = explainer.explain(rows, constraints=rules, norm=norm, scale=scale)
+    assert found.success.any() and set(found.status) <= {"optimal", "infeasible"}
+    for row, distance in zip(rows, np.where(found.success, found.distance, np.inf), strict=True):
+        changes = points[is_met] - row
+        obeys = (changes @ matrix.T <= 1.5 * step).all(1) & ((changes != 0).sum(1) <= most)
+        best = np.linalg.norm(changes[obeys] / scale, norm, 1).min(initial=np.inf)
+        assert distance == pytest.approx(best, rel=1e-4)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
+from ...compiled import brief_kernel
 from ...problem.budget import clock
 from ...problem.tolerances import (
     FOREST_GAP,
@@ -17,14 +21,20 @@ from ...problem.tolerances import (
     SINGLE_COST,
     SINGLE_EPS,
 )
-from .features import GRID, SINGLE, legalise
+from .features import GRID, SINGLE, legalise, nearest_value
 from .instance import Answer, RowProblem, copied
 from .lagrangian import NO_SPLIT, SPLIT_GROUP, SPLIT_VALUE
 from .levels import Levels
-from .nodes import offer, rounding_split, split_off, visit
+from .nodes import discrete_split, offer, rounding_split, split_off, visit
 from .relaxation import relax
+from .surrogate import visit_jointly
 
 RELAXATION_STEPS = 4  # A call of a QP or LP solver counts as this many steps.
+STEP_CELLS, LEAST_NODE_STEPS = 1000, 0.1  # A node of a smaller matrix counts as a part of a step.
+# Decimals that are this near to the bound have countless rivals, so nodes are whole steps again.
+NEARLY_PROVED = 1e-3
+JOINT_INEQUALITIES, JOINT_CELLS = 50, 20_000  # Larger matrices are left to the libraries.
+QUEUE_CELLS = 200_000  # Features in all the boxes that wait. With more, the search is depth first.
 
 Split = tuple[int, int, float]
 NONE: Split = (NO_SPLIT, 0, 0.0)
@@ -64,13 +74,29 @@ def _fewest_groups(levels: Levels, limit: float, max_steps: int, deadline: float
     return Answer(best, math.inf if best is None else enough, bound, steps)
 
 
+class _Node(NamedTuple):
+    """A box, its changed groups and its parent's multipliers. Nodes sort by their cost's bound."""
+
+    bound: float
+    order: int
+    features: np.ndarray
+    paid: np.ndarray
+    multipliers: np.ndarray
+
+
 class _Search:
-    """Depth-first branch and bound. A node is a box, its changed groups and a bound on its cost."""
+    """Branch and bound that dives to the bottom, each time from the box with the least bound."""
 
     def __init__(self, levels: Levels, row: RowProblem, limit: float) -> None:
-        self._levels, self._row, self._limit, self._steps = levels, row, limit, 0
+        self._levels, self._row, self._limit, self._steps = levels, row, limit, 0.0
         self._rules, self._best = row.rules(), np.empty(len(row.features))
-        self._has_grid = GRID in row.features["kind"].tolist()
+        kinds = row.features["kind"].tolist()
+        self._has_grid = GRID in kinds
+        is_discrete = max(kinds) > SINGLE or row.most < len(kinds)
+        cells, count = self._rules[0].size, len(row.inequalities)
+        is_small = 1 < count <= JOINT_INEQUALITIES and cells <= JOINT_CELLS
+        self._is_joint = is_discrete and is_small and row.solver is None
+        self._node_steps = min(max(cells / STEP_CELLS, LEAST_NODE_STEPS), 1)
         # Formulas have a search of their own around this one, which uses half of the gap.
         gap = GRID_GAP * row.norm / (2 if row.derived.formulas else 1)
         self._costs = np.array([math.inf, limit, gap if self._has_grid else PROGRAM_GAP])
@@ -79,31 +105,51 @@ class _Search:
     def run(self, max_steps: int, deadline: float) -> Answer:
         row, costs, undecided = self._row, self._costs, math.inf
         self._max_steps, self._deadline = max_steps, deadline
-        given = *self._incumbent, row.choices, self._levels.owners, row.most
-        stack = [(copied(row.features), self._levels.paid.copy(), 0.0)]
-        while stack and (self._steps == 0 or self._has_budget()):
-            features, paid, inherited = stack.pop()
-            if inherited >= costs[1]:
+        multipliers, order = np.zeros(len(row.inequalities)), itertools.count()
+        stack = [_Node(0.0, 0, copied(row.features), self._levels.paid.copy(), multipliers)]
+        queue: list[_Node] = []
+        while (stack or queue) and (self._steps == 0 or self._has_budget()):
+            node = stack.pop() if stack else heapq.heappop(queue)
+            if node.bound >= costs[1]:
                 continue
-            self._steps += 1
-            visited = visit(*given, features, paid)
-            bound, room, split = max(visited[0], inherited), visited[1], visited[2:]
-            if is_relaxed := split[0] == NO_SPLIT and bound < costs[1]:
-                relaxed, split = self._by_relaxation(features, paid, room)
-                bound = max(bound, relaxed)
+            least = min(node.bound, queue[0].bound) if queue else node.bound
+            is_near = self._has_grid and least >= costs[0] * (1 - NEARLY_PROVED * row.norm)
+            self._steps += 1 if is_near else self._node_steps
+            bound, split, is_back = self._visit(node)
             if bound >= costs[1]:
                 continue
             if split[0] == NO_SPLIT:
                 undecided = min(undecided, bound)
                 continue
-            # The half that changes more is searched first, unless rounding points the other way.
-            is_back = is_relaxed and self._has_grid and _rounds_back(features, row.choices, split)
-            moved, moved_paid = split_off(features, paid, *split)
-            halves = [(features, paid, bound), (moved, moved_paid, bound)]
-            stack += halves[::-1] if is_back else halves
-        cost, bound = float(costs[0]), min([undecided, *(node[2] for node in stack)])
+            halves = split_off(node.features, node.paid, *split), (node.features, node.paid)
+            first, later = (
+                _Node(bound, -next(order), *half, node.multipliers.copy())
+                for half in (halves[::-1] if is_back else halves)
+            )
+            if len(queue) * len(row.features) < QUEUE_CELLS:
+                heapq.heappush(queue, later)
+            else:
+                stack.append(later)
+            stack.append(first)
+        cost, bound = float(costs[0]), min([undecided, *(node.bound for node in stack + queue[:1])])
         bound = bound if bound < costs[1] else min(cost, self._limit)
-        return Answer(self._best if cost < math.inf else None, cost, bound, self._steps)
+        return Answer(self._best if cost < math.inf else None, cost, bound, math.ceil(self._steps))
+
+    def _visit(self, node: _Node) -> tuple[float, Split, bool]:
+        """A bound, a split, and whether to search the half that changes less first."""
+        row, cutoff, (inherited, _, features, paid, multipliers) = self._row, self._costs[1:], node
+        given = *self._incumbent, row.choices
+        visited = visit(*given, self._levels.owners, row.most, features, paid, multipliers)
+        bound, room, split = max(visited[0], inherited), visited[1], visited[2:]
+        if split[0] != NO_SPLIT or bound >= cutoff[0]:
+            return bound, split, False
+        if self._is_joint:
+            joint = visit_jointly(*given, features, paid, room, multipliers)
+            bound, split = max(bound, joint[0]), joint[1:]
+        if split[0] == NO_SPLIT and bound < cutoff[0]:
+            relaxed, split = self._by_relaxation(features, paid, room)
+            bound = max(bound, relaxed)
+        return bound, split, self._has_grid and _rounds_back(features, row.choices, *split)
 
     def _has_budget(self) -> bool:
         return self._steps < self._max_steps and clock() < self._deadline
@@ -121,16 +167,12 @@ class _Search:
         if point is None:
             return bound, NONE
         legal = legalise(features, row.choices, point, np.zeros(len(point)))
-        if room < len(features):
-            groups = features["group"]
-            sizes = np.abs(point - features["origin"]) * features["weight"] * ~paid[groups]
-            if len(set(groups[sizes > 0].tolist())) > room:
-                return bound, (SPLIT_GROUP, int(sizes.argmax()), 0.0)
+        split = discrete_split(features, point, legal, paid, room, INTEGER_SLACK)
+        if split[0] == SPLIT_GROUP:
+            return bound, split
         shifts = np.abs(legal - point) * (features["kind"] > SINGLE)
-        # A shift is negligible only beside the step between two legal values.
-        fineness = np.where(features["kind"] == GRID, features["denominator"], 1)
-        obeys, widest = offer(*self._incumbent, legal), (shifts * fineness).max()
-        if widest <= INTEGER_SLACK:
+        obeys = offer(*self._incumbent, legal)
+        if split[0] == NO_SPLIT:
             if not obeys:  # Rounding to float32 may break an inequality, so round the other way.
                 toward = np.sign(-matrix[matrix @ legal > bounds].sum(0))
                 legal = legalise(features, row.choices, np.where(shifts > 0, legal, point), toward)
@@ -141,7 +183,7 @@ class _Search:
                 return (math.inf if split == NONE else bound), split
             if (cost := self._inside_rounding(features, legal)) < math.inf:
                 return (math.inf if cost <= bound * (1 + SINGLE_COST) else bound), NONE
-            if widest == 0:
+            if not shifts.any():
                 return bound, _past_rounding(features, point, toward)
         steps = shifts * features["weight"]
         if row.norm == 2 and len(row.radii) == 0:
@@ -170,11 +212,14 @@ class _Search:
         return row.cost(legal) if offer(*self._incumbent, legal) else math.inf
 
 
-def _rounds_back(features: np.ndarray, choices: np.ndarray, split: Split) -> bool:
+@brief_kernel
+def _rounds_back(
+    features: np.ndarray, choices: np.ndarray, kind: int, column: int, value: float
+) -> bool:
     """Whether the legal value nearest to a split lies in the half that changes less."""
-    kind, column, value = split
-    legal = legalise(features[column : column + 1], choices, np.array([value]), np.zeros(1))[0]
-    return kind == SPLIT_VALUE and (legal <= value) == (features["point"][column] <= value)
+    feature = features[column]
+    is_below = nearest_value(feature, value, choices) <= value
+    return kind == SPLIT_VALUE and is_below == (feature.point <= value)
 
 
 def _past_rounding(features: np.ndarray, point: np.ndarray, toward: np.ndarray) -> Split:

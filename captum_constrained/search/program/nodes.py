@@ -71,11 +71,11 @@ def obeys(rules: Rules, features: np.ndarray, point: np.ndarray) -> bool:
     for excess in excesses(rules[0], rules[1], features, point, PROGRAM_SLACK):
         if excess > 0:
             return False
-    return _meets_balls(rules, point, point)
+    return meets_balls(rules, point, point)
 
 
 @kernel
-def _meets_balls(rules: Rules, low: np.ndarray, high: np.ndarray) -> bool:
+def meets_balls(rules: Rules, low: np.ndarray, high: np.ndarray) -> bool:
     """Whether the box from `low` to `high` has a point in each ball."""
     centers, radii = rules[2:]
     for ball in range(len(radii)):
@@ -126,8 +126,11 @@ def visit(
     most: int,
     features: np.ndarray,
     paid: np.ndarray,
+    multipliers: np.ndarray,
 ) -> tuple[float, int, int, int, float]:
     """Bound a box by each broken inequality alone; split by one whose answer obeys the rest.
+
+    That is left out if `multipliers` show that several inequalities hold the answer in place.
 
     Returns:
         The bound, which is inf if the box is done with; how many more groups may change; and the
@@ -146,12 +149,16 @@ def visit(
         room -= is_paid
     if room < 0 or spent >= costs[1] or offer(rules, root, norm, best, costs, cheapest):
         return done
-    if not _meets_balls(rules, low, high):
+    if not meets_balls(rules, low, high):
         return done
     for feature in features:
         if room == 0 and not paid[feature.group]:
             feature.low = feature.high = feature.point
-    bound, matrix, bounds = spent, rules[0], rules[1]
+    bound, matrix, bounds, binding = spent, rules[0], rules[1], 0
+    for multiplier in multipliers:
+        binding += multiplier > 0
+    if binding > 1:
+        return bound, room, NO_SPLIT, 0, 0.0
     lenient = excesses(matrix, bounds, features, cheapest, LAGRANGIAN_ERROR)
     for at in range(len(bounds)):
         excess, has_grid, has_real = -bounds[at], False, False
@@ -193,6 +200,34 @@ def rounding_split(
             extra = cost_of(feature, legal[column], norm) - before
             if extra > max(most, before):
                 most, worst = extra, column
+    return (NO_SPLIT, 0, 0.0) if worst < 0 else (SPLIT_VALUE, worst, point[worst])
+
+
+@brief_kernel
+def discrete_split(
+    features: np.ndarray,
+    point: np.ndarray,
+    legal: np.ndarray,
+    paid: np.ndarray,
+    room: int,
+    slack: float,
+) -> tuple[int, int, float]:
+    """A split that cuts off `point`, if it changes too many groups or is `slack` from `legal`."""
+    moving, largest, mover, widest, worst = np.zeros(len(paid), np.bool_), 0.0, 0, 0.0, -1
+    for column, feature in enumerate(features):
+        size = abs(point[column] - feature.origin) * feature.weight
+        if size > 0 and not paid[feature.group]:
+            room -= not moving[feature.group]
+            moving[feature.group] = True
+            if size > largest:
+                largest, mover = size, column
+        # A shift is negligible only beside the step between two legal values.
+        shift = abs(legal[column] - point[column]) * (feature.kind > SINGLE)
+        is_off = shift * (feature.denominator if feature.kind == GRID else 1.0) > slack
+        if is_off and shift * feature.weight >= widest:
+            widest, worst = shift * feature.weight, column
+    if room < 0:
+        return SPLIT_GROUP, mover, 0.0
     return (NO_SPLIT, 0, 0.0) if worst < 0 else (SPLIT_VALUE, worst, point[worst])
 
 
