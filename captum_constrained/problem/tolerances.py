@@ -23,6 +23,7 @@ BALL_SLACK = 1e-10  # What the exact searches accept.
 CURVED_ERROR = 1e-9  # What the final check accepts.
 BALL_GAP = 1e-8  # Cutting planes that have come this near aim inside the ball.
 BALL_PRUNING = 1e-6  # A ball is widened by this before it rules anything out.
+CUT_GAP = 4e-6  # The cuts of a convex function that have come this near aim inside its set.
 
 # Costs. An answer that is called optimal is within the last of these of the true optimum.
 FOREST_GAP = 1e-10  # The forest search looks only for answers that are this much cheaper.

@@ -24,7 +24,7 @@ from ...problem.containers import join_rows
 from ...problem.goal import Goal, Request
 from ...projectors.projection.nearest import project
 from ..protocol import Assignment
-from .cases import Solve, solve_cases
+from .cases import Solve, solve_cases, solve_convex_last
 from .coarse import inside_bounds, solve_coarsely
 from .goals import conditions_of
 from .instance import Answer, RowProblem
@@ -138,6 +138,8 @@ class ExactRun:
         allowed = problem.allowed.take(rows)
         left = dict.fromkeys(piece.tolist(), self.budget)  # A lane's cases share one budget.
         solve: Solve = partial(self._solve, conditions, left)
+        if allowed.convex:
+            solve = partial(solve_convex_last, solve)
         if allowed.remainder is not None:
             solve = partial(solve_coarsely, solve, problem.distance.take(self.rows))
         attempt, sizes = solve_cases(solve, allowed, piece, problem.distance.norm)
@@ -161,7 +163,10 @@ class ExactRun:
         has_cases = whole.either or whole.fillable is not None or whole.remainder is not None
         reader, answers = RowReader(allowed, self.problem.distance.take(rows)), []
         first = next(problems := reader.problems())
+        # An answer may take a level that is too dear, or break a convex function that was left
+        # for later, so steps are saved for the next.
         is_priced = bool(self.problem.distance.levels and self.problem.distance.norm)
+        is_tentative = is_priced or len(whole.convex) > len(allowed.convex)
 
         def confirm(place: int, point: np.ndarray) -> bool:
             points = torch.from_numpy(reader.to_inputs(place, point)).repeat(COPIES, 1)
@@ -174,11 +179,10 @@ class ExactRun:
             start, budget = clock(), left[lane]
             if not _is_left(budget):
                 return Answer(None, math.inf, 0.0)
-            # The first answer may take a level that is too dear, so steps are saved for the next.
-            share = replace(budget, max_steps=-(-budget.max_steps // 2)) if is_priced else budget
+            share = replace(budget, max_steps=-(-budget.max_steps // 2)) if is_tentative else budget
             search, ask = partial(solve_row, place, posed), partial(confirm, place)
             answer = _with_ties(search, ask, conditions[lane], share)
-            if has_cases or is_priced:
+            if has_cases or is_tentative:
                 left[lane] = _less(budget, answer.steps, clock() - start)
             return answer
 

@@ -123,8 +123,8 @@ class _Search:
                 continue
             halves = split_off(node.features, node.paid, *split), (node.features, node.paid)
             first, later = (
-                _Node(bound, -next(order), *half, node.multipliers.copy())
-                for half in (halves[::-1] if is_back else halves)
+                _Node(bound, -next(order), box, paid, node.multipliers.copy())
+                for box, paid in (halves[::-1] if is_back else halves)
             )
             if len(queue) * len(row.features) < QUEUE_CELLS:
                 heapq.heappush(queue, later)

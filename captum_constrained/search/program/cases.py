@@ -70,6 +70,20 @@ def _by_implication(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[At
     return attempt, sizes
 
 
+def solve_convex_last(solve: Solve, allowed: AllowedSet, rows: Tensor) -> tuple[Attempt, Tensor]:
+    """Ignore the convex functions, and search again only for rows whose answer breaks one.
+
+    An answer that obeys them keeps its proof, whether or not they truly are convex.
+    """
+    attempt, sizes = solve(replace(allowed, convex=[]), rows)
+    some = where_true(sizes.isfinite() & ~allowed.meets_couplings(attempt.points))
+    if len(some):
+        other, sizes[some] = solve(allowed.take(some), rows[some])
+        attempt.points[some], attempt.proved[some] = other.points, False
+        attempt.iterations[some] += other.iterations
+    return attempt, sizes
+
+
 def _keep_better(kept: tuple[Attempt, Tensor], rows: Tensor, new: tuple[Attempt, Tensor]) -> None:
     (attempt, sizes), (other, other_sizes) = kept, new
     better = other_sizes < sizes[rows]

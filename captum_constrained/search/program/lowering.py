@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -17,13 +16,10 @@ from ...problem.distance import Distance
 from ...problem.formula import Formula
 from ...problem.grid import Grid
 from ...problem.primitives import MISSING, Inequalities, NormBall
-from ...projectors.projection.emptiness import proved_empty
-from ...projectors.projection.nearest import project
 from .features import FEATURE, GRID, LISTED, REAL, SINGLE, WHOLE
 from .instance import Answer, Derivations, RowProblem
 from .intervals import packed
-
-OVERSHOOTS = torch.tensor([1, 1.05, 1.2, 1.5, 2, 3, 5, 10, 30, 100, 1000], dtype=torch.float64)
+from .repair import Repair
 
 
 class RowReader:
@@ -58,7 +54,8 @@ class RowReader:
         self._choices = self._list_choices()
         self._set_missing()
         self._records, self._program = self._set_derived()
-        self._stated_inequalities, self._balls, self._needs_repair = self._statable()
+        self._stated_inequalities, self._balls, self._is_left_out = self._statable()
+        self._needs_repair = self._is_left_out | bool(allowed.convex)
 
     @property
     def is_category(self) -> np.ndarray:
@@ -77,7 +74,7 @@ class RowReader:
         allowed = self._allowed
         linear, balls = allowed.inequalities, allowed.balls
         whole_groups = allowed.replacement is not None and not allowed.groups.are_features
-        left_out = np.full(len(allowed), bool(allowed.convex or allowed.opaque or whole_groups))
+        left_out = np.full(len(allowed), bool(allowed.opaque or whole_groups))
         # A category's cost is not its distance, and a block's columns have become one number.
         if balls and (allowed.orders or allowed.formulas or self._features["is_category"].any()):
             self._narrow_to(balls)
@@ -122,7 +119,7 @@ class RowReader:
             RowProblem(
                 *(self._features[row], self._choices[row], self._distance.norm, int(most[row])),
                 *(matrix[row], bounds[row], columns, centers[row], radii[row]),
-                partial(self._repair, row) if self._needs_repair[row] else None,
+                self._repair(row),
                 solver=allowed.inequalities.solver if allowed.inequalities else None,
                 derived=Derivations(allowed.formulas, self._records[row], self._program),
             )
@@ -266,42 +263,15 @@ class RowReader:
                 feature["denominator"], feature["kept"] = formula.denominator, feature["origin"]
         return records, program
 
-    def _repair(self, row: int, point: np.ndarray, problem: RowProblem) -> np.ndarray | None:
-        rows = torch.tensor([row])
-        allowed, values = self._allowed.take(rows), self.to_inputs(row, point)
-        points, distance = torch.from_numpy(values)[None], self._distance.take(rows)
-        if allowed.contains(points):
-            return point
-        is_level = problem.features["is_category"].copy()
-        is_level[list(problem.tables)] = True
-        held = is_level | (problem.features["origin"] == MISSING)
-        held[self._in_blocks] = True
-        sides = (np.where(held, values, problem.features[side]) for side in ("low", "high"))
-        allowed.narrow(*(torch.from_numpy(side)[None] for side in sides))
-        if len(problem.inequalities):
-            matrix, bounds = problem.dense_inequalities(), problem.inequality_bounds.copy()
-            for column in np.flatnonzero(is_level).tolist():
-                bounds -= problem.effects(column, point[[column]])[:, 0]
-            A, b = (torch.from_numpy(part)[None] for part in (matrix * ~held, bounds))
-            allowed = replace(
-                allowed,
-                inequalities=Inequalities(A, b, torch.zeros(len(bounds), dtype=torch.bool)).joined(
-                    allowed.inequalities
-                ),
-            )
-        if proved_empty(allowed):
+    def _repair(self, row: int) -> Repair | None:
+        if not self._needs_repair[row]:
             return None
-        if all(region.convex for region in allowed.opaque) and not allowed.is_discrete:
-            starts = allowed.origin if problem.norm == 2 else points
-        else:  # The nearest point may fall back out of the box, so also try from further in.
-            starts = torch.lerp(allowed.origin, points, OVERSHOOTS[:, None])
-            allowed = allowed.take(torch.zeros(len(starts), dtype=torch.long))
-        points = project(allowed, starts, distance.scale)
-        sizes = distance(allowed, points).masked_fill(~allowed.contains(points), torch.inf)
-        return (
-            self.from_inputs(row, points[sizes.argmin()].numpy())
-            if sizes.isfinite().any()
-            else None
+        return Repair(
+            *(self._allowed, self._distance, row, self._features[row], self._choices[row]),
+            self._in_blocks,
+            not (self._is_left_out[row] or self._allowed.formulas),
+            partial(self.to_inputs, row),
+            partial(self.from_inputs, row),
         )
 
 
