@@ -21,24 +21,7 @@ from captum.attr import FeatureAblation, LLMAttribution, TextTemplateInput
 
 from captum_constrained import RemovalAttribution
 
-NAMES = [
-    "Anna",
-    "Ben",
-    "Carl",
-    "Dora",
-    "Emma",
-    "Fred",
-    "Gina",
-    "Hugo",
-    "Ida",
-    "Jack",
-    "Kate",
-    "Leo",
-    "Mia",
-    "Nick",
-    "Olga",
-    "Paul",
-]
+NAMES = "Anna Ben Carl Dora Emma Fred Gina Hugo Ida Jack Kate Leo Mia Nick Olga Paul".split()  # noqa: SIM905
 # A statement, the same in other words, the question, and the values.
 FACTS = [
     (
@@ -145,7 +128,11 @@ def main():
     options.cache.mkdir(parents=True, exist_ok=True)
     transformers.logging.set_verbosity_error()
     pipeline = transformers.pipeline(
-        "text-generation", "HuggingFaceTB/SmolLM2-135M-Instruct", device="cpu", max_new_tokens=12
+        "text-generation",
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
+        device="cpu",
+        dtype=torch.float32,
+        max_new_tokens=12,
     )
     results = {}
     for seed, case in cases(pipeline, options.contexts, options.first_seed):

@@ -153,7 +153,9 @@ def test_zero_shot(settings):
 
 def test_smollm_rests_on_the_sentence_that_has_the_answer(language_models):
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
-    pipeline = transformers.pipeline("text-generation", name, device="cpu", max_new_tokens=8)
+    pipeline = transformers.pipeline(
+        "text-generation", name, device="cpu", dtype=torch.float32, max_new_tokens=8
+    )
     text = "Ben owns a dog. Anna lives in Oslo. It rained on Monday. Where does Anna live?"
     found = RemovalAttribution(pipeline).explain(
         [[{"role": "user", "content": text}]],
@@ -163,3 +165,15 @@ def test_smollm_rests_on_the_sentence_that_has_the_answer(language_models):
     )
     assert found.changed == [["Anna lives in Oslo."]] and found.iterations[0] == 2
     assert "Oslo" not in reply(pipeline, found.counterfactual[0])
+
+
+@pytest.mark.parametrize("settings", [{}, {"prefix": f"{F} {E} "}])
+def test_a_prompt_is_read_once_unless_the_pipeline_encodes_it_otherwise(settings):
+    pipeline, prompt, lengths = writer(**settings), " ".join([A, B, C] * 4), []
+    expected = reply(pipeline, prompt)
+    pipeline.model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: lengths.append(ids[0].shape[1])
+    )
+    found = RemovalAttribution(pipeline).explain([prompt], protect=[A, B, C])
+    assert found.predicted[0] == expected
+    assert sum(length > 10 for length in lengths) == 1 + len(settings)

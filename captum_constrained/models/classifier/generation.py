@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +15,10 @@ from ...inputs.removal.words import passages_pattern
 from ...problem.documents import is_chat, is_pair, parts_of
 from ...problem.goal import Goal
 from .pipelines import PipelineAdapter, lock
+from .prompts import PromptReader, ReadPrompt
 
 # With this lead in logits at every token, rounding cannot make generation go another way.
 CLEAR_LEAD = 0.5
-# Settings under which greedy generation is more than taking the top logit, and their neutral value.
-STEERING = {"num_beams": 1, "repetition_penalty": 1, "no_repeat_ngram_size": 0, "min_new_tokens": 0}
-STEERING_LISTS = ("bad_words_ids", "sequence_bias", "suppress_tokens", "stop_strings")
 
 
 @dataclass(frozen=True)
@@ -53,59 +50,51 @@ class GenerationPipeline(PipelineAdapter):
             raise TypeError("This pipeline has a slow tokenizer. Load it with use_fast=True.")
         self.answers: list[Answer] = []
         self._replies: dict[str, str] = {}
-        self._is_sure: set[str] = set()
-        self._keeps_logits = (
-            "logits_to_keep" in inspect.signature(pipeline.model.forward).parameters
-        )
+        self._verdicts: dict[str, tuple[float, bool]] = {}
+        self._reader = PromptReader(pipeline)
 
     def asking(self, prompts: list[Any], targets: list[str] | None) -> GenerationPipeline:
         """A copy for one call, with each row's answer: its target, or else the whole reply."""
         if any(map(is_pair, prompts)):
             raise TypeError("inputs holds pairs, but this pipeline takes prompts or chats.")
         asked = copy.copy(self)
-        asked._replies, asked._is_sure = {}, set()
-        asked.answers = [
-            asked._answer(row, prompt, None if targets is None else targets[row])
-            for row, prompt in enumerate(prompts)
-        ]
+        asked.answers, asked._replies, asked._verdicts = [], {}, {}
+        for row, prompt in enumerate(prompts):
+            read = asked._read(prompt)
+            reply, target = asked.reply(prompt, read), None if targets is None else targets[row]
+            asked.answers.append(asked._answer(row, prompt, reply, target))
+            asked._verdict(row, prompt, read)
         return asked
 
-    def reply(self, prompt: Any) -> str:
+    def reply(self, prompt: Any, read: ReadPrompt | None = None) -> str:
         if (key := ascii(prompt)) not in self._replies:
             with lock:
-                output = self._pipeline(prompt, do_sample=False, return_full_text=False)
-            self._replies[key] = output[0]["generated_text"]
+                self._replies[key] = self._reader.reply(read or self._read(prompt))
         return self._replies[key]
 
     def predict_proba(self, batch: list[tuple[int, Any]]) -> np.ndarray:
         """The probability of the answer's tokens, after those that led up to them."""
-        chances = []
-        for row, prompt in batch:
-            answer = self.answers[row]
-            with lock:
-                logits = self._pipeline.model(**self._with_reply(prompt, answer)[0]).logits
-            own, others = _own_and_others(logits, answer)
-            chances.append((own - others.logsumexp(1))[-answer.count :].sigmoid().prod().item())
-            if (own - others.amax(1) > CLEAR_LEAD).all() and self._is_plain_greedy():
-                self._is_sure.add(ascii((row, prompt)))
-        return np.array(chances)
+        return np.array([self._verdict(row, prompt)[0] for row, prompt in batch])
 
     def predict(self, batch: list[tuple[int, Any]]) -> list[bool]:
-        """A reply is generated only where the pass above leaves in doubt that it is as before."""
-        return [
-            ascii((row, prompt)) in self._is_sure or self.answers[row].is_in(self.reply(prompt))
-            for row, prompt in batch
-        ]
+        return [self._verdict(row, prompt)[1] for row, prompt in batch]
 
-    def _is_plain_greedy(self) -> bool:
-        settings = getattr(self._pipeline, "generation_config", None)
-        is_neutral = all(
-            getattr(settings, n, None) in (None, usual) for n, usual in STEERING.items()
-        )
-        return is_neutral and not any(getattr(settings, name, None) for name in STEERING_LISTS)
+    def _read(self, prompt: Any) -> ReadPrompt:
+        with lock:
+            return self._reader.read(prompt, self._tokens(prompt)[0])
 
-    def _answer(self, row: int, prompt: Any, target: str | None) -> Answer:
-        reply = self.reply(prompt)
+    def _verdict(self, row: int, prompt: Any, read: ReadPrompt | None = None) -> tuple[float, bool]:
+        """The answer's probability, and whether it is given. Only doubt calls for a reply."""
+        if (key := ascii((row, prompt))) not in self._verdicts:
+            answer, read = self.answers[row], read or self._read(prompt)
+            with lock:
+                own, others = _own_and_others(self._reader.logits(read, answer.tokens), answer)
+            chance = (own - others.logsumexp(1))[-answer.count :].sigmoid().prod().item()
+            is_sure = self._reader.is_plain_greedy and (own - others.amax(1) > CLEAR_LEAD).all()
+            self._verdicts[key] = chance, bool(is_sure) or answer.is_in(self.reply(prompt, read))
+        return self._verdicts[key]
+
+    def _answer(self, row: int, prompt: Any, reply: str, target: str | None) -> Answer:
         text = reply.strip() if target is None else target
         if not text.strip():
             raise ValueError(f"Row {row} has an empty answer. Name the one to explain as target.")
@@ -120,8 +109,8 @@ class GenerationPipeline(PipelineAdapter):
         count = sum(end > place[0] for _, end in encoded["offset_mapping"])
         return Answer(text, encoded["input_ids"], count)
 
-    def _with_reply(self, prompt: Any, answer: Answer) -> tuple[dict[str, Any], np.ndarray]:
-        """The model's input for the prompt and the answer's tokens, and each token's place."""
+    def _tokens(self, prompt: Any) -> tuple[list[int], np.ndarray]:
+        """The prompt's tokens, and each one's place in its document."""
         tokenizer, text = self._pipeline.tokenizer, prompt
         if is_chat(prompt):
             goes_on = prompt[-1].get("role") == "assistant"
@@ -133,17 +122,11 @@ class GenerationPipeline(PipelineAdapter):
             )
         encoded = tokenizer(text, add_special_tokens=text is prompt, return_offsets_mapping=True)
         # A prompt of which nothing is left starts as generation from scratch does.
-        ids = (encoded["input_ids"] or [tokenizer.bos_token_id or 0]) + answer.tokens[:-1]
+        ids = encoded["input_ids"] or [tokenizer.bos_token_id or 0]
         places, in_document = np.full(len(ids), -1), _places_in_document(text, prompt)
         for token, (start, end) in enumerate(encoded["offset_mapping"]):
             places[token] = in_document[end - 1] if end > start else -1
-        inputs = {
-            "input_ids": torch.tensor([ids], device=self._pipeline.device),
-            "use_cache": False,
-        }
-        return inputs | (
-            {"logits_to_keep": len(answer.tokens)} if self._keeps_logits else {}
-        ), places
+        return ids, places
 
     def _graded(
         self, value: Any, row: int, goal: Goal
@@ -155,7 +138,10 @@ class GenerationPipeline(PipelineAdapter):
             own, others = _own_and_others(logits, answer)
             return goal.sign * (own - others.logsumexp(1))[-answer.count :].sum().cpu()
 
-        return *self._with_reply(value, answer), margin
+        ids, places = self._tokens(value)
+        inputs = self._reader.inputs(ids + answer.tokens[:-1], len(answer.tokens))
+        places = np.pad(places, (0, len(answer.tokens) - 1), constant_values=-1)
+        return inputs | {"use_cache": False}, places, margin
 
 
 def _own_and_others(logits: Tensor, answer: Answer) -> tuple[Tensor, Tensor]:

@@ -62,6 +62,9 @@ class TokenGains:
             (slopes,) = torch.autograd.grad(logits[0, -1].flatten()[0], gates)
         except (RuntimeError, ValueError, TypeError, IndexError):
             return False
-        tolerance = max(SINGLE_NOISE, 8 * torch.finfo(logits.dtype).eps) * (1 + logits.abs().max())
-        is_same = (logits - self._model(**encoded).logits).abs().max() <= tolerance
-        return bool(is_same and slopes.any())
+        return are_same_logits(logits, self._model(**encoded).logits) and bool(slopes.any())
+
+
+def are_same_logits(ours: Tensor, theirs: Tensor) -> bool:
+    tolerance = max(SINGLE_NOISE, 8 * torch.finfo(ours.dtype).eps) * (1 + ours.abs().max())
+    return bool((ours - theirs).abs().max() <= tolerance)

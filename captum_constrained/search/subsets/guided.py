@@ -15,7 +15,8 @@ SHORTLIST = 4
 # Up to this size, units are confirmed one at a time. After it, sets grow by a third a step.
 CAREFUL = 5
 OVERSHOOT = 2
-CLEAR_GAIN = 1.0  # In log-odds.
+# On a costly model, this many units are taken from one gradient's ranking, each unconfirmed.
+TRUSTED = 3
 MOST_ENUMERATED = 8
 
 
@@ -24,23 +25,23 @@ def guided(
 ) -> Proposals:
     """`gains` estimates, once some units are gone, what removing each other one adds.
 
-    If a pass `is_costly`, the shortlist is scored one set at a time, until one clearly helps.
+    If a pass `is_costly`, there is no shortlist: the set grows down the ranking until it is enough.
     """
     removed, longest = NOTHING, min(OVERSHOOT * scored.most, len(scored.units))
     while not scored.met and len(removed) < longest and scored.left > 1 + 2 * len(removed):
         scored.spend(1)
         ranked = sorted(set(scored.units) - removed, key=(-gains(removed)).__getitem__)
-        if len(removed) < CAREFUL:
-            larger = [removed | {unit} for unit in ranked[:SHORTLIST]]
-        else:
+        if len(removed) >= CAREFUL:
             larger = [removed.union(ranked[: len(removed) // 3 + 1])]
-        for sets in [[each] for each in larger] if is_costly else [larger]:
-            yield from scored.score(sets)
-            if (
-                scored.met
-                or scored.margins.get(sets[0], -np.inf) > scored.margins[removed] + CLEAR_GAIN
-            ):
-                break
+        elif is_costly:
+            for unit in ranked[:TRUSTED]:
+                if not scored.met:
+                    removed |= {unit}
+                    yield from scored.score([removed])
+            continue
+        else:
+            larger = [removed | {unit} for unit in ranked[:SHORTLIST]]
+        yield from scored.score(larger)
         removed = scored.best(filter(scored.margins.__contains__, larger)) or removed
     if (hit := scored.best(scored.met)) is not None:
         yield from put_back(scored, hit, at_once=False)
