@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_collate
 
 from .. import driver
 from ..errors import RowCountError, whole_number
@@ -54,7 +54,7 @@ def explain_data_set(
         size = options.get("internal_batch_size")
         size = BATCH_ROWS if size is None else whole_number("internal_batch_size", size, minimum=1)
         # With no generator of its own, a loader draws from the global one.
-        loader = DataLoader(inputs, size, generator=torch.Generator())
+        loader = DataLoader(inputs, size, collate_fn=_collated, generator=torch.Generator())
     parts: list[Explanation] = []
     large: dict[str, list[Any]] = {name: [] for name in LIKE_INPUTS}
     with progress_bar(options.pop("show_progress", None), _row_count(loader)) as advance:
@@ -68,6 +68,16 @@ def explain_data_set(
     # Each large field is joined and let go in turn, so that the result is never held twice.
     whole = {name: join_rows(large.pop(name)) for name in LIKE_INPUTS}
     return replace(Explanation.joined(parts), **whole)
+
+
+def _collated(rows: list[Any]) -> Any:
+    try:
+        return default_collate(rows)
+    except TypeError as error:
+        raise TypeError(
+            f"inputs gives rows that are not tensors ({error}). For images, give the data set a "
+            "transform that ends in ToTensor()."
+        ) from None
 
 
 def _explained_batches(

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
 
 from captum_constrained import ConstrainedAttribution
@@ -97,3 +98,9 @@ def test_one_bar_counts_all_rows_once_a_watched_run_is_long(capsys, monkeypatch)
 def test_what_cannot_be_matched_is_refused(data, options, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         METHOD.explain(data, **options)
+
+
+def test_a_data_set_of_pil_images_is_refused_with_a_remedy():
+    photos = torch.utils.data.StackDataset([Image.new("RGB", (8, 8))] * 2, [0, 1])
+    with pytest.raises(TypeError, match=r"ends in ToTensor\(\)"):
+        ConstrainedAttribution(torch.nn.Flatten()).explain(photos)

@@ -74,6 +74,8 @@ def test_the_last_layer_is_applied_once(wrapper, ending):
         lambda y: torch.stack([y.sigmoid(), (2 * y).sigmoid()]).mean(0),
         lambda y: (y.sigmoid() + (2 * y).sigmoid()) / 2,
         lambda y: 1 - y.sigmoid().clamp(1e-6, 1 - 1e-6),
+        lambda y: 1 / (1 + torch.exp(-y)),
+        lambda y: y.exp() / (1 + y.exp()),
         lambda y: torch.cat([1 - y[:, :1].sigmoid(), y[:, :1].sigmoid()], 1),
     ],
 )
@@ -103,7 +105,7 @@ def test_an_output_is_right_or_its_remedy_is(ending, output):
 
 def test_labels_behind_an_unknown_function():
     model = mlp()
-    function = lambda x: 1 / (1 + (-model(x)).exp())  # noqa: E731
+    function = lambda x: torch.special.ndtr(model(x))  # noqa: E731
     with pytest.raises(ValueError, match='output="label_probabilities"'):
         ConstrainedAttribution(function, "probabilities").explain(rows())
     assert_read_as(ConstrainedAttribution(function, "label_probabilities"), function, rows())

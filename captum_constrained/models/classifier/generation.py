@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...inputs.removal.texts import Texts
+from ...inputs.removal.units import NOTHING, Removed
 from ...inputs.removal.words import passages_pattern
 from ...problem.documents import is_chat, is_pair, parts_of
 from ...problem.goal import Goal
@@ -19,6 +21,8 @@ from .prompts import PromptReader, ReadPrompt
 
 # With this lead in logits at every token, rounding cannot make generation go another way.
 CLEAR_LEAD = 0.5
+# Attention to a passage that the answer is copied from saturates, so its gradient understates it.
+SOURCE_WEIGHT = 4.0
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,14 @@ class GenerationPipeline(PipelineAdapter):
 
     def predict(self, batch: list[tuple[int, Any]]) -> list[bool]:
         return [self._verdict(row, prompt)[1] for row, prompt in batch]
+
+    def guide(self, texts: Texts, row: int, goal: Goal) -> Callable[[Removed], np.ndarray]:
+        gains, owners = super().guide(texts, row, goal), texts.units_by_character(row, NOTHING)
+        document = "\n".join(parts_of(texts.edited(np.array([row]), [NOTHING])[0]))
+        copies = passages_pattern([self.answers[row].text]).finditer(document)
+        sources = [owners[match.start()] for match in copies]
+        is_source = np.isin(np.arange(len(texts.features[texts.of(row)])), sources)
+        return lambda removed: gains(removed) * np.where(is_source, SOURCE_WEIGHT, 1)
 
     def _read(self, prompt: Any) -> ReadPrompt:
         with lock:

@@ -21,6 +21,7 @@ MOVING = """alias amax cat chunk clamp clampmax clampmin clone contiguous expand
 MOVES = frozenset(MOVING.split())
 # These preserve probabilities only in some uses, such as `1 - p` and `(p + q) / 2`.
 ARITHMETIC = frozenset(["add", "div", "rsub"])
+DIVISIONS = frozenset(["div", "reciprocal"])
 COMPILED, SCRIPTED = "compiledfunction", "differentiablegraph"
 _stance_lock = threading.Lock()  # The compiler's stance is global.
 
@@ -43,6 +44,8 @@ def ending(output: Tensor, modules: list[Any], again: Callable[[], Tensor]) -> s
     bounded = bool(((output >= 0) & (output <= 1)).all())
     passed = MOVES | ARITHMETIC if bounded else MOVES
     names = _last_operations(output.grad_fn, passed, _backward_step)
+    if bounded and _is_written_out_sigmoid(output.grad_fn):
+        return "sigmoid"
     if COMPILED in names and (bounded or (output <= 0).all()):
         with uncompiled():
             names = _last_operations(again().grad_fn, passed, _backward_step)
@@ -52,6 +55,13 @@ def ending(output: Tensor, modules: list[Any], again: Callable[[], Tensor]) -> s
             graph = script.inlined_graph  # Its nodes live only as long as it does.
             names |= _last_operations(next(graph.outputs()).node(), passed, _script_step)
     return SQUASHES.get(names.pop()) if len(names) == 1 else None
+
+
+def _is_written_out_sigmoid(last: Any) -> bool:
+    """Whether the graph ends in a division of exponentials, as 1 / (1 + exp(-x)) does."""
+    around = MOVES | {"add", "mul", "rsub"}
+    divides = _last_operations(last, around, _backward_step) <= DIVISIONS
+    return divides and _last_operations(last, around | DIVISIONS, _backward_step) == {"exp"}
 
 
 def _last_operations(

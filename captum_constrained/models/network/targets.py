@@ -57,8 +57,8 @@ def select(
     if target.shape[1] != len(sizes):
         raise ValueError(
             f"target has {target.shape[1]} indices per row, but the model's output has shape "
-            f"{tuple(output.shape)}. Give one index for each axis after the first, as a tuple; "
-            "for one class per row, give a list."
+            f"{tuple(output.shape)}. Give one index for each axis after the first, as a tuple, "
+            "such as a segmenter's (class, y, x). For one class per row, give a list."
         )
     outside = ((target >= sizes) | (target < -sizes)).any(1)
     if outside.any():
