@@ -128,7 +128,10 @@ class RemovalAttribution(FollowsModel[Classifier]):
             assert isinstance(units, CompositeTexts)
             model, target = model.answering(units.values, parse_answers(target, layout)), True
         responder = model.responder.for_level(target) if has_level else model.responder
-        model = model.asked(units, responder, batch_size)
+        is_opaque = form is None and model.box.tail is None and model.pipeline is None
+        is_usual = target is None and not has_level and max_steps is None and time_limit is None
+        tries_each_move = isinstance(units, Texts) and is_opaque and is_usual
+        model = model.asked(units, responder, batch_size, tries_each_move)
         if target is None and has_level and model.gives_one_score:
             target = model.classes[1]
         if target is not None:

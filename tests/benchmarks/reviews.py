@@ -1,6 +1,8 @@
 """Removal explanations of Yelp reviews, beside a plain greedy search and the lime package.
 
-python -m tests.benchmarks.reviews forest|opaque|lime|distilbert [--reviews N]
+python -m tests.benchmarks.reviews forest|opaque|lime|distilbert [--reviews N] [--cpu]
+
+`--cpu` counts processor time, for a busy machine. LIME's time is that of its explanation alone.
 """
 
 import os
@@ -8,7 +10,7 @@ import os
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
-from time import perf_counter
+import time
 
 import numpy as np
 from scipy import sparse
@@ -16,14 +18,15 @@ from scipy import sparse
 from captum_constrained import RemovalAttribution, best_threshold
 from tests import real_text
 
-MAX_SIZE = 5
+MAX_SIZE, LIME_REVIEWS = 5, 100
 DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+clock = time.perf_counter
 
 
 def timed(work, *arguments, **options):
-    start = perf_counter()
+    start = clock()
     result = work(*arguments, **options)
-    return result, perf_counter() - start
+    return result, clock() - start
 
 
 def plain_greedy(score, rows, threshold):
@@ -112,7 +115,7 @@ def beside_lime(ours, theirs):
 
 
 def lime(count):
-    texts = real_text.reviews()[0][: count or 200]
+    texts = real_text.reviews()[0][: count or LIME_REVIEWS]
     for name, model in ("forest", real_text.forest()), ("logistic", real_text.logistic()):
         theirs, seconds = np.array([lime_size(model.predict_proba, t, 5000) for t in texts]).T
         print(f"{name}: LIME {seconds.mean() * 1e3:.0f} ms a review")
@@ -166,6 +169,8 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (forest, opaque, lime, distilbert)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--reviews", type=int)
+    parser.add_argument("--reviews", type=int, help="how many of the first reviews to explain")
+    parser.add_argument("--cpu", action="store_true", help="count processor time")
     options = parser.parse_args()
+    clock = time.process_time if options.cpu else clock
     parts[options.part](options.reviews)

@@ -1,5 +1,7 @@
 """Texts with more words than the default budget could try one at a time."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -43,3 +45,14 @@ def test_max_steps_lifts_the_limit():
     explain = RemovalAttribution(lambda texts: np.ones(len(texts))).explain
     assert explain([TEXT[:40_000]], max_size=1).status[0] == "not_found"
     assert explain([TEXT[:40_000]], max_size=1, max_steps=3000).status[0] == "infeasible"
+
+
+def test_a_plateau_of_many_sentences_keeps_no_large_sets():
+    count = 20_000
+    explain = RemovalAttribution(lambda texts: [float("." in text) for text in texts]).explain
+    explain(["A."], unit="sentence")
+    tracemalloc.start()
+    found = explain(["A. " * count], unit="sentence", max_steps=60)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.status[0] == "not_found" and peak < 1000 * count

@@ -15,7 +15,7 @@ from ...problem.attempt import Attempt
 from ...problem.containers import by_row
 from ...problem.outcome import Outcome
 from ...problem.protocol import GAVE_UP
-from .units import NOTHING, Units, flattened
+from .units import NOTHING, Units, expanded, flattened
 
 EMPTY = "There is nothing to remove."
 PROTECTED = "All that could be removed is protected."
@@ -127,6 +127,7 @@ class RemovalProblem:
 
 
 def _by_character(spans: np.ndarray, signs: np.ndarray, longest: int) -> sparse.coo_array:
-    cells = [(row, at) for row, own in enumerate(spans) for span in own for at in range(*span)]
-    rows, columns = np.array(cells, np.intp).reshape(-1, 2).T
+    ends = np.concatenate([np.zeros((0, 2), np.intp), *spans]).ravel()
+    which, columns = expanded(ends, np.arange(0, len(ends), 2))
+    rows = np.repeat(np.arange(len(spans)), [len(own) for own in spans])[which]
     return sparse.coo_array((signs[rows], (rows, columns)), shape=(len(spans), longest))

@@ -143,13 +143,18 @@ def outside_of(passages: re.Pattern[str], text: str, words: Words) -> Words:
 
 
 def sentences(text: str) -> Words:
-    matches = list(SENTENCE.finditer(text))
-    return Words(_spans(matches), [match[0] for match in matches])
+    spans = _spans(SENTENCE.finditer(text))
+    return Words(spans, list(_pieces(text, spans)))
 
 
 def _plain_words(text: str) -> Words:
-    matches = list(WORD.finditer(text))
-    return Words(_spans(matches), [match[0].lower() for match in matches])
+    spans = _spans(WORD.finditer(text))
+    return Words(spans, list(map(str.lower, _pieces(text, spans))))
+
+
+def _pieces(text: str, spans: np.ndarray) -> Iterable[str]:
+    """A match takes ten times the memory of its text, so matches are not kept for this."""
+    return map(text.__getitem__, map(slice, *spans.T.tolist()))
 
 
 def _spans(matches: Iterable[Any]) -> np.ndarray:

@@ -63,6 +63,7 @@ class Classifier:
     Attributes:
         before: Its scores for the inputs of a call, once it has been `asked`.
         gives_one_score: Whether it answered with a single score, and has no classes of its own.
+        ahead: What it has already said about the edits of a call's only row.
     """
 
     model: Any
@@ -73,6 +74,7 @@ class Classifier:
     batch_size: int = BATCH_ROWS
     before: Scores | None = None
     gives_one_score: bool = False
+    ahead: Oracle | None = None
 
     @classmethod
     def read(cls, model: Any, threshold: float | None) -> Classifier:
@@ -93,17 +95,23 @@ class Classifier:
         responder = Responder.of(pipeline, self.responder.threshold)
         return replace(self, pipeline=pipeline, responder=responder)
 
-    def asked(self, units: Units, responder: Responder, batch_size: int) -> Classifier:
-        """The model of one call. Only its first answer shows how many classes a function has."""
+    def asked(
+        self, units: Units, responder: Responder, batch_size: int, tries_each_move: bool
+    ) -> Classifier:
+        """The model of one call. Only its first answer shows how many classes a function has.
+
+        If the search is sure to try each move, a lone row's moves share that first call.
+        """
         oracle = Oracle(units, responder, batch_size)
         with self.evaluating():
-            before = oracle.of_inputs()
+            before = oracle.of_one_input() if tries_each_move and len(units) == 1 else None
+            ahead, before = (None, oracle.of_inputs()) if before is None else (oracle, before)
         is_number = oracle.is_single and responder.any_range and not responder.is_margin
         is_number = is_number and not are_probabilities(before).all()
         is_regression = self.pipeline is not None and self.pipeline.is_regression
         if responder.threshold is None and (is_regression or is_number):
             before = replace(before, task="regression")
-        asked = replace(self, responder=responder, batch_size=batch_size)
+        asked = replace(self, responder=responder, batch_size=batch_size, ahead=ahead)
         return replace(asked, before=before, gives_one_score=oracle.is_single)
 
     @property
@@ -131,7 +139,8 @@ class Classifier:
     def opened(self, problem: RemovalProblem, request: Request) -> Iterator[EditScorer]:
         assert self.before
         rows, before = problem.rows.numpy(), self.before.take(problem.rows)
-        oracle = Oracle(problem.units, self.responder, self.batch_size).knowing(rows, before)
+        fresh = Oracle(problem.units, self.responder, self.batch_size)
+        oracle = self.ahead or fresh.knowing(rows, before)
         with self.evaluating():
             yield EditScorer(oracle, rows, before, request.target)
 

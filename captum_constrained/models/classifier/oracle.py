@@ -28,7 +28,9 @@ class Oracle:
     def __init__(self, units: Units, responder: Responder, batch_size: int) -> None:
         self.units, self.responder, self._batch_size = units, responder, batch_size
         self.is_single = False
+        # Where each answer is kept: by content; and for those asked ahead of the search, by edit.
         self._places: dict[bytes, int] = {}
+        self._ahead: dict[tuple[int, Removed], int] = {}
         self._confidence: list[np.ndarray] = []
         self._winners: list[np.ndarray] = []
 
@@ -43,6 +45,14 @@ class Oracle:
 
     def scores(self, rows: np.ndarray, removals: Sequence[Removed]) -> Scores:
         """The model's answer for each row without its units."""
+        edits = zip(rows.tolist(), removals, strict=True)
+        places = np.array([self._ahead.get(edit, -1) for edit in edits], np.intp)
+        unseen = np.flatnonzero(places < 0)
+        places[unseen] = self._scored(rows[unseen], [removals[at] for at in unseen.tolist()])
+        return self._at(places)
+
+    def _scored(self, rows: np.ndarray, removals: Sequence[Removed]) -> list[int]:
+        """The place of each edit's answer, which is asked for unless its content is known."""
         places: list[int] = []
         for part in self._batches(rows):
             batch = self.units.edit(rows[part], removals[part])
@@ -56,7 +66,17 @@ class Oracle:
                 self._ask(fresh, len(new))
                 self._places.update(zip(new, range(known, known + len(new)), strict=True))
             places += map(self._places.__getitem__, keys)
-        return self._at(np.array(places, np.intp))
+        return places
+
+    def of_one_input(self) -> Scores | None:
+        """The answer for a lone row, from a call that also scores its moves, if they all fit."""
+        removals = [NOTHING, *self.units.moves(0)]
+        rows = np.zeros(len(removals), np.intp)
+        if next(self._batches(rows)).stop < len(rows):
+            return None
+        places = self._scored(rows, removals)
+        self._ahead = {(0, each): place for each, place in zip(removals, places, strict=True)}
+        return self._at(np.array(places[:1]))
 
     def of_inputs(self) -> Scores:
         """The model's answer for every row as it is."""

@@ -1,153 +1,144 @@
-"""The default black-box search: the greedy path, then its neighbours, then a proof if cheap."""
+"""The default black-box search: each move alone, a leap to what looks enough, then swaps.
+
+One call of a model often costs as much as many rows, so each round asks all that it can at once.
+"""
 
 from __future__ import annotations
 
 import heapq
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, combinations
+from itertools import combinations
 
 import numpy as np
 
 from ...inputs.removal.units import NOTHING, Removed
+from .effects import Effects, Step
 from .greedy import put_back
 from .scored_sets import Proposals, ScoredSets
 from .sieve import sieve
 
-WIDTH = 2
-SHORTLIST = 8
-# How much of the way to the goal the best set must have come for the greedy path to be followed
-# (FAINT_HOPE), and for that path's neighbours to be tried (HOPE).
-FAINT_HOPE, HOPE = 0.55, 0.75
+WIDTH, SHORTLIST, RIVALS = 2, 8, 3
+# A round of swaps is worth it if the closest set has come some share of the way to the goal, and
+# is short by at most so many times the largest surprise. Each pair is for one stage.
+FIRST, GAINING, STALLED, SPENT = (0.5, 6.0), (0.65, 3.0), (0.75, 1.5), (math.inf, 0.0)
+# While a large set would be the first answer of all, the share may be this much less.
+LENIENCE = 0.1
 MOST_ENUMERATED = 64
-# From this size on, sets grow by several units a step, and their neighbours are not searched.
-LARGE = 8
+LARGE = 8  # Of larger sets, only the weakest members are swapped.
 
 
 def beam(scored: ScoredSets, start: Removed, occurrences: np.ndarray) -> Proposals:
     yield from sieve(scored, occurrences)
-    yield from Beam(scored, start).search()
+    yield from Beam(scored).search(start)
 
 
 class Beam:
-    """Searches one row.
+    """Searches one row."""
 
-    Args:
-        start: A set that is thought to meet the goal, or to come close.
-    """
+    def __init__(self, scored: ScoredSets) -> None:
+        self._scored, self._effects = scored, Effects(scored.margins)
 
-    def __init__(self, scored: ScoredSets, start: Removed = NOTHING) -> None:
-        self._trials, self._start = scored, start
-        self._gains = dict.fromkeys(scored.moves, -math.inf)  # The most that each was seen to add.
-        self._extended: dict[Removed, int] = {}
-        self._best: Removed | None = None
-
-    def search(self) -> Proposals:
-        scored = self._trials
-        yield from self._extend([NOTHING], len(scored.moves), [self._start])
-        yield from self._leap()
-        if scored.most > LARGE or self._has_come(FAINT_HOPE, math.inf):
-            yield from self._descend()
-        if self._has_come(HOPE, self._size):
-            yield from self._widen()
+    def search(self, start: Removed) -> Proposals:
+        """`start` is thought to meet the goal, or to come close."""
+        scored = self._scored
+        yield from self._try([(NOTHING, move) for move in scored.moves], [start])
+        if self._size >= 2:
+            yield from self._leap()
+        yield from self._improve()
+        if (hit := scored.best(scored.met)) is not None and len(hit) <= scored.most:
+            yield from put_back(scored, hit)
         yield from enumerate_smaller(scored, MOST_ENUMERATED)
 
     @property
     def _size(self) -> int:
         """The largest set that would be an improvement."""
-        most = self._trials.most
-        return most if self._best is None else min(most, len(self._best) - 1)
+        return min([self._scored.most, *(len(each) - 1 for each in self._scored.met)])
 
-    def _has_come(self, share: float, size: float) -> bool:
-        margins = self._trials.margins
-        closest = max(margin for each, margin in margins.items() if len(each) <= size)
-        return self._size >= 2 and closest >= (1 - share) * margins[NOTHING]
+    def _closest(self) -> Removed:
+        margins, size = self._scored.margins, self._size
+        return max([each for each in margins if len(each) <= size], key=margins.__getitem__)
 
-    def _ranked(self) -> list[Removed]:
-        return sorted(self._gains, key=self._gains.__getitem__, reverse=True)
-
-    def _extend(
-        self, bases: Iterable[Removed], count: int, others: Sequence[Removed] = ()
-    ) -> Proposals:
-        """Score each base with each of the `count` most promising moves, and the `others` too."""
-        scored, gains, ranked, pairs = self._trials, self._gains, self._ranked(), []
-        for base in bases:
-            if self._extended.get(base, 0) < count:
-                self._extended[base] = count
-                moves = [move for move in ranked[: count + len(base)] if not move <= base][:count]
-                pairs += [(base, move, base | move) for move in moves]
-        spare = 3 * max((len(base) for base, _, _ in pairs), default=0)  # For putting back.
-        pairs = pairs[: max(0, scored.left - spare)]
-        yield from scored.score([*others, *(larger for _, _, larger in pairs)])
-        margins = scored.margins
-        for base, move, larger in pairs:
-            if larger in margins and base in margins:
-                gains[move] = max(gains[move], (margins[larger] - margins[base]) / len(move))
-        hit = scored.best(scored.met)
-        if hit is not None and len(hit) <= (math.inf if self._best is None else self._size):
-            self._best = yield from put_back(scored, hit)
+    def _try(self, steps: Sequence[Step], others: Iterable[Removed]) -> Proposals:
+        """Score the `others`, and both ends of each step."""
+        spare = 3 * max((len(base) for base, _ in steps), default=0)  # For putting back.
+        ends = (end for base, move in steps for end in (base, base | move))
+        yield from self._scored.score([*others, *ends], spare)
+        self._effects.learn(steps)
 
     def _leap(self) -> Proposals:
-        """Try the best few moves together, then also all that did nothing alone but may add up."""
-        if self._size >= 2:
-            helpful = [move for move in self._ranked() if self._gains[move] > 0][: self._size]
-            leaps = list(accumulate(helpful[:LARGE], frozenset.union, initial=NOTHING))
-            idle = leaps[-1].union(*(move for move, gain in self._gains.items() if gain == 0))
-            yield from self._extend((), 0, leaps)
-            if self._best is None:
-                yield from self._extend((), 0, [idle])
+        """Try the best moves together, and with all that did nothing alone but may add up."""
+        effects, size = self._effects, self._size
+        helpful = effects.helpful()
+        last = max(effects.enough(helpful, NOTHING, size) - 1, 0)
+        base = NOTHING.union(*helpful[:last])
+        rivals = [(base, move) for move in helpful[last : last + 1 + RIVALS]]
+        idle = (move for move, gain in effects.latest.items() if gain == 0)
+        leaps = effects.leaps(helpful, NOTHING, size)
+        yield from self._try(rivals, [*leaps, NOTHING.union(*helpful[:size], *idle)])
 
-    def _descend(self) -> Proposals:
-        """The greedy path. On a plateau or past the limit, its strides grow."""
-        scored, removed, stride = self._trials, NOTHING, 1
-        while self._best is None or len(removed) < self._size:
-            # Only the moves that have looked best are tried, unless none of those helps.
-            for count in (SHORTLIST * stride, len(scored.moves)):
-                yield from self._extend([removed], count, [removed])
-                gains = self._gains_at(removed)
-                if max(gains.values(), default=0) > 0 or self._best is not None:
-                    break
-            useful = sorted((move for move in gains if gains[move] >= 0), key=lambda m: -gains[m])
-            if not useful:
+    def _improve(self) -> Proposals:
+        """Each round shrinks the best answer, and looks beside the closest set that is smaller."""
+        scored, effects, stage = self._scored, self._effects, FIRST
+        closest = self._closest()
+        while True:
+            size, margin, spent = self._size, scored.margins[closest], scored.spent
+            is_hopeful = self._is_hopeful(closest, *stage)
+            steps, leaps = self._shrinking(is_measured=stage != FIRST)
+            if is_hopeful:
+                if size <= LARGE or not steps:
+                    steps += [(closest - move, move) for move in effects.members(closest)]
+                steps += self._swaps(closest, is_stalled=stage == STALLED)
+                if stage != FIRST:
+                    leaps += effects.leaps(effects.helpful(), closest, size)
+                    leaps += effects.trades(closest, RIVALS)
+            yield from self._try(steps, leaps)
+            if scored.spent == spent and not is_hopeful:
                 return
-            if gains[useful[0]] == 0 and self._best is None:
-                removed = removed.union(*useful)
-                continue
-            if len(removed) >= min(scored.most, LARGE):
-                if len(removed) >= scored.most and not self._has_come(HOPE, scored.most):
-                    return
-                stride = 1 + len(removed) // 4
-            if self._best is None and len(removed) >= 2 * scored.most:
-                return
-            removed = removed.union(*useful[:stride])
+            closest = self._closest()
+            if self._size < size or scored.margins[closest] > margin:
+                stage = GAINING
+            else:
+                stage = STALLED if stage in (FIRST, GAINING) else SPENT
 
-    def _gains_at(self, base: Removed) -> dict[Removed, float]:
-        """What each move that has been tried on `base` adds for each unit."""
-        margins = self._trials.margins
-        return {
-            move: (margins[larger] - margins[base]) / (len(larger) - len(base))
-            for move in (self._trials.moves if base in margins else ())
-            if (larger := base | move) in margins and len(larger) > len(base)
-        }
+    def _is_hopeful(self, closest: Removed, share: float, surprises: float) -> bool:
+        margins, size = self._scored.margins, self._size
+        if size < 2 or share == math.inf:
+            return False
+        if size > LARGE and not self._scored.met:
+            return margins[closest] >= (1 - share + LENIENCE) * margins[NOTHING]
+        reach = max((1 - share) * margins[NOTHING], -surprises * self._effects.surprise)
+        return margins[closest] >= reach
 
-    def _widen(self) -> Proposals:
-        """Extend the best sets of each size, and swap their members, until none is new."""
-        scored, margins, spent = self._trials, self._trials.margins, -1
-        while 2 <= self._size <= LARGE and scored.spent > spent:
-            spent, by_size = scored.spent, defaultdict(list)
-            for each in margins:
-                by_size[len(each)].append(each)
-            top = {
-                k: heapq.nlargest(WIDTH, sets, margins.__getitem__) for k, sets in by_size.items()
-            }
-            leaders = [each for k in (self._size, self._size + 1) for each in top.get(k, ())]
-            swaps = [each - {unit} for each in leaders for unit in sorted(each)]
-            near = [each for k in range(1, self._size) for each in top.get(k, ())]
-            near += [each for each in swaps if len(each) < self._size]
-            yield from self._extend(near, SHORTLIST, swaps)
-            if scored.spent == spent:
-                yield from self._extend(top.get(self._size - 1, [])[:1], len(scored.moves))
+    def _shrinking(self, is_measured: bool) -> tuple[list[Step], list[Removed]]:
+        """The best answer without each member; and, once they are measured, without the weakest."""
+        scored, effects = self._scored, self._effects
+        hit = scored.best(scored.met)
+        if hit is None or scored.is_compact(hit):
+            return [], []
+        members = effects.members(hit)
+        steps = [(hit - move, move) for move in members]
+        if not is_measured:
+            return steps, []
+        fewer = [hit.difference(*members[-(2**n) :]) for n in range(1, len(hit).bit_length())]
+        return steps, effects.leaps(members, hit, len(hit)) + fewer
+
+    def _swaps(self, closest: Removed, is_stalled: bool) -> list[Step]:
+        """Promising moves on the best sets that have room for one. If stalled, all moves on one."""
+        margins, size, ranked = self._scored.margins, self._size, self._effects.promising()
+        bases = [NOTHING.union(*self._effects.members(closest)[: size - 1])]
+        if size <= LARGE:
+            for length in (size - 1, size - 2):
+                sets = (each for each in margins if len(each) == length)
+                bases += heapq.nlargest(WIDTH, sets, margins.__getitem__)
+            bases += [closest - {unit} for unit in sorted(closest) if is_stalled]
+        is_wide = len(closest) < size - 1 or (is_stalled and size <= LARGE)
+        steps: list[Step] = []
+        for base in dict.fromkeys(bases):
+            most = len(ranked) if is_wide and not steps else max(SHORTLIST, size + size // 2)
+            moves = [move for move in ranked[: most + len(base)] if not move <= base]
+            steps += [(base, move) for move in moves[:most]]
+        return steps
 
 
 def enumerate_smaller(scored: ScoredSets, most: int) -> Proposals:

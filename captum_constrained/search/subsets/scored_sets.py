@@ -63,10 +63,10 @@ class ScoredSets:
     def spend(self, steps: int) -> None:
         self.left, self.spent = self.left - steps, self.spent + steps
 
-    def score(self, sets: Iterable[Removed]) -> Proposals:
-        """Have those of `sets` scored that are new, as far as the budget goes."""
-        new = [each for each in dict.fromkeys(sets) if each not in self.margins][: self.left]
-        if new:
+    def score(self, sets: Iterable[Removed], spare: int = 0) -> Proposals:
+        """Have those of `sets` scored that are new, as far as the budget less `spare` goes."""
+        new = [each for each in dict.fromkeys(sets) if each not in self.margins]
+        if new := new[: max(0, self.left - spare)]:
             self.spend(len(new))
             yield new
 

@@ -34,9 +34,8 @@ def sieve(scored: ScoredSets, occurrences: np.ndarray) -> Proposals:
     else:
         kept = yield from _needed_together(scored, units.tolist())
     # A large set that meets the goal would use up the budget on putting its members back.
-    for group in [each for each in scored.margins if len(each) > 1]:
-        del scored.margins[group]
-        scored.met.discard(group)
+    for group in list(scored.margins):
+        _forget(scored, group)
     singles = [frozenset((unit,)) for unit in kept]
     words = (move for move in scored.moves if 1 < len(move) <= scored.most)
     scored.moves = singles + [move for move in words if not move.isdisjoint(kept)]
@@ -73,16 +72,32 @@ def _halve(scored: ScoredSets, groups: list[list[int]], reserve: int) -> Sifting
 def _needed_together(scored: ScoredSets, pool: list[int]) -> Sifting:
     """On a plateau, bisect for the shortest prefix that meets the goal: its last unit is needed."""
     needed: list[int] = []
-    yield from scored.score([frozenset(pool)])
-    while len(needed) < scored.most and frozenset(needed + pool) in scored.met:
+    if not (yield from _is_enough(scored, pool)):
+        return needed
+    while len(needed) < scored.most and pool:
         short, enough = 0, len(pool)
         while enough - short > 1:
             middle = (short + enough) // 2
-            removed = frozenset(needed + pool[:middle])
-            yield from scored.score([removed])
-            short, enough = (short, middle) if removed in scored.met else (middle, enough)
+            if scored.left == 0:
+                return needed
+            is_enough = yield from _is_enough(scored, needed + pool[:middle])
+            short, enough = (short, middle) if is_enough else (middle, enough)
         needed, pool = [*needed, pool[enough - 1]], pool[: enough - 1]
-        yield from scored.score([frozenset(needed)])
-        if frozenset(needed) in scored.met or not pool:
+        if (yield from _is_enough(scored, needed)):
             break
     return needed
+
+
+def _is_enough(scored: ScoredSets, units: list[int]) -> Generator[list[Removed], None, bool]:
+    """Whether these meet the goal. A group is not kept, as it may hold most of a long text."""
+    removed = frozenset(units)
+    yield from scored.score([removed])
+    is_met = removed in scored.met
+    _forget(scored, removed)
+    return is_met
+
+
+def _forget(scored: ScoredSets, removed: Removed) -> None:
+    if len(removed) > 1:
+        scored.margins.pop(removed, None)
+        scored.met.discard(removed)
