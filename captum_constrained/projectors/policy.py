@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import one_of, suggestion
-from .base import Intersection, Projector
+from .base import Intersection, Projector, brief
 from .costs import Costs
 from .plausible import Plausible
 from .registry import get_projector
@@ -32,7 +32,7 @@ def load_rules(path: str | os.PathLike[str]) -> Intersection:
     if path.stat().st_size > LARGEST_FILE:
         raise ValueError(f"{path} is over {LARGEST_FILE:,} bytes, too large for a policy file.")
     try:
-        policy = _keys(tomllib.loads(path.read_text("utf-8-sig")), [*READERS, *OTHER_KEYS])
+        policy = _keys(_parsed(path.read_text("utf-8-sig")), [*READERS, *OTHER_KEYS])
         norm, scale = policy.pop("norm", None), policy.pop("scale", {})
         if norm is not None:
             one_of("norm", norm, [0, 1, 2])
@@ -46,6 +46,19 @@ def load_rules(path: str | os.PathLike[str]) -> Intersection:
         raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    try:
+        policy = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        # Quoting the line shows what an editor hides, such as a no-break space.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1] if place else text.rstrip().split("\n")[-1]
+        raise ValueError(f"This is not TOML. {error}: {brief(line)}") from None
+    if not policy:  # A failed save must not lift every rule.
+        raise ValueError("It is empty. For a policy with no rules, write frozen = [].")
+    return policy
 
 
 def _rules(policy: Mapping[str, Any]) -> Iterator[Projector]:
