@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, compress
 from typing import Any
@@ -26,6 +26,8 @@ from ..result.text import stated_confidence
 PROBE_SHARE, LEAST_PROBE_STEPS = 0.02, 40
 MOST_SETS_TRIED = 64
 HALVINGS = 8
+# A limit on a loan can be eased. Being older cannot, and losing a degree is no advice at all.
+FIRMNESS: dict[type, int] = {Frozen: 1, IncreaseOnly: 2, DecreaseOnly: 2}
 GROUNDS, BRIEF_GROUNDS = " This rests on", " The rules learned from data= were kept too."
 
 # The same call under other constraints.
@@ -85,32 +87,36 @@ class _Lifting:
     def smallest(self, rows: np.ndarray) -> dict[int, tuple[int, ...]]:
         """For each row that some lifting helps, the smallest set found that does."""
         liftable = [at for at, rule in enumerate(self._rules) if _is_liftable(rule)]
-        if liftable and self._lift(tuple(liftable), rows):
-            rows = np.array(list(self._enough), int)
+        liftable.sort(key=lambda at: self._rank((at,)))
+        if liftable:
+            rows = rows[~self._lift(tuple(liftable), rows)]
         sets = (each for size in range(1, len(liftable)) for each in combinations(liftable, size))
         for _, lifted in zip(range(MOST_SETS_TRIED), sets, strict=False):
-            rows = rows[
-                [len(self._enough.get(row, liftable)) > len(lifted) for row in rows.tolist()]
-            ]
+            known = (self._enough.get(row, liftable) for row in rows.tolist())
+            rows = rows[[self._rank(each) > self._rank(lifted) for each in known]]
             if len(rows) == 0:
                 break
             self._lift(lifted, rows)
-        return self._enough
+        return {row: tuple(sorted(enough)) for row, enough in self._enough.items()}
 
-    def _lift(self, lifted: tuple[int, ...], rows: np.ndarray) -> bool:
-        """Note the lifted rules that each answer breaks. False if no search could be made."""
+    def _rank(self, lifted: Sequence[int]) -> tuple[int, int]:
+        """Fewer rules come first, and then those that are likelier to be eased."""
+        return len(lifted), sum(FIRMNESS.get(type(self._rules[at]), 0) for at in lifted)
+
+    def _lift(self, lifted: tuple[int, ...], rows: np.ndarray) -> np.ndarray:
+        """Note the lifted rules that each answer breaks, and flag the rows proved to have none."""
         kept = [rule for at, rule in enumerate(self._rules) if at not in lifted]
         try:
             call, outcome = _probe(self._call_with(kept), rows)
         except UnreadableError:  # The model could be read only because some column was frozen.
-            return False
+            return np.zeros(len(rows), bool)
         suspects = [self._rules[at] for at in lifted]
         broken = _broken(call, self._rules, suspects, rows, outcome.attempt.points)
         # No detector was asked, so only a search with `Plausible` in force can clear it.
         broken |= [isinstance(rule, Plausible) for rule in suspects]
         for place in np.flatnonzero(as_numpy(outcome.success)):
             self._enough[int(rows[place])] = tuple(compress(lifted, broken[place])) or lifted
-        return True
+        return as_numpy(outcome.infeasible)
 
 
 def _is_liftable(rule: Projector) -> bool:

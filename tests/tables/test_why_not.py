@@ -1,6 +1,7 @@
 """The rules that block a row, and its best confidence, against enumeration."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import torch
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
 from captum_constrained import ConstrainedAttribution, LinearAttribution, TableAttribution
+from captum_constrained.explainers import why_not
 from captum_constrained.projectors import Bounds, Frozen, Implies, Linear, MaxChanged, Ordered
 
 from .loans import every_row, forest, loans, pipeline
@@ -65,7 +67,8 @@ def test_a_regressor_with_per_row_limits():
     found = explainer.explain(rows, at_least=10, constraints=rules)
     assert found.status.tolist() == ["optimal", "infeasible", "infeasible"]
     np.testing.assert_allclose(found.best_confidence, [np.nan, 7, 6], atol=0.04)
-    assert "b may not change. The best prediction" in found.reason[1]
+    # Either rule would do, and a limit is named before a frozen column.
+    assert "a way: a is at most" in found.reason[1] and ". The best prediction" in found.reason[1]
     assert [len(each) for each in found.blocked_by] == [0, 1, 1]
 
 
@@ -109,3 +112,17 @@ def test_a_network_on_a_table_names_its_blockers_too():
     assert found.status.tolist() == ["infeasible", "infeasible", "already_met"]
     assert found.blocked_by.tolist() == [("pay may not change",)] * 2 + [()]
     np.testing.assert_allclose(found.best_confidence, [0, 3, np.nan])
+
+
+def test_blockers_are_named_even_if_the_search_without_any_rule_gives_up(monkeypatch):
+    explainer = TableAttribution(pipeline(LogisticRegression()).fit(TABLE, LABELS), TABLE)
+    expected, probe = explainer.explain(TABLE[:30], "good", constraints=RULES), why_not._probe
+
+    def gives_up_without_rules(call, rows):
+        call, outcome = probe(call, rows)
+        has_rules = len(call.problem.projectors) > 1
+        return call, replace(outcome, legal=outcome.legal & has_rules)
+
+    monkeypatch.setattr(why_not, "_probe", gives_up_without_rules)
+    found = explainer.explain(TABLE[:30], "good", constraints=RULES)
+    assert [*map(len, found.blocked_by)] == [*map(len, expected.blocked_by)] != [0] * 30
