@@ -1,16 +1,20 @@
-"""Every tutorial runs in its reduced form, and what its prose claims holds.
+"""Every tutorial runs from the repository alone, and what its prose claims holds.
 
-A notebook is reduced when CAPTUM_CONSTRAINED_QUICK is set. Its metadata lists under "needs" the
-fixtures that it cannot run without, such as "data" and "resnet18".
+The notebooks on photos are reduced when CAPTUM_CONSTRAINED_QUICK is set. A notebook's metadata
+lists under "needs" the fixtures of the models that it downloads, such as "resnet18".
 """
 
 import json
+import os
 import re
 from pathlib import Path
 
 import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
+from nbformat.v4 import new_code_cell
 
 from . import shared
 
@@ -34,20 +38,24 @@ assert all(marked[test][after.rows(n).tolist()].float().mean() < 0.8 for n in af
 assert bee_rank(flower) <= 10
 """,
     "3_debugging_a_forest": """
-assert np.mean(free.inputs[touched] == 0) > 0.5 and (deletions.delta <= 0).all()
-assert top_share > 2 * top_ink
+assert np.median(abs(moves)) <= 2 and (moves > 0).any() and (deletions.delta <= 0).all()
+assert deleted > 3 * inked and ink["2s read as 3"] > 1.5 * ink["2s read as 2"]
 """,
     "4_loan_recourse": """
-assert set(free.status) == {"optimal"} and set(ruled.status) == {"optimal", "infeasible"}
-assert (ruled.distance >= free.distance - 1e-6)[ruled.success].all()
-assert (denied.Records[ruled.status == "infeasible"] == "yes_rec").mean() > 0.5
-assert model.predict_proba(after)[:, 1].min() >= 0.6 and after.Records.equals(before.Records)
-assert len(options) > 1 and options.success.all()
+assert {"optimal", "infeasible"} <= set(found.status) and new_contract.any()
+assert (model.predict(after) == "good").all() and after.Arrears.equals(before.Arrears)
+assert after.Burden.equals(burden) and not (after.Amount % 500)[after.Amount != before.Amount].any()
+assert stuck.blocked_by.tolist().count(("Amount >= 0.75 * original(Amount)",)) > 0.8 * len(stuck)
+assert by_arrears.without_recourse["yes"] > 3 * by_arrears.without_recourse["no"]
+assert accepted["smallest"] < 0.85 < accepted["lasting"] and len(options) > 2
+assert advice.new[advice.status == "optimal"].tolist() == [*map(str, found[:20].changes().new)]
 """,
     "5_reviews_in_the_explorer": """
 assert set(found.status) <= {"optimal", "infeasible"} and scores[0] == scores[1]
-assert "great" in features.nlargest(10, "count").index and len(misled) > 0
-assert Path("reviews.html").read_text(encoding="utf-8") == explorer.to_html()
+assert "great" in features.nlargest(3, "count").index and negated.mean() > 0.5
+assert (found.predicted[~found.success] == "positive").all()
+assert len(errors(repaired)) < len(errors(model)) / 2
+assert open("reviews.html", encoding="utf-8").read() == explorer.to_html()
 """,
     "6_writing_a_projector": """
 assert smooth.success.all() and (smooth.distance > free.distance).all()
@@ -69,42 +77,46 @@ def read(name):
     return nbformat.read(TUTORIALS / f"{name}.ipynb", as_version=4)
 
 
-@pytest.fixture
-def run(request, tmp_path, monkeypatch):
-    def execute(name, with_data):
-        notebook = read(name)
-        for need in notebook.metadata.get("needs", []):
-            request.getfixturevalue(need)
-        monkeypatch.setenv("CAPTUM_CONSTRAINED_QUICK", "1")
-        monkeypatch.delenv("CAPTUM_CONSTRAINED_DATA", raising=False)
-        if with_data:
-            monkeypatch.setenv("CAPTUM_CONSTRAINED_DATA", str(shared.DATA.resolve()))
-        notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS.get(name, "")))
-        NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
-        return [output for cell in notebook.cells for output in cell.get("outputs", [])]
-
-    return execute
+@pytest.fixture(scope="module")
+def kernel():
+    """One for all notebooks, since importing PyTorch takes longer than most of them do."""
+    photos = str(shared.DATA.resolve()) if shared.DATA.is_dir() else ""  # For one optional cell.
+    environment = {**os.environ, "CAPTUM_CONSTRAINED_QUICK": "1", "CAPTUM_CONSTRAINED_DATA": photos}
+    manager = AsyncKernelManager()
+    run_sync(manager.start_kernel)(env=environment)
+    yield manager
+    run_sync(manager.shutdown_kernel)(now=True)
 
 
-def shows_something(outputs):
-    return any({"image/png", "text/html"} & set(output.get("data", {})) for output in outputs)
+def outputs_of(notebook):
+    return [output for cell in notebook.cells for output in cell.get("outputs", [])]
+
+
+def shows_something(notebook):
+    return any({"image/png", "text/html"} & set(x.get("data", {})) for x in outputs_of(notebook))
 
 
 @pytest.mark.parametrize("name", NOTEBOOKS)
-def test_runs(name, run):
-    assert shows_something(run(name, with_data=shared.DATA.is_dir()))
-
-
-def test_loan_recourse_runs_on_simulated_loans_too(run):
-    assert shows_something(run("4_loan_recourse", with_data=False))
-
-
-@pytest.mark.parametrize("name", NOTEBOOKS)
-def test_saved_outputs_hold_no_outside_data_errors_or_local_paths(name):
+def test_runs(name, kernel, request, tmp_path):
     notebook = read(name)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert not (outputs and "data" in notebook.metadata.get("needs", []))
-    for output in outputs:
+    for need in notebook.metadata.get("needs", []):
+        request.getfixturevalue(need)
+    notebook.cells.insert(0, new_code_cell(f"%reset -f\n%cd -q {tmp_path}"))
+    notebook.cells.append(new_code_cell(CLAIMS[name]))
+    client = NotebookClient(notebook, km=kernel)
+    try:
+        client.execute()
+    finally:
+        client.kc.stop_channels()
+    assert shows_something(notebook)
+
+
+@pytest.mark.parametrize("name", NOTEBOOKS)
+def test_is_saved_with_outputs_and_no_errors_or_local_paths(name):
+    notebook = read(name)
+    assert shows_something(notebook)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    for output in outputs_of(notebook):
         assert output.output_type != "error" and output.get("name") != "stderr"
         text = json.dumps([output.get("text"), output.get("data", {}).get("text/plain")])
         assert not re.search(r"site-packages|/(home|tmp|Users)/", text)
