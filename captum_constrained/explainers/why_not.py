@@ -29,6 +29,7 @@ HALVINGS = 8
 # A limit on a loan can be eased. Being older cannot, and losing a degree is no advice at all.
 FIRMNESS: dict[type, int] = {Frozen: 1, IncreaseOnly: 2, DecreaseOnly: 2}
 GROUNDS, BRIEF_GROUNDS = " This rests on", " The rules learned from data= were kept too."
+LONGEST_GROUNDS = 160  # Characters.
 
 # The same call under other constraints.
 CallWith = Callable[[list[Any]], driver.Call]
@@ -52,9 +53,10 @@ def with_blockers(found: Explanation, constraints: Any, call_with: CallWith) -> 
             sentences = _lifting_in_words(blocked_by[row]) + _best_in_words(
                 found, row, best[row], known
             )
-            # What was learned from the data is a long list, which would bury a rule that is named.
+            # What was learned from the data comes last. A long list would bury a named rule.
             verdict, mark, grounds = reasons[row].partition(GROUNDS)
-            grounds = BRIEF_GROUNDS if mark and blocked_by[row] else mark + grounds
+            buries = blocked_by[row] and len(grounds) > LONGEST_GROUNDS
+            grounds = BRIEF_GROUNDS if buries else mark + grounds
             reasons[row] = verdict + sentences + grounds
     return replace(found, blocked_by=blocked_by, best_confidence=best, reason=reasons)
 

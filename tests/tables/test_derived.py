@@ -137,8 +137,12 @@ def test_an_input_that_is_out_of_step_says_so(kind):
 
 
 def test_an_infeasible_row_names_the_learned_range_of_the_derived_column():
-    found = explainer_of("forest").explain(DENIED[:1], constraints=[LTV, Frozen("Amount", "Price")])
-    assert found.status[0] == "infeasible" and "'ltv' is at least" in found.reason[0]
+    # An amount of 2 at a price of 20 would do, but no row has so low a ratio.
+    rows = pd.DataFrame({"Amount": [2, 8, 4, 10, 10], "Price": [10, 10, 20, 10, 20]})
+    rows["ltv"] = rows.Amount / rows.Price
+    table = TableAttribution(LinearRegression().fit(rows, rows.ltv), rows)
+    found = table.explain(rows[:1], at_most=0.15, constraints=LTV)
+    assert found.status[0] == "infeasible" and "'ltv' is at least 0.2" in found.reason[0]
 
 
 @pytest.mark.parametrize(
