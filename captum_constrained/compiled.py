@@ -25,6 +25,7 @@ NOT_KEPT = "To keep it for later runs, set NUMBA_CACHE_DIR to a folder that can 
 
 def _compiler(**options: Any) -> Any:
     options.update(error_model="numpy", no_cfunc_wrapper=True)
+    as_callee = options | {"no_cpython_wrapper": True, "pipeline_class": _AsCallee}
 
     def compiled(function: Any) -> Any:
         # numba watches only a kernel's own file, but names its cache files after the kernel.
@@ -34,7 +35,7 @@ def _compiler(**options: Any) -> Any:
             return dispatcher
         with suppress(RuntimeError):  # No folder can be written to.
             dispatcher.enable_caching()
-        callee: Any = njit(no_cpython_wrapper=True, pipeline_class=_AsCallee, **options)(function)
+        callee: Any = njit(**as_callee)(function)
         vars(dispatcher).update(
             compile=partial(_even_if_unsaved, dispatcher.compile),
             # Other kernels ask through these two, and Python does not.

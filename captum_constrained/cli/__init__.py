@@ -10,6 +10,11 @@ from ..version import __version__
 from .image_options import add_image_command
 from .table_options import add_explain_command, add_explore_command
 
+ABOUT_COMPILE = """Compile every search now, so that no later call waits for it. The code is saved
+in NUMBA_CACHE_DIR if that is set, else beside the package, else in the user's cache folder. It is
+read only from a folder that can be written to, and on the same kind of processor. For an image
+that runs on other processors, set NUMBA_CPU_NAME=generic both here and there."""
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command and return its exit status."""
@@ -19,6 +24,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from .explore import explore as run
         elif options.command == "explain":
             from .explain import explain as run
+        elif options.command == "compile":
+            from .compile import compile_all as run
         else:
             from .image import explain_photo as run
         run(options)
@@ -40,4 +47,5 @@ def _parser() -> argparse.ArgumentParser:
     add_image_command(commands)
     add_explain_command(commands)
     add_explore_command(commands)
+    commands.add_parser("compile", help="compile every search ahead", description=ABOUT_COMPILE)
     return parser

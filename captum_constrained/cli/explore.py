@@ -30,7 +30,11 @@ def explore(options: Namespace) -> None:
         )
     found = explain_cases(model, inputs, options)
     Explorer(found, labels, columns=others, title=title).save(options.output)
-    print(f"Explained {found.success.sum():,} of {len(found):,} rows.")
+    needless = (found.status == "already_met").sum()
+    print(
+        f"Explained {found.success.sum() - needless:,} of {len(found) - needless:,} rows."
+        + (f" Another {needless:,} met the goal already." if needless else "")
+    )
     print(f"Saved {options.output}. Open it in a browser.")
 
 
