@@ -130,7 +130,8 @@ def solve_or_fall_back(
 
 def solve(call: Call, rows: Tensor | None = None) -> list[Outcome]:
     """An outcome for each direction."""
-    call = replace(call, budget=call.budget.for_one_of(call.request.directions))
+    if call.request.directions > 1:
+        call = replace(call, budget=call.budget.for_one_of(call.request.directions))
     pieces = call.search.pieces(call.problem, call.request, call.budget)
     if rows is not None:
         pieces = [some for piece in pieces if len(some := piece[torch.isin(piece, rows)])]
@@ -203,7 +204,8 @@ def _search_and_verify(
         every = join_rows(goals)
         assignment = Assignment(problem, scorer, every, lanes, call.budget, attributing, jury)
         attempt.put(lanes, call.search.run(assignment))
-    by_direction = (attempt.take(slice(n * count, (n + 1) * count)) for n in range(len(goals)))
+    parts = (slice(n * count, (n + 1) * count) for n in range(len(goals)))
+    by_direction = map(attempt.take, parts) if len(goals) > 1 else [attempt]
     return [
         verify(problem, scorer, goal, each, not attributing, jury)
         for goal, each in zip(goals, by_direction, strict=True)

@@ -112,7 +112,7 @@ class EstimatorAttribution(FollowsModel[Reading]):
                     raise
                 return call_by(fallback(error.args[0]))
             call = driver.Call(
-                replace(problem, doubt=model.doubt),
+                replace(problem, doubt=model.doubt) if model.doubt else problem,
                 model,
                 request,
                 search,

@@ -60,7 +60,7 @@ def pose(
         )
     distance = distance.with_block_scales(allowed, named=isinstance(scale, dict))
     distance = with_detailed_costs(distance, allowed, scale)
-    forced = ~replace(allowed, kept_limits=[]).contains(origin)
+    forced = ~(replace(allowed, kept_limits=[]) if allowed.keeps else allowed).contains(origin)
     conflicts = _conflicts(projectors, allowed, where_true(forced))
     rows, empty = torch.arange(len(origin), device=origin.device), torch.zeros_like(forced)
     if conflicts:

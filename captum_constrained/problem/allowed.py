@@ -88,7 +88,7 @@ class AllowedSet:
     remainder: Tensor | None = None
 
     def __len__(self) -> int:
-        return len(self.origin)
+        return self.origin.shape[0]
 
     @property
     def groups(self) -> Groups:

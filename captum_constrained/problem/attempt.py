@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Self
 
+import torch
 from torch import Tensor
 
 
@@ -27,7 +28,7 @@ class Attempt:
     @staticmethod
     def unchanged(origin: Tensor) -> Attempt:
         """No change, no work and no proof; searches fill in the rows that they take on."""
-        zeros = origin.new_zeros(len(origin)).long()
+        zeros = origin.new_zeros(origin.shape[0], dtype=torch.long)
         return Attempt(origin.clone(), zeros, zeros.double(), zeros.bool())
 
     def take(self, rows: Any) -> Self:

@@ -20,14 +20,14 @@ def take(values: Tensor, rows: Tensor) -> Tensor: ...
 def take(values: None, rows: Tensor) -> None: ...
 def take(values: Tensor | None, rows: Tensor) -> Tensor | None:
     """The given rows of `values`; a shared value stays shared."""
-    if values is None or len(values) == 1:
+    if values is None or values.shape[0] == 1:
         return values
     return values.index_select(0, rows)
 
 
 def where_true(flags: Tensor) -> Tensor:
     """Positions of the true entries of a vector."""
-    return flags.nonzero()[:, 0]
+    return flags.nonzero(as_tuple=True)[0]
 
 
 def dot(left: Tensor, right: Tensor) -> Tensor:

@@ -55,8 +55,7 @@ class Distance:
     ) -> Distance:
         """Check the arguments. `usual` (1 or N, D) is the scale of features that are given none."""
         one_of("norm", norm, [0, 1, 2])
-        categories = [column.codes is not None for column in layout.columns]
-        flat = torch.tensor([categories]) if any(categories) else None
+        flat = layout.categories
         if missing is not None:
             flat = missing if flat is None else flat | missing
         if scale is None:
@@ -75,8 +74,7 @@ class Distance:
         if flat is not None:
             unscaled = missing if isinstance(scale, dict) else flat
             spread = spread if unscaled is None else torch.where(unscaled, 1.0, spread)
-        legal = (spread > 0) & spread.isfinite()
-        if not legal.all():
+        if scale is not None and not (legal := (spread > 0) & spread.isfinite()).all():
             raise ValueError(
                 f"scale must be positive and finite, got {spread[~legal][0].item()}. "
                 "To hold a feature still, use Frozen."

@@ -116,6 +116,12 @@ class Features:
         return torch.tensor([column.is_single for column in self.columns])
 
     @cached_property
+    def categories(self) -> Tensor | None:
+        """(1, D) mask of the columns that are categories, if any is."""
+        flags = [column.codes is not None for column in self.columns]
+        return torch.tensor([flags]) if any(flags) else None
+
+    @cached_property
     def has_labels(self) -> bool:
         return any(column.is_text for column in self.columns)
 

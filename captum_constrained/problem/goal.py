@@ -45,8 +45,8 @@ class Scores:
     @property
     def predicted(self) -> Tensor:
         """(N,) the most confident of the decided classes, or of all if none is decided."""
-        eligible = self.decided | ~self.decided.any(1, keepdim=True)
-        return self.confidence.masked_fill(~eligible, -torch.inf).argmax(1)
+        is_passed_over = self.decided < self.decided.any(1, keepdim=True)
+        return self.confidence.masked_fill(is_passed_over, -torch.inf).argmax(1)
 
     def take(self, rows: Tensor | slice) -> Scores:
         raw = None if self.raw is None else self.raw[rows]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -149,7 +149,9 @@ class ColumnTypes(BuiltIn):
         if allowed.integer is not None:
             decimals = np.where(allowed.integer.numpy(), np.nan, decimals)
         if not np.isnan(decimals).all():
-            allowed.grid = Grid.of_decimals(torch.from_numpy(decimals)).joined(allowed.grid)
+            make = partial(Grid.of_decimals, torch.from_numpy(decimals))
+            grid = table.memo.get(decimals.tobytes(), make) if len(decimals) == 1 else make()
+            allowed.grid = grid.joined(allowed.grid)
         for position, column in enumerate(table.layout.columns):
             if column.order and position in table.codes:
                 allowed.orders[position] = origin.new_tensor(list(column.order.values()))

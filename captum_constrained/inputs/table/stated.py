@@ -69,7 +69,7 @@ def decimals_in_force(table: TableInputs, given: Sequence[Projector]) -> np.ndar
     """(D,) each column's learned decimals; NaN where it has none, or a constraint lifts them."""
     usuals = map(table.schema.numbers.get, table.keys)
     decimals = np.array([usual and usual.decimals for usual in usuals], float)
-    if np.isnan(decimals).all():
+    if not given or np.isnan(decimals).all():
         return decimals
     if any(map(_may_not_survive_rounding, given)):
         return np.full_like(decimals, math.nan)
@@ -94,7 +94,7 @@ def _in_weighted_equalities(table: TableInputs, given: Sequence[Projector]) -> n
     """(D,) mask of the columns in an equality such as a = 0.37 * b, which few decimals solve."""
     implied = [rule for each in given if isinstance(each, Implies) for rule in each.then]
     rules = [rule for rule in (*given, *implied) if isinstance(rule, Linear)]
-    linear = allowed_set(rules, table.layout, table.origin).inequalities
+    linear = allowed_set(rules, table.layout, table.origin).inequalities if rules else None
     if not linear:
         return np.zeros(len(table.keys), bool)
     sizes = linear.matrix[:, linear.equal].abs().flatten(0, 1)

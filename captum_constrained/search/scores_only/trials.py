@@ -106,10 +106,13 @@ class Trials:
         # A probe measures the effect of one more change, even if that is one too many.
         allowed = replace(measure.allowed, limits=[]) if is_probe else measure.allowed
         points = allowed.layout.rounded(measure.points(values))
-        outside = where_true(~allowed.contains(points))
-        scale = take(measure.distance.scale, outside)
-        points[outside] = project(allowed.take(outside), points[outside], scale)
-        is_legal = measure.allowed.contains(points).numpy()
+        is_inside = allowed.contains(points)
+        if len(outside := where_true(~is_inside)):
+            scale = take(measure.distance.scale, outside)
+            points[outside] = project(allowed.take(outside), points[outside], scale)
+        if len(outside) or measure.allowed.limits:
+            is_inside = measure.allowed.contains(points)
+        is_legal = is_inside.numpy()
         count = np.zeros(len(lanes))
         if measure.distance.norm == 0:
             count = measure.distance(measure.allowed, points).numpy()
