@@ -25,7 +25,7 @@ NOT_KEPT = "To keep it for later runs, set NUMBA_CACHE_DIR to a folder that can 
 
 def _compiler(**options: Any) -> Any:
     options.update(error_model="numpy", no_cfunc_wrapper=True)
-    as_callee = options | {"no_cpython_wrapper": True, "pipeline_class": _AsCallee}
+    as_callee: dict[str, Any] = {**options, "no_cpython_wrapper": True, "pipeline_class": _AsCallee}
 
     def compiled(function: Any) -> Any:
         # numba watches only a kernel's own file, but names its cache files after the kernel.

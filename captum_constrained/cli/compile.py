@@ -22,12 +22,19 @@ from ..explainers.forest import ForestAttribution
 from ..explainers.removal import RemovalAttribution
 from ..explainers.table import TableAttribution
 from ..models.trees.traversal import sum_leaves
-from ..projectors import Ball, Derived, Linear, MaxChanged
+from ..projectors import Ball, Convex, Derived, Linear, MaxChanged
 
 ROWS = 6
+RULES: list[Any] = [
+    [],
+    [Linear("a + d <= 2 * c + b"), Linear("change(a) + change(c) <= 3"), MaxChanged(3)],
+    [Ball(8.0), Ball(9.0, norm=1)],
+    Convex(lambda change: change.square().sum(1) - 40, change=True),
+    Derived("ratio = a / b"),
+]
 
 
-def compile_all(_: Namespace) -> None:
+def compile_all(options: Namespace) -> None:
     if (folder := sum_leaves.stats.cache_path) is None:
         raise ValueError("There is no folder that can be written to. Name one in NUMBA_CACHE_DIR.")
     notice.is_due = False
@@ -52,10 +59,9 @@ def _table() -> tuple[pd.DataFrame, pd.Series]:
 
 def _under_rules(model: Any) -> None:
     rows, labels = _table()
-    explainer, tie = TableAttribution(model.fit(rows, labels), rows), Linear("a + d <= 2 * c + b")
+    explainer = TableAttribution(model.fit(rows, labels), rows)
     explainer.explain(rows[:ROWS], max_steps=1)
-    several = [tie, Linear("change(a) + change(c) <= 3"), MaxChanged(3)]
-    for rules in ([], several, [Ball(8.0), Ball(9.0, norm=1)], [Derived("ratio = a / b")]):
+    for rules in RULES:
         explainer.explain(rows[:ROWS], constraints=rules, max_steps=200, ranges=True)
 
 
@@ -65,8 +71,10 @@ def _forests() -> None:
 
 
 def _linear_models() -> None:
-    _under_rules(LogisticRegression(max_iter=1000))
+    _under_rules(linear := LogisticRegression(max_iter=1000))
     rows, labels = _table()
+    typical = Ball(10.0, center=rows.mean().to_numpy())
+    TableAttribution(linear).explain(rows[:ROWS].astype(float), constraints=typical)
     steps = (KBinsDiscretizer(3, strategy="uniform"), ["d"]), (OneHotEncoder(), ["a"])
     for step in steps:
         columns = make_column_transformer(step, remainder="passthrough")

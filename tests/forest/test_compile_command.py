@@ -15,7 +15,15 @@ from sklearn.linear_model import LogisticRegression
 
 from captum_constrained import RemovalAttribution, TableAttribution
 from captum_constrained.cli import main
-from captum_constrained.projectors import Categories, Derived, Linear, MaxChanged, Removal
+from captum_constrained.projectors import (
+    Ball,
+    Categories,
+    Convex,
+    Derived,
+    Linear,
+    MaxChanged,
+    Removal,
+)
 
 from .entry_kernels import entry_kernels
 
@@ -37,6 +45,8 @@ def other_calls():
         rules = [Linear(np.ones((1, 4)), [25]), MaxChanged(2), Categories({1: [1, 2, 8]})]
         for norm in (0, 1):
             explainer.explain(rows, constraints=rules, norm=norm, max_steps=50, ranges=True)
+        near = Convex(lambda change: change.square().sum(1) - 9, change=True)
+        explainer.explain(rows[:1], constraints=[near, Ball(4.0)], max_steps=50)
         explainer.explain(rows, constraints=Removal(), baselines=1, max_steps=50)
         explainer.explain(rows[:1], method="scores", max_steps=1)
         for index_type in (np.int32, np.int64)[: 1 + hasattr(model, "coef_")]:  # Trees take one.
