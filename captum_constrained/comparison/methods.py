@@ -14,7 +14,8 @@ from torch import Tensor
 from torch.nn import Module
 
 from ..errors import one_of
-from ..explainers.network import ConstrainedAttribution, asks_for_ranking
+from ..explainers.network import ConstrainedAttribution
+from ..explainers.network_questions import asks_for_ranking
 from ..models.network.outputs import NetworkLink, scores_in
 from ..projectors import Removal, Superpixels
 from .grad_cam import NO_FEATURE_MAP, grad_cam

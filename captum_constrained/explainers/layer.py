@@ -18,7 +18,8 @@ from ..problem.containers import each_input
 from ..problem.layout import Layout
 from ..result.explanation import Explanation
 from ..search.network import default_batch_size
-from .network import ConstrainedAttribution, describes_a_change
+from .network import ConstrainedAttribution
+from .network_questions import describes_a_change
 from .signatures import with_arguments_of, with_flag, with_options_of
 
 with_layer_side = with_flag("attribute_to_layer_input")

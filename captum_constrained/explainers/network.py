@@ -5,30 +5,25 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn
 
 import torch
 from captum.attr import Attribution
 
 from .. import driver
 from ..errors import one_of, whole_number
-from ..inputs.codes import CodedInputs, has_codes
-from ..inputs.handover import Handover, explained_entries, from_dict
+from ..inputs.handover import Handover
 from ..inputs.layers import with_layer_defaults
-from ..inputs.tensors import TensorInputs
-from ..inputs.tokens import TokenInputs, are_token_ids, parse_special_tokens
+from ..inputs.tokens import TokenInputs, parse_special_tokens
 from ..models.network.adapter import NetworkModel
 from ..models.network.image_pipeline import ImagePipeline
 from ..models.network.model import Network
 from ..models.network.names import numbered
 from ..models.network.outputs import KINDS, NO_GRADIENT
-from ..models.network.targets import parse_target, parse_versus
+from ..models.network.targets import parse_target
 from ..models.pipelines import is_pipeline
 from ..problem.budget import Budget
-from ..problem.containers import form_of, image_part
-from ..problem.goal import Request
-from ..problem.labels import is_polars
-from ..projectors import Plausible, Superpixels
+from ..projectors import Plausible
 from ..projectors.base import Constraints, as_projectors
 from ..projectors.costs import stated_costs
 from ..projectors.hiding import HideForRanking, Keep, hiding_in
@@ -36,21 +31,15 @@ from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
 from ..search.masks.ranking import RegionRanking
 from ..search.network import LARGEST_BATCH, NetworkSearch, default_batch_size
-from ..torch_modules.extras import as_extras
 from .alternatives import alternatives
 from .data_sets import explain_data_set, is_data_set
 from .following import Shelf
+from .network_inputs import InputReader
+from .network_questions import asks_for_ranking, parse_request, usual_constraints
 from .signatures import with_arguments_of, with_options_of
 from .why_not import with_blockers
 
-if TYPE_CHECKING:
-    from ..inputs.network_table import NetworkTable
-
-    Given = TensorInputs | NetworkTable
-
 DEFAULT_STEPS = 30
-# Any of these asks `attribute` for a change to an image, and not for a ranking of its regions.
-OF_A_CHANGE = ("at_least", "at_most", "constraints", "norm", "scale", "step_size", "refine")
 
 
 class ConstrainedAttribution(Attribution):
@@ -152,28 +141,21 @@ class ConstrainedAttribution(Attribution):
             handover, constraints, feature_mask = with_layer_defaults(
                 handover, constraints, feature_mask, baselines
             )
-        given = self._given(handover)
+        given = self._reader.read(handover)
         scale = handover.in_order("scale", scale)
         norm, scale = stated_costs(constraints, norm, scale)
         layout = given.layout
         budget = Budget.parse(max_steps, time_limit, n_jobs, show_progress, default=DEFAULT_STEPS)
         hiding = hiding_in(as_projectors(constraints))
-        keeps = isinstance(hiding, Keep)
         if norm is None:
             norm = 0 if hiding or isinstance(given, TokenInputs) else 2
         usual_size = min(default_batch_size(layout), handover.batch_size or LARGEST_BATCH)
         batch_size = int(internal_batch_size or usual_size)
         search = NetworkSearch(method, step_size, refine, norm, batch_size)
-        # A threshold's range is checked once the model has shown what it returns.
-        request = Request.parse(at_least, at_most, layout, probability=False)
-        if keeps and at_most is not None:
-            raise ValueError("Keep() finds what is enough for a class. Give at_least, not at_most.")
-        request = replace(request, attributes_both_ways=not hiding, keeps=keeps)
-        versus = numbered("versus", versus, self.class_names)
-        request = replace(request, versus=parse_versus(versus, layout))
+        request = parse_request(at_least, at_most, versus, hiding, layout, self.class_names)
         indices = parse_target(numbered("target", target, self.class_names), layout)
         problem = given.pose(
-            constraints=_usual_constraints(handover) if constraints is None else constraints,
+            constraints=usual_constraints(handover) if constraints is None else constraints,
             norm=norm,
             scale=scale,
             feature_mask=handover.in_order("feature_mask", feature_mask),
@@ -306,12 +288,12 @@ class ConstrainedAttribution(Attribution):
         """
         row, most = self._prepared(row), options.get("internal_batch_size")
         handover = self._handover(row, options.get("additional_forward_args"), most)
-        constraints = _usual_constraints(handover) if constraints is None else constraints
+        constraints = usual_constraints(handover) if constraints is None else constraints
         hiding = hiding_in(as_projectors(constraints))
         if isinstance(hiding, Keep):
             raise ValueError("alternatives lists changes, so it cannot take Keep(). Use Hide().")
         if stated_costs(constraints, options.get("norm"), None)[0] is None:
-            options["norm"] = 0 if hiding or self._has_tokens(handover) else 1
+            options["norm"] = 0 if hiding or self._reader.has_tokens(handover) else 1
         options.update(at_least=at_least, at_most=at_most, constraints=constraints)
         return alternatives(self.explain, self._call, row, n, options)
 
@@ -327,43 +309,8 @@ class ConstrainedAttribution(Attribution):
 
     def _handover(self, inputs: Any, additional_forward_args: Any, most: int | None) -> Handover:
         """What is explained. `most` caps the rows in any forward pass that it takes to tell."""
-        inputs, extras = self._prepared(inputs), as_extras(additional_forward_args)
-        if isinstance(inputs, dict) and self._schema is None:
-            return from_dict(self.forward_func, inputs, extras)
-        return Handover(self.forward_func, inputs, extras)
+        return self._reader.handover(self._prepared(inputs), additional_forward_args)
 
-    def _has_tokens(self, handover: Handover) -> bool:
-        return self._schema is None and are_token_ids(handover.inputs)
-
-    def _given(self, handover: Handover) -> Given:
-        inputs = handover.inputs
-        if self._has_tokens(handover):
-            return TokenInputs(handover, self.special_tokens)
-        for name in ("tokenizer", "special_tokens"):
-            if getattr(self, name) is not None:
-                raise ValueError(f"{name} is for integer token ids, which these inputs are not.")
-        if self._schema is None and has_codes(inputs):
-            return CodedInputs(inputs, handover.forward, handover.extras)
-        if self._schema is None and not hasattr(inputs, "iloc") and not is_polars(inputs):
-            return TensorInputs(inputs, handover.keys)
-        from ..inputs.network_table import NetworkTable
-
-        return NetworkTable(inputs, self._schema, self.forward_func)
-
-
-def asks_for_ranking(inputs: Any, options: dict[str, Any]) -> bool:
-    """Whether `attribute`, given these keywords, ranks regions."""
-    inputs = tuple(explained_entries(inputs).values()) if isinstance(inputs, dict) else inputs
-    has_regions = form_of(inputs)[0] is not None and not are_token_ids(inputs)
-    return has_regions and not describes_a_change(options)
-
-
-def describes_a_change(options: dict[str, Any]) -> bool:
-    is_given = any(options.get(name) is not None for name in OF_A_CHANGE)
-    return is_given or options.get("method", "boundary") != "boundary"
-
-
-def _usual_constraints(handover: Handover) -> list[Superpixels]:
-    inputs = handover.inputs
-    is_image = image_part(inputs) is not None and not are_token_ids(inputs)
-    return [Superpixels(10)] if is_image and handover.layer is None else []
+    @property
+    def _reader(self) -> InputReader:
+        return InputReader(self.forward_func, self._schema, self.special_tokens, self.tokenizer)
