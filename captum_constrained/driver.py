@@ -61,11 +61,11 @@ def explain(call: Call) -> Explanation:
     problem, model = call.problem, call.model.describe()
     others = call.panel.in_words() if call.panel else ""
     terms = " ".join(filter(None, [call.note, model.cutoff, others, problem.in_words()]))
-    count = len(problem.rows)
+    count, sizes = len(problem.rows), problem.sizes(outcome.attempt.points)
     return Explanation(
         **problem.fields(outcome, call.signed),
         **call.fields,
-        **outcome.fields(problem.sizes(outcome.attempt.points), model.classes),
+        **outcome.fields(sizes, model.classes),
         forced=as_numpy(problem.forced),
         reason=problem.reasons(outcome),
         terms=np.full(count, terms, object),

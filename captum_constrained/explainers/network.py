@@ -31,6 +31,7 @@ from ..result.explanation import Explanation
 from ..search.boundary.levels import is_all_discrete
 from ..search.masks.ranking import RegionRanking
 from ..search.network import LARGEST_BATCH, NetworkSearch, default_batch_size
+from ..search.shrunk import for_problem
 from .alternatives import alternatives
 from .data_sets import explain_data_set, is_data_set
 from .following import Shelf
@@ -172,7 +173,7 @@ class ConstrainedAttribution(Attribution):
             may_be_flat=is_all_discrete(problem.allowed),
         )
         model = NetworkModel(network, batch_size, self.class_names)
-        call = driver.Call(problem, model, request, search, budget, signed=not abs)
+        call = driver.Call(problem, model, request, for_problem(search, problem), budget, not abs)
         fields: dict[str, Any] = {"layer": handover.layer, "group_name": handover.group_name}
         if isinstance(given, TokenInputs) and self.tokenizer is not None:
             fields["words"] = given.words(self.tokenizer)

@@ -176,7 +176,12 @@ class FlatProblem:
 
     def fields(self, outcome: Outcome, signed: bool) -> dict[str, Any]:
         inputs, allowed, points = self.inputs, self.allowed, outcome.attempt.points
-        feature_mask, moved = self._feature_mask(), points != allowed.origin
+        # What needs room to work comes before the copies that stay, which matters in a large image.
+        moved = points != allowed.origin
+        changed_ids = self._ids_of(moved & ~allowed.derived if allowed.formulas else moved)
+        del moved
+        kept_ids = self._ids_of(allowed.marked(points)) if allowed.keeps else None
+        shares, feature_mask = self._shares(outcome, signed), self._feature_mask()
         delta = allowed.change(points)
         if self.distance.flat is not None:
             is_label = allowed.layout.is_text
@@ -187,11 +192,11 @@ class FlatProblem:
             "inputs": inputs.restore(allowed.origin.clone()),
             "counterfactual": inputs.restore(points),
             "delta": inputs.like(delta),
-            "attribution": inputs.like(self._shares(outcome, signed)),
+            "attribution": inputs.like(shares),
             "index": inputs.index,
             "feature_mask": None if feature_mask is None else inputs.like(feature_mask),
-            "changed_ids": self._ids_of(moved & ~allowed.derived if allowed.formulas else moved),
-            "kept_ids": self._ids_of(allowed.marked(points)) if allowed.keeps else None,
+            "changed_ids": changed_ids,
+            "kept_ids": kept_ids,
             "feature_names": allowed.layout.names,
             "one_hot": tuple(tuple(block.tolist()) for block, _ in allowed.one_hot),
             "derived": tuple(formula.column for formula in allowed.formulas),

@@ -29,7 +29,9 @@ class TensorInputs:
         self.home = parts[0].device
         parts = [workable(part.detach()) for part in parts]
         self.layout = Layout.of(parts)
-        self.origin = self.layout.flatten(parts).clone()
+        # Nothing writes to the origin, so it needs a copy only to leave inference mode.
+        origin = self.layout.flatten(parts).contiguous()
+        self.origin = origin.clone() if origin.is_inference() else origin
         self.index = np.arange(self.layout.rows)
         if self.layout.width == 0:
             raise ValueError("inputs has no features.")

@@ -29,11 +29,11 @@ def _channel_means(part: Tensor, ids: Tensor) -> Tensor:
     has_channels = part.dim() >= 4 or time_axis(part) is not None
     values, places = (
         each.flatten(2) if has_channels else each[:, None, ..., None].flatten(2)
-        for each in (part.double(), ids)
+        for each in (part, ids)
     )
-    totals = values.new_zeros(*values.shape[:2], int(ids.max()) + 1 if ids.numel() else 0)
-    totals.scatter_reduce_(2, places, values, "mean", include_self=False)
-    return _within_range(totals.gather(2, places), values).view(part.shape)
+    totals = values.new_zeros(*values.shape[:2], int(ids.max()) + 1 if ids.numel() else 0).double()
+    totals.scatter_reduce_(2, places, values.double(), "mean", include_self=False)
+    return _within_range(totals.to(part.dtype), values).gather(2, places).view(part.shape)
 
 
 def image_fill(images: Tensor, ids: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ def image_fill(images: Tensor, ids: Tensor) -> Tensor:
     edges = images[:, :, 0], images[:, :, -1], images[..., 0], images[..., -1]
     background = torch.cat(edges, 2).sort(2).values[:, :, sum(images.shape[2:]), None, None]
     span = images.amax((2, 3), keepdim=True) - images.amin((2, 3), keepdim=True)
-    is_background = ((images - background).abs() <= PLAIN_TOLERANCE * span).all(1)
+    is_background = ((images - background).abs_() <= PLAIN_TOLERANCE * span).all(1)
     is_drawing = is_background.float().mean((1, 2)) >= PLAIN_SHARE
     regions = ids.new_tensor([len(row[0].unique()) for row in ids])
     is_fine = regions * LEAST_REGION_PIXELS > images.shape[2] * images.shape[3]

@@ -118,7 +118,8 @@ class Explanation(Record):
         from .plots import plot_explanation
         from .plots.canvas import Canvas, as_image_tag
 
-        figure = plot_explanation(self[:MOST_PICTURED], Canvas(off_screen=True))
+        shown = self[:MOST_PICTURED] if len(self) > MOST_PICTURED else self
+        figure = plot_explanation(shown, Canvas(off_screen=True))
         note = f"<p>The first {MOST_PICTURED} rows; plot(row) draws any other.</p>"
         picture = as_image_tag(figure, f"Each {self.form}, with its explanation marked")
         return text.as_html(self) + picture + note * (len(self) > MOST_PICTURED)

@@ -24,6 +24,7 @@ MOST_ROWS = 8
 USUAL_TOP = 10
 SMALL_SIDE = 32
 OUTLINE_SIDE = 224
+LONGEST_DRAWN = 1024  # Pixels. Matplotlib makes several float64 copies of what it is given.
 LEAST_BYTE_WHITE = 32  # Below this, levels are not out of 255: scikit-learn's digits end at 16.
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 DIMMED = 0.22
@@ -37,14 +38,17 @@ def plot_images(
 
     With one of the user's Axes for each row, only the last of the three is drawn.
     """
-    rows, is_removal = explanation[:MOST_ROWS], explanation.is_removal
-    is_brief = canvas.given_count == len(rows)
-    grid = canvas.panels(9.6, 3.95 * len(rows), len(rows), 1 if is_brief else 3)
-    for row, panels in zip(rows, grid, strict=True):
+    count, is_removal = min(len(explanation), MOST_ROWS), explanation.is_removal
+    is_brief = canvas.given_count == count
+    grid = canvas.panels(9.6, 3.95 * count, count, 1 if is_brief else 3)
+    for place, panels in enumerate(grid):
+        row = explanation[place] if len(explanation) > 1 else explanation  # Indexing copies.
         image, changed = (_image_of(row, part, shape) for part in (row.inputs, row.counterfactual))
         keeps = row.kept_ids is not None
         delta = _image_of(row, row.attribution, shape) if keeps else changed - image
-        picture = displayable(image, mean, std)
+        step = math.ceil(max(image.shape[1:]) / LONGEST_DRAWN)
+        thinned = np.s_[..., ::step, ::step]
+        picture = displayable(image[thinned], mean, std)
         name = textwrap.shorten(row.target_name(), 36, placeholder="...")
         outcome = ", ".join(filter(None, [describe_confidence(row), describe_class(row)]))
         outcome = textwrap.shorten(outcome.replace("->", "→"), 40, placeholder="...")
@@ -63,17 +67,17 @@ def plot_images(
             short = textwrap.shorten(row.target_name(), 20, placeholder="...")
             confidence = describe_confidence(row).replace("->", "→")
             title = title.replace("Explanation", f"{short} {confidence}", 1)
-        show_lit(panels[-1], picture, np.isin(regions, chosen), title)
+        show_lit(panels[-1], picture, np.isin(regions[thinned], chosen), title, step)
         if is_brief:
             continue
-        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}")
+        show(panels[0], picture, f"Original\n{name} {row.confidence_before[0]:.1%}", step)
         if is_removal:
-            after = displayable(changed, mean, std, like=image)
-            show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}")
-            outline(panels[1], np.isin(regions, moved))
+            after = displayable(changed[thinned], mean, std, like=image[thinned])
+            show(panels[1], after, f"{'The rest hidden' if keeps else 'Hidden'} {result}", step)
+            outline(panels[1], np.isin(regions[thinned], moved), step)
         else:
-            _show_change(panels[1], delta, f"Change {result}")
-    return finished(canvas, len(rows), len(explanation))
+            _show_change(panels[1], _strongest(delta, step), f"Change {result}", step)
+    return finished(canvas, count, len(explanation))
 
 
 def finished(canvas: Canvas, shown: int, count: int) -> Figure:
@@ -129,24 +133,26 @@ def displayable(
     return np.broadcast_to(colours.clip(0, 1), (3, *image.shape[1:])).transpose(1, 2, 0)
 
 
-def show(axes: Axes, picture: np.ndarray, title: str, **style: Any) -> None:
-    axes.imshow(picture, **style)
+def show(axes: Axes, picture: np.ndarray, title: str, step: int = 1, **style: Any) -> None:
+    """Each of the picture's pixels stands for `step` by `step` of the image's."""
+    bottom, right = (step * side - 0.5 for side in picture.shape[:2])
+    axes.imshow(picture, extent=(-0.5, right, bottom, -0.5), **style)
     axes.set_title(literal(title), fontsize=11)
     axes.set(xticks=[], yticks=[])
 
 
-def show_lit(axes: Axes, picture: np.ndarray, lit: np.ndarray, title: str) -> None:
+def show_lit(axes: Axes, picture: np.ndarray, lit: np.ndarray, title: str, step: int = 1) -> None:
     """The picture, dimmed outside the (H, W) mask."""
-    show(axes, np.where(lit[..., None], picture, DIMMED * picture + 0.04), title)
-    outline(axes, lit)
+    show(axes, np.where(lit[..., None], picture, DIMMED * picture + 0.04), title, step)
+    outline(axes, lit, step)
 
 
-def outline(axes: Axes, inside: np.ndarray) -> None:
+def outline(axes: Axes, inside: np.ndarray, step: int = 1) -> None:
     if inside.any() and not inside.all():
         # Enlarged, so that the line follows the edges of large pixels.
         zoom = math.ceil(OUTLINE_SIDE / max(inside.shape))
         fine = inside.repeat(zoom, 0).repeat(zoom, 1)
-        down, across = ((np.arange(side) + 0.5) / zoom - 0.5 for side in fine.shape)
+        down, across = ((np.arange(side) + 0.5) * step / zoom - 0.5 for side in fine.shape)
         axes.contour(across, down, fine, [0.5], colors="#F0E442", linewidths=1)
 
 
@@ -161,9 +167,9 @@ def _regions(row: Record, image: np.ndarray, delta: np.ndarray, shape: Any, top:
     """(H, W) ids from 0: the explanation's groups if they are areas, else pixels or superpixels."""
     if row.feature_mask is not None:
         mask = _image_of(row, row.feature_mask, shape)
-        labels, ids = np.unique(mask[0], return_inverse=True)
+        labels = np.unique(mask[0])
         if (mask == mask[0]).all() and 1 < len(labels) < mask[0].size:
-            return ids.reshape(mask[0].shape)
+            return np.searchsorted(labels, mask[0])
     if max(image.shape[1:]) <= SMALL_SIDE and delta.any(0).sum() <= top:
         return np.arange(image[0].size).reshape(image[0].shape)
     return Superpixels().segment(torch.tensor(image)[None])[0, 0].numpy()
@@ -172,22 +178,32 @@ def _regions(row: Record, image: np.ndarray, delta: np.ndarray, shape: Any, top:
 def most_changed(regions: np.ndarray, delta: np.ndarray, top: int) -> tuple[np.ndarray, ...]:
     """The `top` regions that changed most, and all that changed."""
     ids = regions.ravel()
-    lengths = np.sqrt(np.bincount(ids, np.square(delta, dtype=float).sum(0).ravel()))
+    squares = np.einsum("c...,c...->...", delta, delta, dtype=float)
+    lengths = np.sqrt(np.bincount(ids, squares.ravel()))
     scores = lengths / np.bincount(ids).clip(min=1)
     moved = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)]
     return moved[:top], moved
 
 
-def _show_change(axes: Axes, delta: np.ndarray, title: str) -> None:
+def _strongest(delta: np.ndarray, step: int) -> np.ndarray:
+    """The largest change in each block of pixels, so that a single changed one still shows."""
+    down, across = (np.arange(0, side, step) for side in delta.shape[1:])
+    low, high = (
+        pick.reduceat(pick.reduceat(delta, across, 2), down, 1) for pick in (np.minimum, np.maximum)
+    )
+    return np.where(-low > high, low, high)
+
+
+def _show_change(axes: Axes, delta: np.ndarray, title: str, step: int) -> None:
     """Grey images show the sign. Colour ones show each channel's size, so that none cancel."""
     sizes = np.abs(delta)
     full = np.quantile(sizes[sizes > 0], 0.97) if sizes.any() else 1.0
     if len(delta) == 1:
-        show(axes, delta[0], title, cmap=SIGNED, vmin=-full, vmax=full)
+        show(axes, delta[0], title, step, cmap=SIGNED, vmin=-full, vmax=full)
         axes.set_xlabel("blue: added, orange: removed", fontsize=9)
     else:
         colours = np.maximum(sizes[:3], sizes[3:].sum(0)).transpose(1, 2, 0)
-        show(axes, (colours / full).clip(0, 1), title)
+        show(axes, (colours / full).clip(0, 1), title, step)
         axes.set_xlabel(
             f"brightest: a change of {full:.2g}" if sizes.any() else "no change", fontsize=9
         )

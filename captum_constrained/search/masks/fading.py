@@ -17,6 +17,7 @@ from ...models.network.endings import uncompiled
 from ...models.network.feature_maps import as_grid, feature_maps, recorded_outputs
 from ...models.network.model import Network, Pass
 from ...problem.allowed import AllowedSet
+from ...problem.batch import take
 from ...problem.containers import is_image
 from ...problem.goal import Goal
 
@@ -44,7 +45,8 @@ class Fading:
         # A feature map cannot tell several images apart, nor the channels of a pixel.
         has_maps = len(images) == 1 and bool((images[0] == images[0][:, :1]).all())
         self._sides = tuple(images[0].shape[2:]) if has_maps else ()
-        self._pixel_ids = images[0][:, 0].flatten(1) if has_maps else ids[0]
+        self._pixel_ids = images[0][:, 0].flatten(1).clone() if has_maps else ids[0]
+        del ids, images  # In a large image, they take twice its memory.
         self._differences = self._layer_differences() if has_maps else {}
 
     def effects(self, shown: Tensor) -> Tensor:
@@ -59,9 +61,10 @@ class Fading:
         """The row of each version, the pass on them all, and its modules' outputs."""
         origin = self._allowed.origin
         rows = torch.arange(len(origin), device=origin.device).repeat(len(shown))
-        shares = self._allowed.groups.take(rows).spread(shown.flatten(0, 1).to(origin.dtype))
+        groups, shares = self._allowed.groups.take(rows), shown.flatten(0, 1).to(origin.dtype)
+        points = take(self._fill, rows).lerp(take(origin, rows), groups.spread(shares))
         with self._plainly(), recorded_outputs() as outputs:
-            forward = self._network.take(rows).forward(self._fill[rows].lerp(origin[rows], shares))
+            forward = self._network.take(rows).forward(points)
         return rows, forward, outputs
 
     def _layer_differences(self) -> dict[int, Tensor]:
@@ -98,33 +101,34 @@ class Fading:
         with torch.enable_grad():
             strength = self._network.link.strength(forward.outputs, self._goal.take(rows))
         at_input, *at_layers = forward.gradients(strength, list(layers.values()))
-        change = (self._allowed.origin - self._fill)[rows]
-        direct = unit(self._allowed.groups.take(rows).sum(at_input * change))
-        heats = [
-            self._heat(gradient * self._differences[layer][rows])
+        at_input *= take(self._allowed.origin - self._fill, rows)
+        direct = unit(self._allowed.groups.take(rows).sum(at_input))
+        if not layers:
+            return direct.view(shown.shape)
+        ids = take(self._pixel_ids, rows).expand(len(rows), -1)
+        totals = [
+            self._by_group(gradient * self._differences[layer][rows], ids)
             for layer, gradient in zip(layers, at_layers, strict=True)
         ]
-        votes = self._with_maps(direct, rows, torch.stack(heats, 1)) if heats else direct
-        return votes.view(shown.shape)
+        return self._with_maps(direct, ids, torch.stack(totals, 1)).view(shown.shape)
 
-    def _heat(self, effects: Tensor) -> Tensor:
-        """(M, 2, pixels) a layer's effects and their sizes, enlarged to the image."""
+    def _by_group(self, effects: Tensor, ids: Tensor) -> Tensor:
+        """(M, 2, G) a layer's effects and their sizes, enlarged to the image and summed."""
         grid = as_grid(effects, self._sides)
         assert grid is not None
         heat = grid.sum(1, keepdim=True, dtype=torch.float32)
         both = torch.cat([heat, heat.abs()], 1)
-        return F.interpolate(both, self._sides, mode="bilinear").flatten(2)
+        pixels = F.interpolate(both, self._sides, mode="bilinear").flatten(2).to(ids.device)
+        totals = pixels.new_zeros(len(ids), 2, self._allowed.groups.count)
+        return totals.scatter_add_(2, ids[:, None].expand_as(pixels), pixels)
 
-    def _with_maps(self, direct: Tensor, rows: Tensor, heats: Tensor) -> Tensor:
-        """(M, G) the input's estimate, averaged on the image with (M, layers, 2, pixels) heats."""
-        totals = heats.new_zeros(*heats.shape[:3], direct.shape[1], device=direct.device)
-        ids = self._pixel_ids[rows]
-        totals.scatter_add_(3, ids[:, None, None].expand_as(heats), heats.to(totals.device))
+    def _with_maps(self, direct: Tensor, ids: Tensor, totals: Tensor) -> Tensor:
+        """(M, G) the input's estimate, averaged on the image with (M, layers, 2, G) totals."""
         on_image = torch.zeros_like(direct, dtype=torch.bool).scatter_(1, ids, True)
         # A map is blurred, and must not credit a region that the model never reads.
         effects, sizes = unit(totals * (direct != 0)[:, None, None]).sum(1).unbind(1)
         weight = (direct * on_image).norm(dim=1, keepdim=True)
-        mean = (direct + weight * (effects + SIZE_WEIGHT * sizes)) / (1 + heats.shape[1])
+        mean = (direct + weight * (effects + SIZE_WEIGHT * sizes)) / (1 + totals.shape[1])
         return torch.where(on_image, mean, direct)
 
 

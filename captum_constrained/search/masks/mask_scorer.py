@@ -13,6 +13,7 @@ from ...models.network.model import Network
 from ...models.network.outputs import TF32_NOISE, rounding_noise
 from ...problem.allowed import AllowedSet
 from ...problem.attempt import Attempt
+from ...problem.batch import take
 from ...problem.budget import Budget, clock
 from ...problem.distance import Distance
 from ...problem.goal import Goal
@@ -116,12 +117,12 @@ class MaskScorer:
         slopes = []
         for some, shares in self._batches(lanes, faded):
             groups, goal = self._allowed.groups.take(some), self._goal.take(some)
-            start, end = self._start[some], self._end[some]
-            points = start.lerp(end, groups.spread(shares).to(start.dtype))
+            start, end = take(self._start, some), take(self._end, some)
+            points = start.lerp(end, groups.spread(shares.to(start.dtype)))
             forward = self._network.take(some).forward(points)
             with torch.enable_grad():
                 margin = goal.sign * self._network.link.strength(forward.outputs, goal)
-            slopes.append(groups.sum(forward.gradient(margin) * (end - start)))
+            slopes.append(groups.sum(forward.gradient(margin).mul_(end - start)))
         self.steps[lanes] += 1
         return torch.cat(slopes).double().nan_to_num(0.0, 0.0, 0.0)
 
@@ -145,7 +146,7 @@ class MaskScorer:
 
     def _points(self, lanes: Tensor, chosen: Tensor) -> Tensor:
         features = self._allowed.groups.take(lanes).spread(chosen)
-        return torch.where(features, self._end[lanes], self._start[lanes])
+        return torch.where(features, take(self._end, lanes), take(self._start, lanes))
 
     def _margins(self, lanes: Tensor, outputs: Tensor) -> Tensor:
         link, goal = self._network.link, self._goal.take(lanes)
