@@ -1,7 +1,6 @@
-"""The wide benchmark's cells that need a new process: imports and the two commands."""
+"""The wide benchmark's cells that need a new process: imports and the commands."""
 
 import math
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from torchvision.utils import save_image
 from tests.benchmarks import wide_media, wide_tables
 
 COMMAND = ("-m", "captum_constrained")
+POLICY = 'frozen = ["x3"]\nmax_changed = 2\n'
 # What the import adds once its libraries are loaded, which is the case for anyone with a model.
 IMPORT = """
 import time, {libraries}
@@ -38,7 +38,7 @@ def python(*arguments, cap, folder=None):
 
 
 def start_up(timer):
-    timer.heading("Start-up, median of 3", "Time")
+    timer.heading("Start-up, least of 2", "Time")
     tabular = "captum.attr, pandas, sklearn.ensemble"
     for label, libraries, statement in (
         ("import, after captum", "captum.attr", "import captum_constrained"),
@@ -49,16 +49,16 @@ def start_up(timer):
             if statement.isidentifier():
                 statement = f"from captum_constrained import {statement}"
             script = IMPORT.format(libraries=libraries, statement=statement)
-            times = [float(python("-c", script, cap=60)[1]) for _ in range(3)]
-            timer.show(label, timer.written(statistics.median(times)))
+            times = [float(python("-c", script, cap=60)[1]) for _ in range(2)]
+            timer.show(label, timer.written(min(times)))
     if timer.wants("--help"):
-        times = [python(*COMMAND, "--help", cap=timer.cap)[0] for _ in range(3)]
-        timer.show("--help", timer.written(statistics.median(times)))
+        times = [python(*COMMAND, "--help", cap=timer.cap)[0] for _ in range(2)]
+        timer.show("--help", timer.written(min(times)))
 
 
 def commands(timer):
     timer.heading("Commands, start-up included", "Time")
-    timer = timer.times(5)
+    timer = timer.times(4)
     train, labels, rows = wide_tables.friedman()
     model = wide_tables.forest(train, labels).model
     runs = {
@@ -70,12 +70,16 @@ def commands(timer):
         folder = Path(name)
         save_image(wide_media.photos(1024)[0], folder / "large.png")
         joblib.dump(model, folder / "model.joblib")
-        for size in (1, 100, 10_000):
+        train.assign(label=labels).to_csv(folder / "train.csv", index=False)
+        (folder / "policy.toml").write_text(POLICY)
+        for size in (1, timer.rows):
             rows[:size].assign(label=model.predict(rows[:size])).to_csv(
                 folder / f"{size}.csv", index=False
             )
-            options = ["--model", "model.joblib", "--label", "label"]
-            runs[f"explore, {size:,} rows"] = ["explore", f"{size}.csv", *options]
+            options = [f"{size}.csv", "--model", "model.joblib", "--label", "label"]
+            runs[f"explore, {size:,} rows"] = ["explore", *options]
+            options += ["--train", "train.csv", "--rules", "policy.toml", "--target", "1"]
+            runs[f"explain, {size:,} rows"] = ["explain", *options]
         for label, arguments in runs.items():
             if timer.wants(label):
                 seconds, _ = python(*COMMAND, *arguments, cap=timer.cap, folder=folder)

@@ -55,16 +55,17 @@ def images(timer):
     for name, options in image_families(224).items():
         calls = method.explain, method.attribute
         timer.line(f"ResNet-18, {name}", calls, photos(224), [1], memory=True, **options)
-    # A gradient takes seconds here, so the cap would hide the cost that the search adds to it.
-    slow = timer.times(5)
+    # A gradient takes a second here, so a few steps show the cost that the search adds to it.
+    slow, options = timer.times(3), {"max_steps": 4, "constraints": Superpixels(10)}
     for name, load, size in (
         ("ResNet-18, 1,024 pixels", lambda: resnet, 1024),
         ("ViT-B", vit, 224),
     ):
-        if timer.wants(name):
+        if timer.wants(f"{name}, 4 steps"):
             model, photo = load(), photos(size)[:1]
             method = captum_constrained.ConstrainedAttribution(model)
-            slow.line(name, (method.explain, method.attribute), photo, [1], memory=True)
+            calls = method.explain, method.attribute
+            slow.line(f"{name}, 4 steps", calls, photo, [1], memory=True, **options)
             timer.show(f"{name}, a gradient", timer.written(_gradient_time(slow, model, photo)))
 
 
@@ -74,11 +75,9 @@ def _gradient_time(timer, model, photo):
 
 
 def text(timer):
-    sizes = (1, 100, 10_000)
-    titles = [f"{call} {size:,}" for call in ("explain", "attr.") for size in sizes]
-    timer.heading("Reviews, by call and rows", *titles, "Memory")
+    sizes = timer.heading_by_size("Reviews, by call and rows", "Memory")
     unseen, _, texts, labels = real_text.reviews()
-    reviews = (unseen * 3)[:10_000]
+    reviews = (unseen * 3)[: timer.rows]
     wide = CountVectorizer(binary=True, ngram_range=(1, 2), max_features=50_000)
     matrix = wide.fit_transform(texts)
     logistic = make_pipeline(TfidfVectorizer(), LogisticRegression(C=3)).fit(texts, labels)
@@ -95,15 +94,15 @@ def text(timer):
     ):
         _removals(timer, label, model, rows, counts)
 
-    timer.heading("10 documents of 5,000 words", "explain", "attribute", "Memory")
+    timer.heading("3 documents of 5,000 words", "explain", "attribute", "Memory")
     every = " ".join(unseen).split()
-    documents = [" ".join(part) for part in np.array_split(np.array(every[:50_000], object), 10)]
+    documents = [" ".join(part) for part in np.array_split(np.array(every[:15_000], object), 3)]
     for label, model in (
         ("logistic", logistic),
         ("forest", words),
         ("black box", words.predict_proba),
     ):
-        _removals(timer, f"{label}, long texts", model, documents, [10])
+        _removals(timer, f"{label}, long texts", model, documents, [3])
 
 
 def _removals(timer, label, model, rows, sizes):

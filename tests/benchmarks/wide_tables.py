@@ -91,15 +91,13 @@ def warmed(make, train, *arguments):
 
 
 def families(timer):
-    sizes = (1, 100, 10_000)
-    titles = [f"{call} {size:,}" for call in ("explain", "attr.") for size in sizes]
-    timer.heading("10 columns, by call and rows", *titles)
+    sizes = timer.heading_by_size("10 columns, by call and rows")
     train, labels, rows = friedman()
     for make in (linear, forest, network):
         explainer = warmed(make, train, labels)
         calls = explainer.explain, explainer.attribute
         for name, rules in FAMILIES.items():
-            patient = timer if rules else timer.times(5)
+            patient = timer if rules else timer.times(2)
             patient.line(f"{make.__name__}, {name}", calls, rows, sizes, constraints=rules)
         for norm in (0, 1):
             timer.line(f"{make.__name__}, norm={norm}", calls, rows, sizes, norm=norm)
@@ -120,7 +118,7 @@ def ten_times(timer):
 
 
 def threads(timer):
-    timer = replace(timer.times(5), cpu=False)  # The main thread only waits.
+    timer = replace(timer.times(2), cpu=False)  # The main thread only waits.
     timer.heading("Tree searches", "One thread", "Two threads", "Speed-up")
     train, labels, rows = friedman()
     explainer = warmed(forest, train, labels)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import psutil
 
-LABEL, CELL = 38, 15
+LABEL, CELL = 40, 15
 REPEAT_BELOW = 0.1  # Seconds; a quicker call is repeated, and the median taken.
 
 
@@ -23,6 +23,7 @@ class Timer:
     cap: float
     only: str
     cpu: bool
+    rows: int  # In the largest batch.
 
     def times(self, factor):
         return replace(self, cap=factor * self.cap)
@@ -30,27 +31,51 @@ class Timer:
     def heading(self, title, *columns):
         print(f"\n{title:<{LABEL}}" + "".join(f"{column:>{CELL}}" for column in columns))
 
-    def wants(self, label):
-        return self.only in label
+    def heading_by_size(self, title, *columns):
+        """The heading of lines that time `explain` and `attribute`; returns their sizes."""
+        sizes = 1, 100, self.rows
+        titles = [f"explain {size:,}" for size in sizes] + [f"attr. {size}" for size in sizes[:2]]
+        self.heading(title, *titles, *columns)
+        return sizes
+
+    def wants(self, *labels):
+        return any(self.only in label for label in labels)
 
     def show(self, label, *cells):
         print(f"{label:<{LABEL}}" + "".join(f"{cell:>{CELL}}" for cell in cells), flush=True)
 
-    def line(self, label, calls, rows, sizes, memory=False, **options):
-        """Time each of `calls` on the first rows, for each size; then the memory that they took."""
+    def line(self, label, calls, rows, sizes, memory=False, first=False, **options):
+        """Time each of `calls` on the first rows, for each size; then the memory that they took.
+
+        With `first`, a call on one row comes before those, and is not repeated.
+        """
         if not self.wants(label):
             return
         cells = []
+        if first:
+            patient = self.times(2)
+            seconds, _ = patient.measure(lambda: calls[0](rows[:1], **options), most=1)
+            cells.append(patient.written(seconds))
         with _peak_memory() if memory else nullcontext([]) as peak:
-            for call in calls:
-                cells += self._by_size(lambda n, call=call: call(rows[:n], **options), sizes)
+            for place, call in enumerate(calls):
+                own = sizes[:2] if place else sizes  # The largest batch is for the first call only.
+                cells += self._by_size(lambda n, call=call: call(rows[:n], **options), own)
         self.show(label, *cells, *peak)
+
+    def once(self, label, call):
+        """Show the time and the memory of a call, and return its result."""
+        if not self.wants(label):
+            return None
+        with _peak_memory() as peak:
+            seconds, result = self.measure(call)
+        self.show(label, self.written(seconds) + _share_decided(result), *peak)
+        return result
 
     def _by_size(self, call, sizes):
         cells, fixed, per_row = [], 0.0, 0.0
         for size in sizes:
-            # A large batch can cost a tenth as much a row, so only a hopeless one is left out.
-            if per_row * size > 15 * self.cap:
+            # A large batch can cost far less a row, so only a hopeless one is left out.
+            if per_row * size > 5 * self.cap:
                 cells.append(f"(> {self.cap:g} s)")
                 continue
             seconds, result = self.measure(lambda size=size: call(size))
@@ -61,10 +86,10 @@ class Timer:
                 fixed = seconds
         return cells
 
-    def measure(self, call):
+    def measure(self, call, most=5):
         """Seconds, which are inf past the cap, and the call's result."""
         clock, times = time.thread_time if self.cpu else time.perf_counter, []
-        while len(times) < 7 and (not times or min(times) < REPEAT_BELOW):
+        while len(times) < most and (not times or min(times) < REPEAT_BELOW):
             try:
                 with self._capped():
                     start = clock()
