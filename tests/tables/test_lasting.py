@@ -285,3 +285,16 @@ def test_a_model_that_cannot_be_trained_again_has_no_refits():
     frozen = pytest.importorskip("sklearn.frozen").FrozenEstimator(fitted("forest"))
     with pytest.raises(ValueError, match="FrozenEstimator"):
         cc.TableAttribution(frozen).explain(DATA[:1], robust=cc.Refits(DATA, LABELS))
+
+
+def test_a_range_follows_a_derived_column_along_its_curve():
+    """The tree accepts every real row up to 20, and refuses pairs that the formula rules out."""
+    amounts = np.arange(1, 41)
+    real = pd.DataFrame({"amount": amounts, "square": amounts**2})
+    impossible = real.assign(square=(amounts - 1) ** 2)
+    labels = np.r_[amounts <= 20, np.zeros(40, bool)]
+    model = DecisionTreeClassifier(random_state=0).fit(pd.concat([real, impossible]), labels)
+    found = cc.TableAttribution(model, data=real).explain(
+        real[30:31], True, constraints=P.Derived("square = amount * amount"), ranges=True
+    )
+    assert found.ranges[0]["amount"] == (1, 20) and found.ranges_proved[0]

@@ -80,6 +80,18 @@ class Box:
             for column in self.columns:
                 end[column] = self._snapped(column, (end[column] + self.point[column]) / 2, toward)
 
+    def halves(
+        self, low: np.ndarray, high: np.ndarray, column: int
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Two parts that between them hold every legal point of this one."""
+        lower_end, upper_start = high.copy(), low.copy()
+        middle = max(self._legal(column, low[column] / 2 + high[column] / 2, -1), low[column])
+        lower_end[column] = middle
+        upper_start[column] = min(
+            self._legal(column, np.nextafter(middle, np.inf), 1), high[column]
+        )
+        return [(low.copy(), lower_end), (upper_start, high.copy())]
+
     def samples(self, shares: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
         """Legal points that lie at these (M, columns) shares of the way from `low` to `high`."""
         points, columns = np.tile(self.point, (len(shares), 1)), self.columns
@@ -122,5 +134,8 @@ class Box:
             if features["kind"] == SINGLE:
                 value = float(np.float32(value))
             return toward * min(toward * value, toward * self.point[column])
-        values = legalise(features, self.row.choices, np.array([value]), np.array([toward * 1.0]))
-        return float(values[0])
+        return self._legal(column, value, toward)
+
+    def _legal(self, column: int, value: float, toward: float) -> float:
+        features, values = self.row.features[[column]], np.array([value])
+        return float(legalise(features, self.row.choices, values, np.array([toward * 1.0]))[0])

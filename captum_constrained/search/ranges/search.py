@@ -29,6 +29,7 @@ ROWS_AT_ONCE = 64
 # Points tried in each part that is added, in the whole box, and by the final check.
 STEP_SAMPLES, LAST_SAMPLES, FINAL_SAMPLES = 16, 512, 8
 HALVINGS = 4
+MOST_SPLITS = 6
 TRIED_REACH = 10  # Samples go this many times its change along a column that has no bound.
 
 # One row's search yields points, and is sent whether all of them work.
@@ -118,9 +119,7 @@ class _Row:
                 low, high = growth.send(verdict)  # type: ignore[arg-type]
             except StopIteration:
                 break
-            clock()
-            verdict = follow(box.row, low, high) and obeys(box.row, low, high)
-            verdict = verdict and all(proof(low, high) for proof in self._proofs)
+            verdict = self._holds(low, high, MOST_SPLITS)
             if verdict and not self.is_proved:
                 verdict = yield from self._tried(self._samples(STEP_SAMPLES, low, high))
         if self.is_proved:
@@ -130,6 +129,24 @@ class _Row:
                 return
             box.halve()
         box.low[:] = box.high[:] = box.point
+
+    def _holds(self, low: np.ndarray, high: np.ndarray, splits: int) -> bool:
+        """Whether the rules and every proof hold for all of a part.
+
+        A proof takes a derived column to vary by itself, and so sees rows that cannot occur.
+        Smaller parts have fewer of those.
+        """
+        clock()
+        row = self._box.row
+        is_legal = follow(row, low, high) and obeys(row, low, high)
+        if is_legal and all(proof(low, high) for proof in self._proofs):
+            return True
+        derived = row.derived.records["column"]
+        wide = [column for column in self._box.columns if low[column] < high[column]]
+        if not (splits and wide and (low[derived] < high[derived]).any()):
+            return False
+        halves = self._box.halves(low, high, wide[splits % len(wide)])
+        return all(self._holds(*half, splits - 1) for half in halves)
 
     def ends(self) -> tuple[Tensor, Tensor]:
         box, ends = self._box, (self._point.clone(), self._point.clone())
