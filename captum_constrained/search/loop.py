@@ -15,6 +15,7 @@ from ..problem.batch import where_true
 from ..problem.budget import Budget, clock
 from ..problem.distance import Distance
 from ..problem.goal import Goal
+from ..projectors.projection.implied import with_implied_bounds
 from ..projectors.projection.nearest import project
 
 PerLane = TypeVar("PerLane")
@@ -72,7 +73,7 @@ def perturb_and_project(
     stepper: Stepper, allowed: AllowedSet, goal: Goal, distance: Distance, budget: Budget
 ) -> Attempt:
     """Run all lanes as one batch, dropping each as it finishes, and return the best of each."""
-    attempt = Attempt.unchanged(allowed.origin)
+    attempt, allowed = Attempt.unchanged(allowed.origin), with_implied_bounds(allowed)
     start = project(allowed, allowed.origin, distance.scale)
     nothing = torch.full_like(attempt.lower_bound, math.inf)
     ids = torch.arange(len(start), device=start.device)

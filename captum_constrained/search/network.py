@@ -26,12 +26,14 @@ from .protocol import Assignment
 
 CPU_BATCH_ELEMENTS = 1_250_000
 GPU_BATCH_ELEMENTS = 10_000_000
-LARGEST_BATCH = 4096
+# Each batch waits for its slowest rows, so narrow tables, which take little room, get longer ones.
+USUAL_ROWS, LARGEST_BATCH, NARROW_ELEMENTS = 4096, 16_384, 160_000
 
 
 def default_batch_size(layout: Layout) -> int:
     elements = CPU_BATCH_ELEMENTS if layout.device.type == "cpu" else GPU_BATCH_ELEMENTS
-    return max(1, min(LARGEST_BATCH, elements // layout.width))
+    rows = max(min(USUAL_ROWS, elements // layout.width), NARROW_ELEMENTS // layout.width)
+    return max(1, min(LARGEST_BATCH, rows))
 
 
 @dataclass(frozen=True)

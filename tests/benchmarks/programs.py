@@ -1,6 +1,6 @@
 """Linear rules, balls and convex functions, on each kind of model. Times are processor times.
 
-python -m tests.benchmarks.programs [whole] [convex] [network] [--seed 0]
+python -m tests.benchmarks.programs [whole] [convex] [network] [ellipse] [--seed 0]
 """
 
 import argparse
@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy import optimize
 
-from captum_constrained import LinearAttribution
+from captum_constrained import ConstrainedAttribution, LinearAttribution
 from captum_constrained.projectors import Bounds, Convex, Integer, Linear, MaxChanged
 
 from ..hardening.cases import logistic
@@ -107,8 +107,30 @@ def network(seed):
         show(f"network, {name}", *timed(explain, rows, constraints=wide_tables.FAMILIES[name]))
 
 
+def ellipse(seed, count=100):
+    """A linear network, whose optimum SLSQP finds, in an ellipse that is in the way."""
+    random = np.random.default_rng(seed)
+    weights, stretch = random.normal(size=len(STRETCH)), STRETCH.numpy()
+    model = torch.nn.Linear(len(weights), 2, bias=False).double()
+    model.weight.data = torch.tensor(np.array([0 * weights, weights]))
+    # Each row needs between 70% and 99% of the most that the ellipse lets it gain.
+    gaps = random.uniform(0.7, 0.99, count) * 3 * np.linalg.norm(weights / stretch**0.5)
+    rows = torch.tensor(-np.outer(gaps, weights) / (weights @ weights))
+    found, seconds = timed(
+        ConstrainedAttribution(model).explain, rows, constraints=CONVEX["ellipse"]
+    )
+
+    def shortest(gap):
+        rules = {"type": "ineq", "fun": lambda z: [weights @ z - gap, 9 - stretch @ z**2]}
+        return optimize.minimize(lambda z: z @ z, 0 * weights, constraints=rules).fun ** 0.5
+
+    further = found.distance > 1.01 * np.array([shortest(gap) for gap in gaps])
+    extra = f"; {(further & found.success).mean():.0%} over 1% above the optimum"
+    show("network, Convex ellipse", found, seconds, extra)
+
+
 def main():
-    parts = {part.__name__: part for part in (whole, convex, network)}
+    parts = {part.__name__: part for part in (whole, convex, network, ellipse)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=0, help="Chooses other problems and rows.")

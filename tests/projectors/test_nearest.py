@@ -10,6 +10,7 @@ import torch
 from scipy.optimize import minimize
 
 from captum_constrained import NotMetWarning
+from captum_constrained.problem.layout import Layout
 from captum_constrained.projectors import (
     Ball,
     Bounds,
@@ -27,6 +28,8 @@ from captum_constrained.projectors import (
     Removal,
     Superpixels,
 )
+from captum_constrained.projectors.base import allowed_set
+from captum_constrained.projectors.projection.implied import with_implied_bounds
 
 
 def batch(*rows):
@@ -267,3 +270,24 @@ def test_contradictions_are_named(rules, named):
     with pytest.raises(ValueError, match=named) as caught:
         Intersection([DecreaseOnly([]), *rules]).project(batch([0, 0]), batch([10, 10]))
     assert "DecreaseOnly" not in str(caught.value)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_implied_bounds_lose_no_whole_point(seed):
+    random = np.random.default_rng(seed)
+    A, origin = random.integers(-3, 4, (2, 3)), torch.zeros(1, 3, dtype=torch.float64)
+    A[:, 0] = 7, -7
+    rules = [Integer(), Bounds(-3, 3), Linear(A, random.integers(-6, 3, 2))]
+    allowed = allowed_set(rules, Layout.of([origin]), origin)
+    points = batch(*itertools.product(range(-3, 4), repeat=3))
+    every = allowed.take(torch.zeros(len(points), dtype=torch.long))
+    narrowed = with_implied_bounds(every)
+    assert torch.equal(narrowed.contains(points), every.contains(points))
+    assert narrowed.in_domain(points).sum() < points.numel() or not every.contains(points).any()
+
+
+def test_a_distant_candidate_lands_on_the_face():
+    rule = Linear([[0.3, 0.7]], [0.1]) & Bounds(-1, 1)
+    projected = rule.project(batch([4e7, 6e7]), batch([0, 0]))
+    assert torch.allclose(projected, batch([1, -2 / 7]), atol=1e-7)
+    assert rule.contains(projected, batch([0, 0]))

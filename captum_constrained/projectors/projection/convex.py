@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
 from ...problem.allowed import AllowedSet
-from ...problem.batch import take, where_true
+from ...problem.batch import dot, take, where_true
 from ...problem.primitives import Inequalities, NormBall, cut_through
 from ...problem.tolerances import BALL_ERROR, CURVED_ERROR
 from .polyhedron import project_polyhedron
@@ -18,10 +16,18 @@ DRAGGED_ROUNDS = 50
 CUT_ROUNDS = 400
 SETTLING_ROUNDS = 30
 FINEST_ANGLE = 1e-4
+ROUGH_ERROR = 1e-2  # As a share of a radius.
+
+Box = tuple[Tensor, Tensor]
 
 
-def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
-    """The nearest float64 point within the box, inequalities, balls and users' convex sets."""
+def project_convex(
+    allowed: AllowedSet, candidate: Tensor, scale: Tensor | None, is_rough: bool = False
+) -> Tensor:
+    """The nearest float64 point within the box, inequalities, balls and users' convex sets.
+
+    With `is_rough`, the point only has to show which way to round.
+    """
     candidate = candidate.double()
     curved = len(allowed.balls) + len(allowed.convex) + sum(r.convex for r in allowed.opaque)
     if curved == 0 and allowed.inequalities:
@@ -29,49 +35,46 @@ def project_convex(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None)
     if curved == 0:
         return allowed.clipped(candidate)
     if curved == 1 and allowed.balls and not allowed.inequalities:
-        return _project_ball(allowed.balls[0], allowed.clipped, candidate, scale)
+        error = ROUGH_ERROR if is_rough else BALL_ERROR
+        return _project_ball(allowed.balls[0], allowed.box(), candidate, scale, error)
     return _project_by_cuts(allowed, candidate, scale)
 
 
 def _project_ball(
-    ball: NormBall, clip: Callable[[Tensor], Tensor], candidate: Tensor, scale: Tensor | None
+    ball: NormBall, box: Box, candidate: Tensor, scale: Tensor | None, error: float
 ) -> Tensor:
     """Ball and box together: pull toward the centre and clip, just hard enough to get inside."""
-    offset = candidate - ball.center
-    give = offset.new_ones(1, 1) if scale is None else scale.double().square()
+    points = candidate.clamp(*box)
+    length = ball.length(points)
+    rows = where_true(length > ball.radius)
+    if len(rows) == 0:
+        return points
+    ball, length, (lower, upper) = ball.take(rows), length[rows], (take(side, rows) for side in box)
+    offset, below, above = (each - ball.center for each in (candidate[rows], lower, upper))
+    give = offset.new_ones(1, 1) if scale is None else take(scale, rows).double().square()
     give = give / give.amax(1, keepdim=True)
 
     def pulled(strength: Tensor) -> Tensor:
         pull = strength[:, None] * give
-        if ball.norm == 2:
-            return clip(ball.center + offset / (1 + pull))
-        return clip(ball.center + offset - offset.clamp(-pull, pull))
+        return offset / (1 + pull) if ball.norm == 2 else offset - offset.clamp(-pull, pull)
 
-    clipped = clip(candidate)
-    room = ball.radius - ball.length(clipped)
-    if not (room < 0).any():
-        return clipped
-    # Where the box misses the ball, no pull is enough.
-    closest = clip(ball.center.expand_as(candidate))
-    hopeless = ball.length(closest) >= ball.radius
-
-    def spare(length: Tensor) -> Tensor:
+    def spare(strength: Tensor) -> Tensor:
         """Zero on the surface, and close to linear in the strength."""
-        return (ball.radius - length) / (length if ball.norm == 2 else ball.radius)
+        size = torch.linalg.vector_norm(pulled(strength).clamp(below, above), ball.norm, dim=1)
+        return ball.radius / size - 1 if ball.norm == 2 else 1 - size / ball.radius
 
-    guess = -room / offset.shape[1]
+    # Where the box misses the ball, no pull is enough.
+    closest = ball.center.clamp(lower, upper).expand_as(offset)
+    hopeless = ball.length(closest) >= ball.radius
+    guess = (length - ball.radius) / offset.shape[1]
     if ball.norm == 2:  # A far candidate needs a hard pull, however near its clipped image is.
-        reach = torch.linalg.vector_norm(offset * (clipped != closest), dim=1)
-        guess = (reach - ball.radius).maximum(-room) / ball.radius
-    strength = find_root(
-        lambda strength: spare(ball.length(pulled(strength))),
-        spare(ball.radius - room).masked_fill(hopeless | (room >= 0), 0),
-        guess,
-        tolerance=torch.full_like(room, BALL_ERROR),
-        steps=100,
-    )
-    inside = torch.where(hopeless[:, None], closest, pulled(strength))
-    return torch.where((room < 0)[:, None], inside, clipped)
+        squares = (offset * (points[rows] != closest)).square()
+        reach, rate = squares.sum(1), dot(squares, give)
+        guess = (reach.sqrt().maximum(length) / ball.radius - 1) * reach / rate
+    at_zero = spare(torch.zeros_like(length)).masked_fill(hopeless, 0)
+    strength = find_root(spare, at_zero, guess, torch.full_like(length, error), steps=100)
+    inside = (ball.center + pulled(strength)).clamp(lower, upper)
+    return points.index_copy_(0, rows, torch.where(hopeless[:, None], closest, inside))
 
 
 def _project_by_cuts(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
@@ -126,7 +129,8 @@ def _cuts_at(allowed: AllowedSet, points: Tensor) -> Inequalities:
     found = [region.cuts(points, allowed.origin) for region in allowed.convex]
     found += [region.cuts(points, allowed.origin) for region in allowed.opaque if region.convex]
     for ball in allowed.balls:
-        nearest = _project_ball(ball, lambda values: values, points, None)
+        far = points.new_full((1, 1), torch.inf)
+        nearest = _project_ball(ball, (-far, far), points, None, BALL_ERROR)
         found.append(cut_through(points, nearest, ball.excess(points, 0.0) > 0))
     normals, bounds = zip(*found, strict=True)
     return _as_cuts(torch.cat(normals, 1), torch.cat(bounds, 1))

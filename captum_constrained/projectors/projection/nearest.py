@@ -9,6 +9,8 @@ from torch import Tensor
 
 from ...problem.allowed import AllowedSet, in_any
 from ...problem.batch import take, where_true
+from ...problem.grid import Grid
+from ...problem.primitives import times
 from ...problem.settling import within
 from ...problem.tolerances import RESIDUE, SINGLE_EPS
 from .convex import project_convex
@@ -105,6 +107,14 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
     failed = where_true(~allowed.contains(points))
     if len(failed) == 0 or not (allowed.inequalities or allowed.balls):
         return points
+    blurred = failed[_is_all_but_met(allowed.take(failed), points[failed])]
+    if len(blurred):  # A distant candidate costs the answer its last digits, so project that too.
+        rest, near = allowed.take(blurred), points[blurred]
+        again = project_convex(rest.around(near), near, take(scale, blurred))
+        points[blurred] = _cleaned(rest, again)
+        failed = failed[~allowed.take(failed).contains(points[failed])]
+    if len(failed) == 0:
+        return points
     aim = allowed.take(failed)
     for attempt in range(TIGHTENING_ROUNDS):
         rest = allowed.take(failed)
@@ -114,22 +124,23 @@ def _project_coupled(allowed: AllowedSet, candidate: Tensor, scale: Tensor | Non
         points[failed] = retried
         outside = where_true(~rest.contains(retried))
         if attempt == 0 and len(outside):  # One retry mends most rows, so check only the rest.
-            some = failed[outside]
-            outside = outside[_is_mendable(rest.take(outside), candidate[some], take(scale, some))]
+            some, rest = failed[outside], rest.take(outside)
+            # If the set is not met even before any rounding, no other aim will help.
+            relaxed = project_convex(rest, candidate[some], take(scale, some))
+            outside = outside[_is_all_but_met(rest, relaxed)]
         if len(outside) == 0:
             break
         failed, aim = failed[outside], aim.take(outside)
     return points
 
 
-def _is_mendable(allowed: AllowedSet, candidate: Tensor, scale: Tensor | None) -> Tensor:
-    """(N,) whether the set was all but met before any rounding. If not, no other aim will help."""
-    relaxed = project_convex(allowed, candidate, scale)
-    near = replace(allowed, inequalities=None, balls=[], opaque=[]).meets_couplings(relaxed)
+def _is_all_but_met(allowed: AllowedSet, points: Tensor) -> Tensor:
+    """(N,) whether the points meet the couplings to the precision of float32."""
+    near = replace(allowed, inequalities=None, balls=[], opaque=[]).meets_couplings(points)
     if allowed.inequalities:
-        near &= (allowed.inequalities.excess(relaxed, allowed.origin, SINGLE_EPS) == 0).all(1)
+        near &= (allowed.inequalities.excess(points, allowed.origin, SINGLE_EPS) == 0).all(1)
     for ball in allowed.balls:
-        near &= ball.excess(relaxed, SINGLE_EPS) == 0
+        near &= ball.excess(points, SINGLE_EPS) == 0
     return near
 
 
@@ -150,14 +161,29 @@ def _relax_and_round(
     allowed: AllowedSet, candidate: Tensor, scale: Tensor | None, one_by_one: bool
 ) -> Tensor:
     """Solve the convex relaxation, fix the groups and discrete values it suggests, solve again."""
-    points = project_convex(allowed, candidate, scale)
     if allowed.limits:
+        points = project_convex(allowed, candidate, scale, is_rough=True)
         allowed = on_best_support(allowed, points, scale)
-        points = project_convex(allowed, candidate, scale)
     for jumping in _rounding_order(allowed, one_by_one):
-        allowed = allowed.pinned(~jumping, nearest_legal(allowed, points, scale))
-        points = project_convex(allowed, candidate, scale)
-    return _cleaned(allowed, points)
+        points = project_convex(allowed, candidate, scale, is_rough=not allowed.grid)
+        legal = nearest_legal(allowed, points, scale)
+        if allowed.grid and not one_by_one:
+            legal = nearest_legal(allowed, _inward(allowed, allowed.grid, points, legal), scale)
+        allowed = allowed.pinned(~jumping, legal)
+    return _cleaned(allowed, project_convex(allowed, candidate, scale))
+
+
+def _inward(allowed: AllowedSet, grid: Grid, points: Tensor, legal: Tensor) -> Tensor:
+    """`points`, moved so that their decimals round away from whatever `legal` breaks."""
+    outward, eps = torch.zeros_like(points), allowed.layout.eps
+    if rules := allowed.inequalities:
+        is_broken = (rules.excess(legal, allowed.origin, eps) > 0) & ~rules.equal
+        outward += times(rules.matrix.mT.sign(), is_broken.double())
+    for ball in allowed.balls:
+        outward += (legal - ball.center).sign() * (ball.excess(legal, eps) > 0)[:, None]
+    is_decimal = grid.covers & ~allowed.jumping() & (legal != allowed.origin)
+    is_wrong = is_decimal & (outward * (legal - points) > 0)
+    return torch.where(is_wrong, legal - outward.sign() * grid.stride / grid.denominator, points)
 
 
 def _cleaned(allowed: AllowedSet, points: Tensor) -> Tensor:
@@ -171,9 +197,11 @@ def _rounding_order(allowed: AllowedSet, one_by_one: bool) -> list[Tensor]:
     """Masks of discrete features to fix in turn; one by one lets the others make up for each."""
     if not allowed.is_discrete:
         return []
-    jumping = allowed.jumping() | (allowed.grid.covers if allowed.grid else False)
+    coarse = allowed.jumping()
+    jumping = coarse | allowed.grid.covers if allowed.grid else coarse
     if not one_by_one or not allowed.inequalities or allowed.replacement is not None:
-        return [jumping]
+        # Decimals go last, so that they can make up for the larger jumps.
+        return [coarse, jumping] if coarse.any() and (jumping & ~coarse).any() else [jumping]
     tied = where_true(allowed.inequalities.matrix.any(0).any(0) & jumping.any(0))
     positions = torch.arange(jumping.shape[1], device=jumping.device)
     singles = [jumping & (positions == column) for column in tied[:MOST_ROUNDED_ONE_BY_ONE]]

@@ -23,6 +23,8 @@ PULL_ERROR = 0.05  # As a share of QP_ERROR.
 LEAST_DAMPING = 1e-14
 DENSE_SOLVER_FEATURES = 1000
 ELEMENTS_PER_PASS = 2**23
+FEW_CELLS = 256  # With a larger matrix, a start from each inequality alone does not pay.
+FARTHEST = 1e100  # Stands in for no limit on a multiplier.
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,10 @@ def project_polyhedron(
     )
     count = len(inequalities.equal)
     for batch in broken.split(max(1, ELEMENTS_PER_PASS // (count * (count + len(used))))):
-        seed = multipliers[batch] if start is None else start[batch]
-        solved, multipliers[batch] = _solve(problem.take(batch), inequalities, seed)
+        part, seed = problem.take(batch), (multipliers if start is None else start)[batch]
+        if start is None and count * len(used) <= FEW_CELLS:
+            seed = _each_alone(part, inequalities.equal)
+        solved, multipliers[batch] = _solve(part, inequalities, seed)
         points[(batch[:, None], used) if columns is used else batch] = solved
     return points, multipliers
 
@@ -159,22 +163,42 @@ def _dual_newton(
     return points, multipliers, settled
 
 
-def _best_share(problem: _Problem, unclipped: Tensor, move: Tensor, slope: Tensor) -> Tensor:
-    """(N, 1) share of a step at which the dual, rising by `slope` at first, stops rising.
+def _each_alone(problem: _Problem, equal: Tensor) -> Tensor:
+    """The multiplier that each inequality needs by itself: the answer, unless they interfere."""
+    target, scale, lower, upper = (
+        part[:, None] for part in (problem.target, problem.scale, problem.lower, problem.upper)
+    )
+    residual = (problem.matrix * target.clamp(lower, upper)).sum(2) - problem.bound
+    signs = torch.where(equal | (residual > 0), residual.sign(), 0)
+    move = -signs[:, :, None] * problem.matrix * scale.square()
+    tops = _top(lower - target, upper - target, scale, move, residual.abs(), FARTHEST)
+    return signs * tops.nan_to_num(0.0, 0.0, 0.0)
 
-    Newton's step overshoots when it brings features back into the box: while a feature is
-    inside, it bends the dual down at a steady rate.
+
+def _best_share(problem: _Problem, unclipped: Tensor, move: Tensor, slope: Tensor) -> Tensor:
+    """(N, 1) share of Newton's step to take. It overshoots when it brings features into the box."""
+    box = problem.lower - unclipped, problem.upper - unclipped
+    top = _top(*box, problem.scale, move, slope, 1.0)[:, None]
+    return torch.where((top > 0) & (top < 0.9), top, 1.0)
+
+
+def _top(
+    below: Tensor, above: Tensor, scale: Tensor, move: Tensor, slope: Tensor, longest: float
+) -> Tensor:
+    """The multiple of `move` at which the dual, rising by `slope` at first, stops; or else inf.
+
+    While a feature has moved between `below` and `above`, it bends the dual down at a steady rate.
     """
-    ends = torch.stack([problem.lower - unclipped, problem.upper - unclipped]) / move
-    enters, leaves = ends.nan_to_num(0.0).clamp(0, 1).aminmax(dim=0)
-    bends = (move / problem.scale).square() * (leaves > enters)
-    shares, order = torch.cat([enters, leaves], 1).sort(dim=1, stable=True)
-    rates = torch.cat([bends, -bends], 1).gather(1, order).cumsum(1)[:, :-1]
-    left = slope[:, None] - (rates * shares.diff()).cumsum(1)
-    is_past, first = (left < 0).max(1, keepdim=True)
-    starts = torch.cat([slope[:, None], left], 1).gather(1, first)
-    top = shares.gather(1, first) + starts / rates.gather(1, first)
-    return torch.where(is_past & (top > 0) & (top < 0.9), top, 1.0)
+    first, second = ((end / move).nan_to_num(0.0).clamp(0, longest) for end in (below, above))
+    enters, leaves = first.minimum(second), first.maximum(second)
+    bends = (move / scale).square() * (leaves > enters)
+    shares, order = torch.cat([enters, leaves], -1).sort(dim=-1, stable=True)
+    rates = torch.cat([bends, -bends], -1).gather(-1, order).cumsum(-1)[..., :-1]
+    left = slope[..., None] - (rates * shares.diff()).cumsum(-1)
+    is_past, place = (left < 0).max(-1, keepdim=True)
+    starts = torch.cat([slope[..., None], left], -1).gather(-1, place)
+    top = shares.gather(-1, place) + starts / rates.gather(-1, place)
+    return torch.where(is_past, top, torch.inf)[..., 0]
 
 
 def _curvature(problem: _Problem, free: Tensor) -> Tensor:

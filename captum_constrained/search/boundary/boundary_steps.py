@@ -80,7 +80,7 @@ class BoundarySteps(Slopes):
     ) -> None:
         super().__init__(network, level, opening)
         self._max_steps, self._refine = max_steps, refine
-        self._round = 0
+        self._round, self._batch_size = 0, len(level)
         self._past: _History
         self._progress: Progress
         self._count: GroupCount | None = None
@@ -215,7 +215,8 @@ class BoundarySteps(Slopes):
         past.forget(stalled)
         past.longest = past.longest.masked_fill(stalled, math.inf)
         some = take_state(lanes, rows)
-        fresh = best_random_point(self._network.take(rows), some, _unit(some), self._round)
+        network = self._network.take(rows)
+        fresh = best_random_point(network, some, _unit(some), self._round, self._batch_size)
         return points.index_copy(0, rows, fresh)
 
 

@@ -51,7 +51,9 @@ class Progress:
         return stalled
 
 
-def best_random_point(network: Network, lanes: Lanes, unit: Tensor, seed: int) -> Tensor:
+def best_random_point(
+    network: Network, lanes: Lanes, unit: Tensor, seed: int, batch_size: int
+) -> Tensor:
     """For each lane, the most promising of some allowed points far from the origin."""
     origin, count = lanes.allowed.origin, len(lanes.ids)
     noise = torch.randn(DRAWS, 1, origin.shape[1], generator=torch.Generator().manual_seed(seed))
@@ -61,9 +63,16 @@ def best_random_point(network: Network, lanes: Lanes, unit: Tensor, seed: int) -
         rows = own.repeat(len(some))
         wanted = (origin + SPREAD * unit * some).flatten(0, 1)
         drawn = project(lanes.allowed.take(rows), wanted, lanes.distance.take(rows).scale)
-        for points in drawn.split(count):
-            strength = network.link.strength(network.outputs(points), lanes.goal)
-            better = lanes.goal.sign * strength > best_strength
-            best = torch.where(better[:, None], points, best)
-            best_strength = torch.where(better, lanes.goal.sign * strength, best_strength)
+        batches = zip(rows.split(batch_size), drawn.split(batch_size), strict=True)
+        strengths = torch.cat([_strength(network, lanes, *batch) for batch in batches])
+        strength, draw = strengths.view(-1, count).max(0)
+        better = strength > best_strength
+        best = torch.where(better[:, None], drawn[draw * count + own], best)
+        best_strength = torch.where(better, strength, best_strength)
     return best
+
+
+def _strength(network: Network, lanes: Lanes, rows: Tensor, points: Tensor) -> Tensor:
+    goal = lanes.goal.take(rows)
+    strength = goal.sign * network.link.strength(network.take(rows).outputs(points), goal)
+    return strength.nan_to_num(-math.inf, math.inf, -math.inf)

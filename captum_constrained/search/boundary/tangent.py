@@ -17,6 +17,7 @@ from .walk import Ray, Walk
 
 ROOT_STEPS = 16
 SIDE_STEPS = 5
+TIED_STEPS = 6  # Under inequalities and balls, where the side steps make up the rest.
 COSTLY_STEPS = 2  # Where projections are costly, later steps make up the rest.
 REACH = 512.0  # How many times its first guess a stride may grow to.
 
@@ -129,9 +130,8 @@ def _over_jumps(ray: Ray, start: Tensor, ceiling: Tensor) -> tuple[Tensor, Tenso
     allowed, distance, walk = ray.allowed, ray.distance, Walk(ray)
     mixed = allowed.is_discrete and not (allowed.opaque or allowed.jumping().all())
     mixed = mixed and distance.norm != 0
-    walk.to(
-        find_root(walk.to, walk.surplus, start, ray.tolerance, ROOT_STEPS, ceiling, may_jump=True)
-    )
+    steps = TIED_STEPS if mixed and (allowed.inequalities or allowed.balls) else ROOT_STEPS
+    walk.to(find_root(walk.to, walk.surplus, start, ray.tolerance, steps, ceiling, may_jump=True))
     points, stride = walk.points, walk.stride
     rows = where_true((walk.surplus > ray.tolerance) & (stride > 0))
     if len(rows) == 0 or not mixed:
