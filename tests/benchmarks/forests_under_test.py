@@ -33,6 +33,15 @@ def synthetic(width):
     return X[:2000], y[:2000], X[2000:], y[2000:]
 
 
+def rare_class():
+    """A tenth are positive. Columns share four factors, so no single one decides."""
+    random = np.random.default_rng(0)
+    factors = random.normal(size=(6000, 4))
+    X = factors.repeat(5, 1) + 0.6 * random.normal(size=(6000, 20))
+    merit = factors @ [1, 0.8, 0.6, 0] + 0.5 * random.normal(size=6000)
+    return halves(X, (merit > np.quantile(merit, 0.9)).astype(int))
+
+
 def halves(X, y):
     order = np.random.default_rng(0).permutation(len(X))
     train, test = order[: len(X) * 2 // 3], order[len(X) * 2 // 3 :]
@@ -68,6 +77,7 @@ CASES = {
     "12 features": (lambda: synthetic(12), forest(6)),
     "20 features": (lambda: synthetic(20), forest(8)),
     "breast cancer": (lambda: halves(*datasets.load_breast_cancer(return_X_y=True)), forest(5)),
+    "rare class": (rare_class, forest(8)),
     "Adult, depth 8": (adult, forest(8)),
     "Adult, full depth": (adult, forest(None)),
     "German credit, boosted": (

@@ -15,7 +15,7 @@ from ...problem.tolerances import INTEGER_SLACK
 from ..program.instance import Answer, RowProblem
 from ..program.spatial import solve_derived
 from .kernel.search import begin, open_bound, resolve
-from .kernel.state import FINISHED, NEEDS_SOLVING
+from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
 from .workspace import WORK_PER_STEP, Workspace
 
 SOLVE_WORK, REPAIR_WORK = 5 * WORK_PER_STEP, 100 * WORK_PER_STEP
@@ -163,13 +163,19 @@ class RowSearch:
         """Search a box for each goal: whether all finished, and a bound on what they left open."""
         state, run = self._space.state, self._run
         finished, bound = True, math.inf
+
+        def until() -> int:
+            # However many leaves there are, allow enough nodes to get to the bottom once.
+            return min(start + max(work, DIVE * run["gathered"]), self._most_work)
+
         for goal in self._goals:
             if len(self._goals) > 1:
                 self._space.aim(goal)
             begin(state, low, high, limit)
-            # However many leaves there are, allow enough nodes to get to the bottom once.
-            until = min(run["work"] + max(work, DIVE * run["stop"]), self._most_work)
-            while (status := self._space.advance(until, self._deadline)) != FINISHED:
+            start = run["work"]
+            while (status := self._space.advance(until(), self._deadline)) != FINISHED:
+                if status == PAUSED and run["work"] < until() and clock() <= self._deadline:
+                    continue
                 if status == NEEDS_SOLVING:
                     self._solve_node()
                 if status != NEEDS_SOLVING or clock() > self._deadline:

@@ -41,6 +41,7 @@ class Workspace:
             "formulas": self._formulas,
             "program": like.derived.program,
             "reach": np.zeros((2, width)),
+            **{name: np.zeros(width) for name in ("point", "totals")},
             "run": self._run,
             "features": self.features,
             "best": self.best,

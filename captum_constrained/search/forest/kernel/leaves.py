@@ -29,7 +29,7 @@ def gather(state: State) -> None:
         if run.contrasts == 1:
             set_worths(state, start, run.stop)
             _drop_worst(state, tree, start)
-    run.stale = ALL_GROUPS
+    run.stale, run.is_fresh, run.gathered = ALL_GROUPS, False, run.stop
 
 
 @kernel

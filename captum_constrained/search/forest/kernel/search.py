@@ -15,7 +15,7 @@ from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
 from .leaves import current_score, filter_leaves, gather
 from .rules import point_obeys, tighten
-from .scoring import DOUBTFUL, MET, judge, score_by, score_by_tangent, set_worths
+from .scoring import DOUBTFUL, MET, score_by, score_by_tangent, set_worths, judge
 from .state import FINISHED, NEEDS_SOLVING, OUT_OF_MEMORY, PAUSED, State, with_room
 
 MOST_LEAVES_HELD = 2_000_000
@@ -27,7 +27,7 @@ def begin(state: State, low: np.ndarray, high: np.ndarray, limit: float) -> None
     """Start a search of the box from `low` to `high`, for points that cost less than `limit`."""
     run, features, in_group = state.run[0], state.features, state.in_group
     run.limit, run.pending = min(limit, _just_below(run.best, run.norm)), False
-    run.trail = run.depth = run.changed = 0
+    run.trail = run.depth = run.changed = run.stop = run.gathered = 0
     run.spent = run.bound = 0.0
     run.work += len(features) // 2
     for column, feature in enumerate(features):
@@ -42,10 +42,7 @@ def begin(state: State, low: np.ndarray, high: np.ndarray, limit: float) -> None
             in_group[feature.group] += 1
     if run.norm == 0:
         run.spent = run.changed
-    if _within_limits(state):
-        score_by(state, 0)
-        gather(state)
-        run.pending = True
+    run.pending = run.is_fresh = True
 
 
 @kernel
@@ -117,19 +114,22 @@ def _visit(state: State) -> int:
     run = state.run[0]
     if not _within_limits(state):
         return DROPPED
+    if run.is_fresh:
+        score_by(state, 0)
+        gather(state)
     filter_leaves(state)
     run.work += 20
     score = current_score(state) if run.contrasts == 1 else 0.0
     if score >= -run.slack:
-        point = state.features["point"].copy()
+        point = _cheapest(state)
         is_allowed = not run.opaque and _follows(state, point) and point_obeys(state, point)
         if is_allowed and _accept(state, point, run.spent):
             return DROPPED
         if not is_allowed or len(state.formulas):
-            is_met = judge(state, state.features["point"].copy()) >= DOUBTFUL
+            is_met = judge(state, _cheapest(state)) >= DOUBTFUL
             if is_met and not is_allowed:
                 return UNSOLVED
-            if is_met and _split_from(state, point):
+            if is_met and _follows(state, point) and _split_from(state, point):
                 return SPLIT
     if run.mode == SOFTMAX_DOWN:
         return _bound_rivals(state)
@@ -143,6 +143,14 @@ def _visit(state: State) -> int:
         return DROPPED if run.contrasts == 1 or score < -run.slack else _bound_ties(state)
     run.bound = max(run.bound, least_cost(state))
     return SPLIT
+
+
+@kernel
+def _cheapest(state: State) -> np.ndarray:
+    point, features = state.point, state.features
+    for column in range(len(features)):
+        point[column] = features[column].point
+    return point
 
 
 @kernel

@@ -54,6 +54,7 @@ RUN = _record(
     start="i8",  # The current leaves, and where filtering puts those that remain.
     stop="i8",
     destination="i8",
+    gathered="i8",  # How many leaves the whole box had.
     split_feature="i4",
     changed="i4",  # Groups in which the cheapest point differs from the origin.
     most="i4",
@@ -64,6 +65,7 @@ RUN = _record(
     contrasts="i4",
     tree_depth="i4",
     pending="?",  # Whether the current node has yet to be visited.
+    is_fresh="?",  # Whether the leaves have yet to be gathered.
     opaque="?",  # Whether every candidate must be checked and repaired outside the kernel.
 )
 
@@ -73,7 +75,7 @@ FIELDS = (
     *("floors", "current", "conditions", "leaves", "trail", "frames"),
     *("gains", "tree_gains", "edges", "edge_gains", "slots", "marks", "table"),
     *("inequalities", "inequality_bounds", "inequality_columns", "centers", "radii"),
-    *("formulas", "program", "reach"),
+    *("formulas", "program", "reach", "point", "totals"),
 )
 
 
