@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ..models.estimator.adapter import ReadableModel
 from ..models.trees.raw import read_forest
-from ..search.forest.solver import forest_solver
+from ..search.forest.solver import ForestSearch, forest_solver
 from ..search.paper import PaperSearch
-from ..search.program.batch import ExactSearch
 from .estimator import Method, ReadableAttribution
 
 
@@ -34,7 +33,7 @@ class ForestAttribution(ReadableAttribution):
     """
 
     METHODS = (
-        Method("exact", ExactSearch(forest_solver), 30_000),
+        Method("exact", ForestSearch(forest_solver), 30_000),
         Method("alternating", PaperSearch(together=False), 30),
         Method("greedy", PaperSearch(together=True), 30),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,8 +14,10 @@ from ...problem.budget import Budget, clock
 from ...problem.tolerances import INTEGER_SLACK
 from ..program.instance import Answer, RowProblem
 from ..program.spatial import solve_derived
+from .climber import Climber
 from .kernel.search import begin, open_bound, resolve
 from .kernel.state import FINISHED, NEEDS_SOLVING, PAUSED
+from .limits import limits_of
 from .workspace import WORK_PER_STEP, Workspace
 
 SOLVE_WORK, REPAIR_WORK = 5 * WORK_PER_STEP, 100 * WORK_PER_STEP
@@ -26,14 +28,19 @@ FIRST_PROOF = 150 * WORK_PER_STEP
 DIVE = 40
 GROWTH = 1.6
 PATIENCE = 12
-FAR_SOURCE = 100  # In multiples of its own size, for a source of a formula that has no range.
+NEAR_PROOF = 3  # A brief search tries to prove an answer that is within this factor of its bound.
+LOST_EFFORT = 10  # How much longer it goes on if the local search finds no answer.
+PASSES, MORE_PASSES = 20, 60  # Of the local search, at first and before a long proof.
+CLIMB_WORK = 2_000 * WORK_PER_STEP  # The most for one local search, which reads no clock.
+PROBE_PER_TREE = 200  # What a first local search takes, roughly.
 
 
 class RowSearch:
     """Runs the compiled branch and bound over several boxes and cost limits.
 
     Meeting any one of `goals` will do. Tight limits are what make the search fast, so it starts
-    with a small one and raises it until an answer turns up.
+    with a small one and raises it until an answer turns up. Given a `climber`, it turns to local
+    search for an answer as soon as that is the quicker way.
     """
 
     def __init__(
@@ -42,6 +49,7 @@ class RowSearch:
         row: RowProblem,
         goals: Sequence[Condition],
         budget: Budget,
+        climber: Callable[[], Climber] | None = None,
     ) -> None:
         self._deadline = budget.deadline()
         self._space, self._run, self._row, self._goals = workspace, workspace.run, row, goals
@@ -50,15 +58,35 @@ class RowSearch:
         self._bound, self._unsolved = 0.0, math.inf
         # A search that does no more than this has hardly left the row's own leaves.
         self._idle_work = 40 * len(workspace.ensemble.roots) * len(goals)
+        self._climber, self._limits = climber, limits_of(workspace.ensemble, row)
         workspace.load(row)
-        if len(goals) == 1:
-            workspace.aim(goals[0])
 
     def answer(self) -> Answer:
+        if self._climber:
+            self._probe(PROBE_PER_TREE * len(self._space.ensemble.roots))
+            self._climb(PASSES, seed=0)
         self._find()
         if not self._search_all(math.inf, FIRST_PROOF):
-            self._improve()
+            if self._climber:
+                self._climb(MORE_PASSES, seed=1)
+            else:
+                self._improve()
             self._prove()
+        return self._found()
+
+    def brief_answer(self, passes: int, work: int) -> Answer:
+        """A local search, and about `work` of branch and bound, which settles the easy rows."""
+        whole, self._most_work = self._most_work, min(work, self._most_work)
+        self._probe(work)
+        self._most_work = whole
+        self._climb(passes, seed=0)
+        is_lost = self._run["best"] == math.inf
+        self._most_work = min(whole, self._run["work"] + work * (LOST_EFFORT if is_lost else 1))
+        if is_lost or self._run["best"] < self._bound * NEAR_PROOF**self._row.norm:
+            self._search_all(math.inf, self._most_work)
+        return self._found()
+
+    def _found(self) -> Answer:
         cost, doubt = float(self._run["best"]), float(self._run["doubt"])
         bound = min(self._bound, cost, doubt, self._unsolved)
         if self._row.norm == 0 and math.isfinite(bound):
@@ -73,10 +101,30 @@ class RowSearch:
         spent = self._run["work"] >= self._most_work or clock() > self._deadline
         return spent or self._bound >= self._run["best"]
 
+    def _probe(self, work: int) -> None:
+        """Raise the limit for as long as the next search is likely to take less than `work`."""
+        limit, last = self._limits
+        limit = max(limit, min(self._row.expected, last))
+        while self._run["best"] == math.inf and 0 < limit <= last:
+            before = self._run["work"]
+            self._search_all(limit**self._row.norm, work, dive=0)
+            spent = self._run["work"] - before
+            if spent > work / 4 or self._is_over:
+                return
+            limit *= 4 if spent < min(self._idle_work, work / 10) else 2
+
+    def _climb(self, passes: int, seed: int) -> None:
+        first_cost = max(self._bound, (4 * self._limits[0]) ** self._row.norm)
+        for goal in self._goals:
+            if self._climber and not self._is_over:
+                self._space.aim(goal)
+                until = min(self._run["work"] + CLIMB_WORK, self._most_work)
+                self._climber().run(self._row, passes, first_cost, until, seed)
+
     def _find(self) -> None:
         """Raise the limit until there is an incumbent, or no limit is left to raise."""
         norm, power = self._row.norm, self._row.norm or 1
-        limit, last = self._limits()
+        limit, last = self._limits
         limit, probe = max(limit, min(self._row.expected * (norm > 0), last)), FIRST_PROBE
         while self._run["best"] == math.inf and 0 < limit <= last and not self._is_over:
             before = self._run["work"]
@@ -89,30 +137,12 @@ class RowSearch:
             else:  # The answer may already be within the limit, so look harder as well as further.
                 limit, probe = limit * GROWTH**0.5, probe * 5 // 4
 
-    def _limits(self) -> tuple[float, float]:
-        """The first limit to try, and the distance that would cross every threshold."""
-        features, (lowest, highest) = self._row.features, self._space.ensemble.cut_range
-        start = features["anchor"]
-        down = start - np.maximum(np.minimum(lowest, start), self._low)
-        up = np.minimum(np.maximum(highest, start), self._high) - start
-        longest = np.maximum(np.abs(down) * features["down"], np.abs(up))
-        # A source may have to go anywhere, though no tree reads it.
-        linked, far = self._row.derived.columns, FAR_SOURCE * (1 + np.abs(start))
-        longest[linked] = np.minimum(self._high - self._low, far)[linked]
-        is_moving = (longest > 0) & ~features["is_derived"]
-        steps = (np.where(features["is_category"], 1, longest) * features["weight"])[is_moving]
-        if self._row.norm == 0:
-            return 1.5, len(steps)
-        if len(steps) == 0:
-            return 0, 0
-        return max(float(steps.min()) / 16, float(steps.sum()) * 1e-15), float(steps.sum())
-
     def _prove(self) -> None:
         """Search without a limit, after some lower ones if the proved bound is far below."""
         power = self._row.norm or 1
         while self._row.norm and self._bound > 0 and not self._is_over:
             limit = self._bound * GROWTH**power
-            if limit * GROWTH**power > min(self._run["best"], self._limits()[1] ** power):
+            if limit * GROWTH**power > min(self._run["best"], self._limits[1] ** power):
                 break
             if not self._search_all(limit, self._most_work):
                 return
@@ -149,16 +179,16 @@ class RowSearch:
         self._most_work = work + FIRST_PROOF
         self._search(low, high, math.inf, FIRST_PROOF)
 
-    def _search_all(self, limit: float, work: int) -> bool:
+    def _search_all(self, limit: float, work: int, dive: int = DIVE) -> bool:
         """Search the whole allowed box below `limit`; whether nothing is left to do there."""
         if self._is_over:
             return True
-        finished, bound = self._search(self._low, self._high, limit, work)
+        finished, bound = self._search(self._low, self._high, limit, work, dive)
         self._bound = max(self._bound, min(limit, self._run["best"]) if finished else bound)
         return finished
 
     def _search(
-        self, low: np.ndarray, high: np.ndarray, limit: float, work: int
+        self, low: np.ndarray, high: np.ndarray, limit: float, work: int, dive: int = DIVE
     ) -> tuple[bool, float]:
         """Search a box for each goal: whether all finished, and a bound on what they left open."""
         state, run = self._space.state, self._run
@@ -166,11 +196,10 @@ class RowSearch:
 
         def until() -> int:
             # However many leaves there are, allow enough nodes to get to the bottom once.
-            return min(start + max(work, DIVE * run["gathered"]), self._most_work)
+            return min(start + max(work, dive * run["gathered"]), self._most_work)
 
         for goal in self._goals:
-            if len(self._goals) > 1:
-                self._space.aim(goal)
+            self._space.aim(goal)
             begin(state, low, high, limit)
             start = run["work"]
             while (status := self._space.advance(until(), self._deadline)) != FINISHED:

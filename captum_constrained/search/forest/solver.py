@@ -3,36 +3,71 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from ...compiled import brief_kernel
+from ...inputs.flat import FlatProblem
 from ...models.estimator.adapter import ReadableScorer
 from ...models.estimator.links import Condition
 from ...models.trees.raw import RawForest
+from ...problem.attempt import Attempt
 from ...problem.budget import Budget
 from ...problem.tolerances import SINGLE_COST
-from ..program.batch import Confirm, SolveRow
-from ..program.features import REAL
+from ..program.batch import ATTRIBUTE_STEPS, Confirm, ExactSearch, SolveRow
+from ..program.features import REAL, cost_of
 from ..program.instance import Answer, RowProblem
 from ..program.lowering import RowReader
+from ..protocol import Assignment
 from .anytime import RowSearch
+from .climber import Climber, can_climb
 from .ranked import restated, restored, usable_in
-from .workspace import Workspace
+from .workspace import WORK_PER_STEP, Workspace
+
+
+BRIEF_PASSES, NODES_PER_PASS = 12, 2_000
+BRIEF_LEAST, BRIEF_MOST = 3 * WORK_PER_STEP, 300 * WORK_PER_STEP
+
+
+class ForestSearch(ExactSearch):
+    """`attribute` shows no proofs, so by default it relies on local search wherever that runs."""
+
+    def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
+        if assignment.attributing and assignment.budget.is_default:
+            return ExactSearch(partial(self.make_solver, is_brief=True)).run(assignment)
+        return super().run(assignment)
 
 
 def forest_solver(
-    scorer: ReadableScorer, reader: RowReader, first: RowProblem, _: Confirm
+    scorer: ReadableScorer, reader: RowReader, first: RowProblem, _: Confirm, is_brief: bool = False
 ) -> SolveRow:
     forest: RawForest = scorer.form
     ranks = usable_in(forest.ranks, first, reader.is_category)
     workspace = Workspace(forest.with_blocks(reader.blocks, ranks is forest.ranks), first)
+    climber = cache(partial(Climber, workspace))
+    size = len(workspace.ensemble.nodes)
 
     def solve(_: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
-        answer = RowSearch(workspace, restated(ranks, row), conditions, budget).answer()
+        climbs = can_climb(row)
+        own = climber if climbs else None
+        search = RowSearch(workspace, restated(ranks, row), conditions, budget, own)
+        answer = (
+            search.brief_answer(*_brief_effort(size, budget))
+            if is_brief and climbs
+            else search.answer()
+        )
         return _on_single_grid(forest, row, restored(ranks, answer))
 
     return solve
+
+
+def _brief_effort(nodes: int, budget: Budget) -> tuple[int, int]:
+    """The passes of local search and the work of branch and bound. Both grow with the forest."""
+    share = min(budget.max_steps / ATTRIBUTE_STEPS, 1)
+    passes = min(BRIEF_PASSES + nodes // NODES_PER_PASS, 2 * BRIEF_PASSES)
+    work = min(max(nodes // 2, BRIEF_LEAST), BRIEF_MOST)
+    return round(passes * (1 + share) / 2), round(work * share)
 
 
 def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answer:
@@ -43,20 +78,26 @@ def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answe
     """
     if answer.point is None or row.repair is not None:
         return answer
-    wanted = forest.in_single.copy()
-    wanted[row.derived.columns] = False
-    point = _in_single(row.features, wanted, answer.point)
-    is_near = row.norm == 0 or row.cost(point) <= answer.cost * (1 + SINGLE_COST)
-    is_better = is_near and row.obeys(point)
+    wanted, point = forest.in_single, answer.point.copy()
+    if row.derived.formulas:
+        wanted = wanted.copy()
+        wanted[row.derived.columns] = False
+    added = _round_to_single(row.features, wanted, point, row.norm)
+    is_better = added <= answer.cost * SINGLE_COST and row.obeys(point)
     return replace(answer, point=point) if is_better else answer
 
 
 @brief_kernel
-def _in_single(features: np.ndarray, wanted: np.ndarray, point: np.ndarray) -> np.ndarray:
-    rounded = point.copy()
-    for column, feature in enumerate(features):
-        single = np.float32(min(max(point[column], -3e38), 3e38))
+def _round_to_single(
+    features: np.ndarray, wanted: np.ndarray, point: np.ndarray, norm: int
+) -> float:
+    """Returns what that adds to the cost."""
+    added = 0.0
+    for column in range(len(features)):
+        feature = features[column]
+        single = np.float64(np.float32(min(max(point[column], -3e38), 3e38)))
         is_free = wanted[column] and feature.kind == REAL and point[column] != feature.origin
         if is_free and feature.low <= single <= feature.high:
-            rounded[column] = single
-    return rounded
+            added += cost_of(feature, single, norm) - cost_of(feature, point[column], norm)
+            point[column] = single
+    return added

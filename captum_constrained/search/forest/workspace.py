@@ -27,13 +27,16 @@ class Workspace:
     def __init__(self, ensemble: Ensemble, like: RowProblem) -> None:
         width, trees, outputs = ensemble.width, len(ensemble.roots), len(ensemble.bases) + 1
         self.ensemble = ensemble
+        self._goal: Condition | None = None
         self.features = np.zeros(width, FEATURE)
+        self._feature_bytes = memoryview(self.features.view(np.uint8))
         self.best, self.outputs = np.zeros(width), np.zeros(outputs)
-        self._contrasts = np.zeros(outputs, CONTRAST)
+        self.contrasts = np.zeros(outputs, CONTRAST)
         self._run = np.zeros(1, layout.RUN)
         self.run = self._run[0]
         self.run["divisor"], self.run["tree_depth"] = ensemble.divisor, ensemble.depth
         self._own = {name: np.array(getattr(like, name)) for name in _PER_ROW}
+        self.choices = self._own["choices"]
         self._formulas = like.derived.records.copy()
         arrays = {
             **{name: getattr(ensemble, name) for name in layout.FIELDS[:5]},
@@ -45,7 +48,7 @@ class Workspace:
             "run": self._run,
             "features": self.features,
             "best": self.best,
-            "contrasts": self._contrasts,
+            "contrasts": self.contrasts,
             "in_group": np.zeros(width, np.int32),
             "marks": np.zeros(width, bool),
             "outputs": self.outputs,
@@ -67,11 +70,12 @@ class Workspace:
 
     def load(self, row: RowProblem) -> None:
         """Take up a row, with no incumbent and no work done."""
-        self.features[:] = row.features
+        self._feature_bytes[:] = row.features.tobytes()  # NumPy copies records field by field.
         if row.derived.formulas:
             self._formulas[:] = row.derived.records
         for name, array in self._own.items():
-            array[...] = getattr(row, name)
+            if array.size:
+                array[...] = getattr(row, name)
         run = self.run
         run["norm"], run["most"], run["opaque"] = row.norm, row.most, row.repair is not None
         # The kernel cannot read tables. It prunes as if each added its least, and then asks.
@@ -82,9 +86,10 @@ class Workspace:
         run["work"] = 0
 
     def aim(self, goal: Condition) -> None:
-        count = len(goal.contrasts)
-        self._contrasts[:count] = goal.contrasts
-        run = self.run
+        if goal is self._goal:
+            return
+        self._goal, run, count = goal, self.run, len(goal.contrasts)
+        self.contrasts[:count] = goal.contrasts
         run["contrasts"], run["mode"], run["noise"] = count, goal.mode, goal.noise
         run["slack"] = goal.noise + SCORE_SAFETY * self.ensemble.magnitude + 1e-200
 

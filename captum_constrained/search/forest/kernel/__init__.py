@@ -11,4 +11,9 @@ of the budget can buy, and the node is dropped or cut in two at one threshold.
     bound    the gain-for-cost bound, and the choice of threshold
     rules    linear inequalities and balls
     search   the depth-first loop
+
+A local search supplies good answers early, which make the proof short.
+
+    lines    the forest along one feature
+    climb    moving one feature at a time
 """

@@ -158,8 +158,9 @@ def _offer(table: np.ndarray, position: int, spend: int, gain: np.float32) -> No
 def _best_groups(state: State, count: int) -> float:
     """The gain of the groups already changed, plus that of the best others that may still be."""
     run, gains, features = state.run[0], state.gains, state.features
-    totals = np.zeros(len(state.in_group))
-    gain = 0.0
+    totals, gain = state.totals, 0.0
+    for group in range(len(totals)):
+        totals[group] = 0
     for column in state.slots[1, :count]:
         group = features[column].group
         most = max(gains[2 * column, BINS - 1], gains[2 * column + 1, BINS - 1])

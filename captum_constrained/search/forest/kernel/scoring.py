@@ -9,7 +9,7 @@ import numpy as np
 from ....compiled import inner, kernel
 from ....models.estimator.links import ALL, SOFTMAX_UP
 from ....models.trees.traversal import add_leaves
-from ....problem.tolerances import DOUBLE_TINY
+from ....problem.tolerances import DOUBLE_TINY, FOREST_GAP
 from .state import State
 
 MISSED, DOUBTFUL, MET = range(3)
@@ -31,18 +31,47 @@ def judge(state: State, point: np.ndarray) -> int:
 
 
 @inner
+def margin_of(contrasts: np.ndarray, mode: int) -> float:
+    """By how much contrasts with their values set meet the goal; negative if they miss it."""
+    least, total = math.inf, 0.0
+    for place in range(len(contrasts)):
+        value = contrasts[place].value
+        least = min(least, value)
+        if mode != ALL:
+            total += math.exp(-value if mode == SOFTMAX_UP else value)
+    if mode == ALL:
+        return least
+    return -math.log(total) if mode == SOFTMAX_UP else math.log(total)
+
+
+@inner
 def standing(contrasts: np.ndarray, mode: int, noise: float) -> int:
     """Whether contrasts with their values set meet the goal; DOUBTFUL within `noise` of it."""
-    margin, total, tied = math.inf, 0.0, False
+    margin, tied = margin_of(contrasts, mode), False
     for contrast in contrasts:
-        margin = min(margin, contrast.value)
         tied |= contrast.strict and contrast.value == 0
-        total += math.exp(-contrast.value if mode == SOFTMAX_UP else contrast.value)
-    if mode != ALL:
-        margin = -math.log(total) if mode == SOFTMAX_UP else math.log(total)
     if noise > 0 and abs(margin) <= noise:
         return DOUBTFUL
     return MET if margin >= 0 and not tied else MISSED
+
+
+@kernel
+def accept(state: State, point: np.ndarray, cost: float) -> bool:
+    """Make `point` the incumbent if it meets the goal."""
+    run = state.run[0]
+    verdict = judge(state, point)
+    if verdict == DOUBTFUL:
+        run.doubt = min(run.doubt, cost)
+    if verdict == MET and cost < run.best:
+        run.best, run.limit = cost, min(run.limit, just_below(cost, run.norm))
+        for column in range(len(point)):
+            state.best[column] = point[column]
+    return verdict == MET
+
+
+@kernel
+def just_below(cost: float, norm: int) -> float:
+    return cost - 0.5 if norm == 0 else cost * (1 - FOREST_GAP)
 
 
 @kernel

@@ -8,14 +8,13 @@ import numpy as np
 
 from ....compiled import kernel
 from ....models.estimator.links import SOFTMAX_DOWN
-from ....problem.tolerances import FOREST_GAP
 from ...program.features import open_ranges
 from ...program.intervals import follow, is_legal
 from .bound import bound_gain, least_cost
 from .boxes import left_edge, narrow, right_edge, undo_to
 from .leaves import current_score, filter_leaves, gather
 from .rules import point_obeys, tighten
-from .scoring import DOUBTFUL, MET, score_by, score_by_tangent, set_worths, judge
+from .scoring import DOUBTFUL, accept, judge, just_below, score_by, score_by_tangent, set_worths
 from .state import FINISHED, NEEDS_SOLVING, OUT_OF_MEMORY, PAUSED, State, with_room
 
 MOST_LEAVES_HELD = 2_000_000
@@ -26,7 +25,7 @@ DROPPED, SPLIT, UNSOLVED = range(3)
 def begin(state: State, low: np.ndarray, high: np.ndarray, limit: float) -> None:
     """Start a search of the box from `low` to `high`, for points that cost less than `limit`."""
     run, features, in_group = state.run[0], state.features, state.in_group
-    run.limit, run.pending = min(limit, _just_below(run.best, run.norm)), False
+    run.limit, run.pending = min(limit, just_below(run.best, run.norm)), False
     run.trail = run.depth = run.changed = run.stop = run.gathered = 0
     run.spent = run.bound = 0.0
     run.work += len(features) // 2
@@ -69,7 +68,7 @@ def resolve(state: State, point: np.ndarray, cost: float) -> None:
 
     If it misses the goal, the box is cut between it and the point that ignores the rules.
     """
-    if not _accept(state, point, cost) and _split_from(state, point):
+    if not accept(state, point, cost) and _split_from(state, point):
         _branch(state)
 
 
@@ -123,7 +122,7 @@ def _visit(state: State) -> int:
     if score >= -run.slack:
         point = _cheapest(state)
         is_allowed = not run.opaque and _follows(state, point) and point_obeys(state, point)
-        if is_allowed and _accept(state, point, run.spent):
+        if is_allowed and accept(state, point, run.spent):
             return DROPPED
         if not is_allowed or len(state.formulas):
             is_met = judge(state, _cheapest(state)) >= DOUBTFUL
@@ -194,25 +193,6 @@ def _rival_gain(state: State, rival: int) -> float:
     set_worths(state, state.run[0].start, state.run[0].stop)
     current_score(state)
     return bound_gain(state, 1.0)
-
-
-@kernel
-def _accept(state: State, point: np.ndarray, cost: float) -> bool:
-    """Make `point` the incumbent if it meets the goal."""
-    run = state.run[0]
-    verdict = judge(state, point)
-    if verdict == DOUBTFUL:
-        run.doubt = min(run.doubt, cost)
-    if verdict == MET and cost < run.best:
-        run.best, run.limit = cost, min(run.limit, _just_below(cost, run.norm))
-        for column in range(len(point)):
-            state.best[column] = point[column]
-    return verdict == MET
-
-
-@kernel
-def _just_below(cost: float, norm: int) -> float:
-    return cost - 0.5 if norm == 0 else cost * (1 - FOREST_GAP)
 
 
 @kernel
