@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.base import clone
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     RandomForestClassifier,
@@ -33,11 +34,11 @@ def synthetic(width):
     return X[:2000], y[:2000], X[2000:], y[2000:]
 
 
-def rare_class():
-    """A tenth are positive. Columns share four factors, so no single one decides."""
+def rare_class(copies):
+    """A tenth are positive. Each of four factors has several noisy columns."""
     random = np.random.default_rng(0)
     factors = random.normal(size=(6000, 4))
-    X = factors.repeat(5, 1) + 0.6 * random.normal(size=(6000, 20))
+    X = factors.repeat(copies, 1) + 0.6 * random.normal(size=(6000, 4 * copies))
     merit = factors @ [1, 0.8, 0.6, 0] + 0.5 * random.normal(size=6000)
     return halves(X, (merit > np.quantile(merit, 0.9)).astype(int))
 
@@ -77,7 +78,7 @@ CASES = {
     "12 features": (lambda: synthetic(12), forest(6)),
     "20 features": (lambda: synthetic(20), forest(8)),
     "breast cancer": (lambda: halves(*datasets.load_breast_cancer(return_X_y=True)), forest(5)),
-    "rare class": (rare_class, forest(8)),
+    "rare class": (lambda: rare_class(3), forest(6)),
     "Adult, depth 8": (adult, forest(8)),
     "Adult, full depth": (adult, forest(None)),
     "German credit, boosted": (
@@ -86,11 +87,18 @@ CASES = {
     ),
     "credit scoring, depth 10": (lambda: credit("credit_scoring", "Status"), forest(10)),
 }
+# Many rows of this one take more than the default budget to prove.
+HARD_CASES = {"rare class, 20 columns": (lambda: rare_class(5), forest(8))}
 
 
-def load(name, count):
-    """The fitted model, its training rows, and `count` unseen rows that it scores below 0.5."""
-    data, model = CASES[name]
+def fitted(name, times=1):
+    """The model with `times` its usual count of trees, its training rows, and unseen rows."""
+    data, model = (CASES | HARD_CASES)[name]
     X, y, unseen, _ = data()
-    model.fit(X, y)
+    return clone(model).set_params(n_estimators=times * model.n_estimators).fit(X, y), X, unseen
+
+
+def load(name, count, times=1):
+    """The fitted model, its training rows, and `count` unseen rows that it scores below 0.5."""
+    model, X, unseen = fitted(name, times)
     return model, X, unseen[model.predict_proba(unseen)[:, 1] < 0.5][:count]

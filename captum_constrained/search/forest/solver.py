@@ -25,7 +25,6 @@ from .climber import Climber, can_climb
 from .ranked import restated, restored, usable_in
 from .workspace import WORK_PER_STEP, Workspace
 
-
 BRIEF_PASSES, NODES_PER_PASS = 12, 2_000
 BRIEF_LEAST, BRIEF_MOST = 3 * WORK_PER_STEP, 300 * WORK_PER_STEP
 

@@ -62,6 +62,9 @@ class Workspace:
                 name: np.zeros((2 * width, BINS), np.float32)
                 for name in ("gains", "tree_gains", "edge_gains")
             },
+            "spare": np.empty((3, BINS), np.float32),
+            "dearest": np.empty(2 * width, np.int32),
+            "moves": np.empty(32768, layout.MOVE),
             "edges": np.empty((2 * width, BINS)),
             "slots": np.empty((2, 2 * width), np.int32),
             "table": np.empty((width + 1, BINS), np.float32),

@@ -8,7 +8,9 @@ of the budget can buy, and the node is dropped or cut in two at one threshold.
     boxes    narrowing a box, and undoing that
     scoring  the forest's outputs at a point, and the goal
     leaves   gathering the leaves within reach, and filtering them
-    bound    the gain-for-cost bound, and the choice of threshold
+    curves   vector arithmetic on curves of gain against cost
+    bound    building those curves from the leaves
+    knapsack the most that they gain together, what that rules out, and the choice of threshold
     rules    linear inequalities and balls
     search   the depth-first loop
 

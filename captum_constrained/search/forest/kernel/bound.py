@@ -11,27 +11,33 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....compiled import Element, inner, kernel
+from ....compiled import inner, kernel
 from ....problem.tolerances import SINGLE_EPS, SINGLE_TINY, SOLVER_ERROR
+from .curves import clear, pour, raise_from
+from .knapsack import choose_split, knapsack, rule_out
 from .state import BINS, State
-
-SPLIT_SHARE = 0.6
 
 
 @kernel
-def bound_gain(state: State, unit: float) -> float:
-    """The most that the score can gain, in multiples of `unit`. Also sets the run's split."""
+def bound_gain(state: State, unit: float, is_needed: bool) -> float:
+    """The most that the score can gain, in multiples of `unit`. Also sets the run's split.
+
+    If a whole unit `is_needed`, leaves that cannot be part of such a gain are killed.
+    """
     run = state.run[0]
-    used = _build_curves(state, unit)
+    used, noted, best_leaves = _build_curves(state, unit)
     count = _list_features(state, used)
-    gain = _knapsack(state, count)
+    gain = min(knapsack(state, count), best_leaves)
     if run.most - run.changed < count:
         gain = min(gain, _best_groups(state, count))
-    if count:
-        _choose_split(state, count)
+    rounding = 1 + SINGLE_EPS * (len(state.roots) + count + 64)
+    if count and (gain * rounding >= 1 or not is_needed):
+        choose_split(state, count)
+        if is_needed:
+            rule_out(state, count, 1 / rounding, noted)
     _clear_curves(state, count)
-    run.work += 16 * count + len(state.roots)
-    return gain * (1 + SINGLE_EPS * (len(state.roots) + count + 64))
+    run.work += 8 * count + len(state.roots)
+    return gain * rounding
 
 
 @kernel
@@ -45,8 +51,11 @@ def least_cost(state: State) -> float:
 
 
 @kernel
-def _build_curves(state: State, unit: float) -> int:
-    """Fill `gains`, and return how many slots it uses; they are listed in `slots[0]`."""
+def _build_curves(state: State, unit: float) -> tuple[int, int, float]:
+    """Fill `gains`, list its slots in `slots[0]`, and note in `moves` as many moves as fit.
+
+    Returns the counts of slots and of moves, and the gain if each tree reached its best leaf.
+    """
     run, leaves, conditions, features = state.run[0], state.leaves, state.conditions, state.features
     gains, tree_gains, edges, edge_gains = (
         state.gains,
@@ -54,9 +63,10 @@ def _build_curves(state: State, unit: float) -> int:
         state.edges,
         state.edge_gains,
     )
-    current, in_group, slots = state.current, state.in_group, state.slots
+    current, in_group, slots, moves = state.current, state.in_group, state.slots, state.moves
     per_cost, per_gain = BINS / (run.limit - run.spent) * (1 - SOLVER_ERROR), 1 / unit
-    tree, used, touched = -1, 0, 0
+    tree, used, touched, noted, best_leaf, best_leaves = -1, 0, 0, 0, 0.0, 0.0
+    is_counting, gaining = run.norm == 0, 0
     for position in range(run.start, run.stop):
         leaf = leaves[position]
         uncovered = (leaf.worth - current[leaf.tree]) * per_gain
@@ -64,7 +74,8 @@ def _build_curves(state: State, unit: float) -> int:
             continue
         if leaf.tree != tree:
             used = _add_tree(gains, tree_gains, slots, touched, used)
-            tree, touched = leaf.tree, 0
+            tree, touched, best_leaf, best_leaves = leaf.tree, 0, 0.0, best_leaves + best_leaf
+        best_leaf = max(best_leaf, uncovered)
         costliest, slot, part, edge = -1.0, 0, 0, 0.0
         for place in range(leaf.first, leaf.first + leaf.broken):
             condition = conditions[place]
@@ -72,32 +83,28 @@ def _build_curves(state: State, unit: float) -> int:
             up = condition.low > feature.point
             if up | (condition.high < feature.point):
                 cost = condition.cost - feature.cost
-                if run.norm == 0 and in_group[feature.group] == 0:
+                if is_counting and in_group[feature.group] == 0:
                     cost = feature.share
                 own_slot, own_part = 2 * condition.feature + up, min(int(cost * per_cost), BINS - 1)
                 uncovered -= tree_gains[own_slot, own_part]
+                move = moves[noted]
+                move.leaf, move.slot, move.part = position, own_slot, own_part
+                noted += noted + 1 < len(moves)
                 if cost > costliest:
                     costliest, slot, part = cost, own_slot, own_part
                     edge = condition.low if up else condition.high
-        run.work += 1
+        gaining += 1
         if uncovered <= 0:
             continue
         if tree_gains[slot, BINS - 1] == 0:
             slots[1, touched] = slot
             touched += 1
         height = np.float32(max(tree_gains[slot, part] + min(uncovered, 1e30), SINGLE_TINY))
-        _raise_from(tree_gains, slot, part, height)
+        raise_from(tree_gains[slot], np.int32(part), height)
         if height > edge_gains[slot, part]:
             edges[slot, part], edge_gains[slot, part] = edge, height
-    return _add_tree(gains, tree_gains, slots, touched, used)
-
-
-@inner
-def _raise_from(curves: np.ndarray, slot: int, part: int, height: np.float32) -> None:
-    # Loops over bins take their length from the array: with a constant they are not vectorised.
-    for later in range(curves.shape[1]):
-        floor = height if np.int32(later) >= np.int32(part) else np.float32(0)
-        curves[slot, later] = max(curves[slot, later], floor)
+    run.work += gaining
+    return _add_tree(gains, tree_gains, slots, touched, used), noted, best_leaves + best_leaf
 
 
 @inner
@@ -109,10 +116,7 @@ def _add_tree(
         if gains[slot, BINS - 1] == 0:
             slots[0, used] = slot
             used += 1
-        for part in range(gains.shape[1]):
-            gains[slot, part] += tree_gains[slot, part]
-        for part in range(gains.shape[1]):
-            tree_gains[slot, part] = 0
+        pour(gains[slot], tree_gains[slot])
     return used
 
 
@@ -126,32 +130,6 @@ def _list_features(state: State, used: int) -> int:
             slots[1, count] = slot >> 1
             count += 1
     return count
-
-
-@kernel
-def _knapsack(state: State, count: int) -> float:
-    """`table[i, b]` becomes the most that the features from the i-th on can gain for b parts."""
-    table, gains, slots = state.table, state.gains, state.slots
-    for part in range(BINS):
-        table[count, part] = 0
-    for position in range(count - 1, -1, -1):
-        down = 2 * slots[1, position]
-        for part in range(BINS):
-            table[position, part] = table[position + 1, part]
-        previous = np.float32(0)
-        for spend in range(BINS):
-            gain = max(gains[down, spend], gains[down + 1, spend])
-            if gain > previous:
-                previous = gain
-                _offer(table, position, spend, gain)
-    return np.float64(table[0, BINS - 1])
-
-
-@inner
-def _offer(table: np.ndarray, position: int, spend: int, gain: np.float32) -> None:
-    best, rest = table[position, spend:], table[position + 1]
-    for part in range(len(best)):
-        best[part] = max(best[part], rest[part] + gain)
 
 
 @kernel
@@ -179,43 +157,9 @@ def _best_groups(state: State, count: int) -> float:
 
 
 @kernel
-def _choose_split(state: State, count: int) -> None:
-    """Branch on the move that the knapsack's answer gains most from."""
-    table, gains, slots = state.table, state.gains, state.slots
-    left, most, slot, reach = BINS - 1, -1.0, 0, 0
-    for position in range(count):
-        if table[position, left] == table[position + 1, left] and most >= 0:
-            continue
-        down = 2 * slots[1, position]
-        best, chosen, spend = np.float32(-1), down, 0
-        for part in range(left + 1):
-            for side in range(down, down + 2):
-                if (
-                    gains[side, part] > 0
-                    and gains[side, part] + table[position + 1, left - part] > best
-                ):
-                    best = gains[side, part] + table[position + 1, left - part]
-                    chosen, spend = side, part
-        taken = best >= table[position + 1, left]
-        if (gains[chosen, spend] if taken else 0.0) > most:
-            most, slot, reach = gains[chosen, spend] if taken else 0.0, chosen, spend
-        left -= spend * taken
-    part = 0
-    while gains[slot, part] < SPLIT_SHARE * gains[slot, reach]:
-        part += 1
-    _split_at(state.run[0], state.features[slot >> 1], slot, state.edges[slot, part])
-
-
-@kernel
-def _split_at(run: Element, feature: Element, slot: int, edge: float) -> None:
-    run.split_feature = slot >> 1
-    run.split_low, run.split_high = (edge, feature.high) if slot & 1 else (feature.low, edge)
-
-
-@kernel
 def _clear_curves(state: State, count: int) -> None:
     gains, edge_gains = state.gains, state.edge_gains
     for column in state.slots[1, :count]:
         for slot in range(2 * column, 2 * column + 2):
-            for part in range(BINS):
-                gains[slot, part] = edge_gains[slot, part] = 0
+            clear(gains[slot])
+            clear(edge_gains[slot])

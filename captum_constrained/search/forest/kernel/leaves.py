@@ -146,12 +146,13 @@ def filter_leaves(state: State) -> None:
     state.leaves = leaves = with_room(state.leaves, run.destination + run.stop - run.start)
     features, conditions, in_group = state.features, state.conditions, state.in_group
     budget, room, stale = run.limit - run.spent, run.most - run.changed, run.stale
-    kept = run.destination
+    kept, norm = run.destination, run.norm
+    counts_groups = norm == 0 or run.most < len(features)
     for position in range(run.start, run.stop):
         leaves[kept] = leaves[position]
         leaf = leaves[kept]
         if leaf.groups & stale:
-            _measure(leaf, conditions, features, in_group, run.norm)
+            _measure(leaf, conditions, features, in_group, norm, counts_groups)
         kept += (leaf.extra < budget) & (leaf.new_groups <= room)
     run.work += run.stop - run.start
     run.start, run.stop, run.stale = run.destination, kept, 0
@@ -159,26 +160,28 @@ def filter_leaves(state: State) -> None:
 
 @inner
 def _measure(
-    leaf: Element, conditions: np.ndarray, features: np.ndarray, in_group: np.ndarray, norm: int
+    leaf: Element,
+    conditions: np.ndarray,
+    features: np.ndarray,
+    in_group: np.ndarray,
+    norm: int,
+    counts_groups: bool,
 ) -> None:
     """Count a leaf's moves and their cost, which is infinite if it has left the box."""
-    extra, moves, new_groups, seen = 0.0, 0, 0, np.uint64(0)
+    extra, moves, new_groups, seen, is_outside = 0.0, 0, 0, np.uint64(0), False
+    # Written without branches, which the processor could not predict here.
     for place in range(leaf.first, leaf.first + leaf.count):
-        condition = conditions[place]
-        feature = features[condition.feature]
-        if (condition.low > feature.high) | (condition.high < feature.low):
-            leaf.extra = math.inf
-            return
-    for place in range(leaf.first, leaf.first + leaf.broken):
-        condition = conditions[place]
-        feature = features[condition.feature]
-        if (condition.low > feature.point) | (condition.high < feature.point):
-            extra += condition.cost - feature.cost
-            moves += 1
-            if in_group[feature.group] == 0 and not seen & group_bit(feature):
-                seen |= group_bit(feature)
-                new_groups += 1
-    leaf.extra = new_groups if norm == 0 else extra
+        condition = conditions[np.uint32(place)]
+        feature = features[np.uint32(condition.feature)]
+        is_outside |= (condition.low > feature.high) | (condition.high < feature.low)
+        is_move = (condition.low > feature.point) | (condition.high < feature.point)
+        extra += condition.cost - feature.cost if is_move else 0.0
+        moves += is_move
+        if counts_groups:
+            bit = group_bit(feature) * np.uint64(is_move & (in_group[feature.group] == 0))
+            new_groups += bit & ~seen != 0
+            seen |= bit
+    leaf.extra = math.inf if is_outside else new_groups if norm == 0 else extra
     leaf.moves, leaf.new_groups = moves, new_groups
 
 

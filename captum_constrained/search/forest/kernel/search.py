@@ -138,7 +138,8 @@ def _visit(state: State) -> int:
         score = current_score(state)
     # A score within rounding of the goal that still misses it needs only some positive gain.
     needed = max(-score - run.slack, 1e-3 * run.slack)
-    if bound_gain(state, needed) < 1:
+    is_needed = run.contrasts == 1 and needed == -score - run.slack
+    if bound_gain(state, needed, is_needed) < 1:
         return DROPPED if run.contrasts == 1 or score < -run.slack else _bound_ties(state)
     run.bound = max(run.bound, least_cost(state))
     return SPLIT
@@ -192,7 +193,7 @@ def _rival_gain(state: State, rival: int) -> float:
     score_by(state, rival)
     set_worths(state, state.run[0].start, state.run[0].stop)
     current_score(state)
-    return bound_gain(state, 1.0)
+    return bound_gain(state, 1.0, False)
 
 
 @kernel

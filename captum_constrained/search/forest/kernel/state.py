@@ -33,6 +33,8 @@ LEAF = _record(
     moves="i2",  # Conditions that the node's cheapest point breaks.
     new_groups="i2",
 )
+# One of a leaf's moves, with its cost in parts of what is left to spend.
+MOVE = _record(leaf="i4", slot="i4", part="i4")
 # What a feature and the totals were before a narrowing.
 UNDO = _record(low="f8", high="f8", point="f8", cost="f8", spent="f8", feature="i4", changed="i4")
 # The half of a node that is still to be searched; also a subtree that is still to be walked.
@@ -75,7 +77,7 @@ FIELDS = (
     *("floors", "current", "conditions", "leaves", "trail", "frames"),
     *("gains", "tree_gains", "edges", "edge_gains", "slots", "marks", "table"),
     *("inequalities", "inequality_bounds", "inequality_columns", "centers", "radii"),
-    *("formulas", "program", "reach", "point", "totals"),
+    *("formulas", "program", "reach", "point", "totals", "spare", "dearest", "moves"),
 )
 
 
