@@ -16,7 +16,8 @@ class ForestAttribution(ReadableAttribution):
 
     - "exact", the default, is an anytime branch and bound. A step is about 1,000 visits to leaves,
       and `max_steps` is 30,000 by default. If they run out, the best change so far is returned
-      with a true `lower_bound`.
+      with a true `lower_bound`. Without `max_steps`, `attribute` settles for a local search
+      wherever a proof would take long.
     - "alternating" and "greedy" are Deutch and Frost's heuristics, with 30 iterations by default.
 
     Args:

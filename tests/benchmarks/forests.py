@@ -93,6 +93,7 @@ def compare_one(name, count, slow_rows, exact_seconds, times=1):
     both = proved[few] & np.array(
         [getattr(answer, "proof", None) == "optimal" for answer in proofs]
     )
+    speed_ups = (proof_time / ours[few])[both]
     # Every row gets a little less than the heuristic took on its quickest.
     hurried, hurried_time = by_row(explain, rows, time_limit=0.85 * min(guess_time.min(), in_batch))
     hurried_cost = np.where(hurried.success, hurried.distance, np.inf)
@@ -107,7 +108,7 @@ def compare_one(name, count, slow_rows, exact_seconds, times=1):
     print(
         f"| {name} | {proved.sum()}/{len(rows)} | {1e3 * np.median(ours):.2f} "
         f"| {1e3 * np.median(guess_time):.1f} | {1e3 * in_batch:.1f} "
-        f"| {both.sum()} | {geometric_mean((proof_time / ours[few])[both]):.0f} | {no_higher.sum()} "
+        f"| {both.sum()} | {geometric_mean(speed_ups):.0f} | {no_higher.sum()} "
         f"| {saving.mean():.0%} | {1e3 * np.median(dice_time):.0f} "
         f"| {np.nanmedian(dice_cost / found.distance[few]):.1f} |",
         flush=True,
@@ -118,7 +119,7 @@ def compare_one(name, count, slow_rows, exact_seconds, times=1):
     )
     return {
         "proved": proved,
-        "speed-up": (proof_time / ours[few])[both],
+        "speed-up": speed_ups,
         "no higher": no_higher,
         "saving": saving,
         "time used": hurried_time / guess_time,

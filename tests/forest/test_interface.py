@@ -73,7 +73,7 @@ def test_attribute_is_a_tensor_of_both_directions(forest):
         for goal in ({"at_least": (m + 5) / 6}, {"at_most": m / 6})
     )
     with pytest.warns(NotMetWarning) if not (up.success & down.success).all() else np.errstate():
-        heat = explainer.attribute(torch.tensor(rows), 1, abs=False)
+        heat = explainer.attribute(torch.tensor(rows), 1, abs=False, max_steps=30_000)
     assert isinstance(heat, torch.Tensor)
     np.testing.assert_allclose(heat, (up.delta - down.delta) / 2)
 

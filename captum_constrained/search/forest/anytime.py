@@ -98,8 +98,12 @@ class RowSearch:
 
     @property
     def _is_over(self) -> bool:
-        spent = self._run["work"] >= self._most_work or clock() > self._deadline
-        return spent or self._bound >= self._run["best"]
+        run = self._run
+        if self._bound >= run["best"] or run["work"] >= self._most_work:
+            return True
+        if clock() > self._deadline:
+            self._most_work = 0
+        return self._most_work == 0
 
     def _probe(self, work: int) -> None:
         """Raise the limit for as long as the next search is likely to take less than `work`."""

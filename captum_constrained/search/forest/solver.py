@@ -34,7 +34,7 @@ class ForestSearch(ExactSearch):
 
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
         if assignment.attributing and assignment.budget.is_default:
-            return ExactSearch(partial(self.make_solver, is_brief=True)).run(assignment)
+            return ExactSearch(partial(forest_solver, is_brief=True)).run(assignment)
         return super().run(assignment)
 
 

@@ -29,7 +29,7 @@ class Workspace:
         self.ensemble = ensemble
         self._goal: Condition | None = None
         self.features = np.zeros(width, FEATURE)
-        self._feature_bytes = memoryview(self.features.view(np.uint8))
+        self._feature_bytes = self.features.view(np.uint8).data
         self.best, self.outputs = np.zeros(width), np.zeros(outputs)
         self.contrasts = np.zeros(outputs, CONTRAST)
         self._run = np.zeros(1, layout.RUN)

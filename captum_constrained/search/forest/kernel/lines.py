@@ -56,7 +56,7 @@ def _bit(place: int) -> np.uint64:
 
 @inner
 def _lowest_bit(word: np.uint64) -> int:
-    return int(np.int64(trailing_zeros(word)))  # type: ignore[call-arg, arg-type]
+    return int(np.int64(trailing_zeros(word)))  # type: ignore[call-arg]
 
 
 @inner

@@ -1,0 +1,57 @@
+"""The local search, which `attribute` relies on, and the vector arithmetic of the bound."""
+
+import numpy as np
+import pytest
+from numba import njit
+from sklearn import ensemble
+
+from captum_constrained import ForestAttribution
+from captum_constrained.projectors import Bounds, Frozen, IncreaseOnly, Integer
+from captum_constrained.search.forest.kernel import curves
+from captum_constrained.search.forest.kernel.state import BINS
+
+GRID = np.indices([7] * 6).reshape(6, -1).T
+
+
+@pytest.mark.parametrize(
+    ("model", "classes", "level"),
+    [
+        (ensemble.RandomForestClassifier(70, min_samples_leaf=3, random_state=0), 2, 0.85),
+        (ensemble.RandomForestClassifier(30, min_samples_leaf=3, random_state=0), 3, 0.7),
+        (ensemble.GradientBoostingClassifier(n_estimators=30, random_state=0), 3, 0.7),
+    ],
+)
+def test_attribute_is_legal_and_near_the_smallest_change(model, classes, level):
+    random = np.random.default_rng(0)
+    X = random.integers(0, 7, (900, 6))
+    merit = X @ [0.2, 1, 1, -1, 0.7, -0.7] + random.normal(size=900)
+    y = np.searchsorted(np.quantile(merit, np.arange(1, classes) / classes), merit)
+    rows, target = X[y == 0][:20], classes - 1
+    enough = GRID[model.fit(X, y).predict_proba(GRID)[:, target] >= level]
+    rules = [Integer(), Bounds(0, 6), Frozen(0), IncreaseOnly(1)]
+    change = ForestAttribution(model).attribute(
+        rows, target, at_least=level, constraints=rules, abs=False
+    )
+    ratios = []
+    for row, moved in zip(rows, change.numpy(), strict=True):
+        answers = enough[(enough[:, 0] == row[0]) & (enough[:, 1] >= row[1])] - row
+        assert (answers == moved).all(1).any()
+        ratios.append(np.linalg.norm(moved) / np.linalg.norm(answers, axis=1).min())
+    assert np.median(ratios) < 1.05
+    assert max(ratios) < 1.3
+
+
+def test_compiled_curves_agree_with_numpy():
+    def combine(first, second, made, part):
+        curves.share_between(made[0], first, second)
+        curves.take_greater(made[1], first, second)
+        curves.raise_from(made[1], part, first[part] + second[part])
+        curves.clear(made[2])
+
+    random, compiled = np.random.default_rng(0), njit(combine)
+    for part in np.int32([0, 5, BINS - 1]):
+        first, second = random.exponential(size=(2, BINS)).cumsum(1, dtype=np.float32)
+        expected, made = np.ones((2, 3, BINS), np.float32)
+        combine(first, second, expected, part)
+        compiled(first, second, made, part)
+        np.testing.assert_array_equal(made, expected)
