@@ -19,6 +19,7 @@ ROOT_STEPS = 16
 SIDE_STEPS = 5
 TIED_STEPS = 6  # Under inequalities and balls, where the side steps make up the rest.
 COSTLY_STEPS = 2  # Where projections are costly, later steps make up the rest.
+COSTLY_REACH = 64.0  # There a stride may also grow to this many times the change.
 REACH = 512.0  # How many times its first guess a stride may grow to.
 
 
@@ -112,7 +113,9 @@ def climb(
     points, stride = _over_jumps(loose, start, ceiling)
     rows = where_true(~allowed.contains(points))
     if len(rows):
-        ceiling = ceiling.minimum((8 * stride).maximum(REACH / 8 * guess))
+        # Near its edge a small gain takes a long stride, which grows from one step to the next.
+        grown = (8 * last_stride).minimum(COSTLY_REACH * distance.length(points - allowed.origin))
+        ceiling = ceiling.minimum((8 * stride).maximum(REACH / 8 * guess).maximum(grown))
         start = stride.maximum(guess).maximum(last_stride).minimum(ceiling)
         walk = _smoothly(ray.take(rows), start[rows], COSTLY_STEPS, ceiling[rows])
         points[rows], stride[rows] = walk.points, walk.stride
