@@ -1,12 +1,15 @@
 """One row a call: what is kept between calls saves work, and changes no answer."""
 
+from functools import partial, wraps
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.model_selection import FixedThresholdClassifier
 
-from captum_constrained import TableAttribution
+from captum_constrained import Explanation, TableAttribution
 from captum_constrained.models.estimator.floats import last_where
 from captum_constrained.projectors import Bounds, Steps
 from tests.real_tables import deployed
@@ -61,15 +64,28 @@ def test_a_row_is_answered_as_a_new_explainer_would(loans, method):
         assert found.to_json() == fresh.to_json()
 
 
-def test_a_row_takes_one_call_of_the_model(loans, monkeypatch):
-    rows, calls = loans[0], []
-    model = CalibratedClassifierCV(forest_for(rows), cv=2, ensemble=False).fit(*loans)
-    explainer, predict_proba = TableAttribution(model, rows), CalibratedClassifierCV.predict_proba
-    monkeypatch.setattr(
-        CalibratedClassifierCV, "predict_proba", lambda *a: calls.append(1) or predict_proba(*a)
-    )
-    assert explainer.explain(rows[:1]).status[0] == "optimal"
-    assert len(calls) == 1
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        partial(CalibratedClassifierCV, cv=2, ensemble=False),
+        partial(FixedThresholdClassifier, threshold=0.7),
+        partial(FixedThresholdClassifier, threshold=0.3, pos_label=0),
+    ],
+)
+def test_a_row_takes_one_call_of_the_model(loans, monkeypatch, wrap):
+    rows, calls, predict_proba = loans[0], [], RandomForestClassifier.predict_proba
+    explainer = TableAttribution(model := wrap(forest_for(rows)).fit(*loans), rows)
+
+    @wraps(predict_proba)
+    def counted(*arguments):
+        calls.append(1)
+        return predict_proba(*arguments)
+
+    monkeypatch.setattr(RandomForestClassifier, "predict_proba", counted)
+    found = Explanation.joined([explainer.explain(rows[at : at + 1]) for at in range(8)])
+    assert (len(calls), set(found.status)) == (8, {"optimal"})
+    assert np.array_equal(found.predicted, model.predict(rows[:8]))
+    assert np.array_equal(found.predicted_after, model.predict(found.counterfactual))
 
 
 @pytest.mark.parametrize("batch", [7, 512])

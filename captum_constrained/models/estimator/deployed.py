@@ -132,9 +132,9 @@ class Deployed:
             return Scores(decided.double().masked_fill(is_unknown, torch.nan), decided)
         confidence = np.array(getattr(self.model, self.response)(rows), float)
         confidence = np.c_[-confidence, confidence] if confidence.ndim == 1 else confidence
-        if always_predict or self._needs_predict(confidence):
+        if always_predict or (winner := self._winner(confidence)) is None:
             return Scores(torch.from_numpy(confidence), self._decided(rows))
-        return Scores.with_winner(*map(torch.from_numpy, (confidence, confidence.argmax(1))))
+        return Scores.with_winner(*map(torch.from_numpy, (confidence, winner)))
 
     def _decided(self, rows: Any) -> Tensor:
         return torch.from_numpy(self._per_row(self.model.predict(rows), rows) == self.classes)
@@ -144,6 +144,6 @@ class Deployed:
             raise ValueError(f"This {self.name} has several outputs. Fit one model for each.")
         return np.reshape(np.asarray(output), (-1, 1))
 
-    def _needs_predict(self, confidence: np.ndarray) -> bool:
-        """Whether `predict` may name another class than the most confident one, in any call."""
-        return False
+    def _winner(self, confidence: np.ndarray) -> np.ndarray | None:
+        """The class that `predict` names in each row, or None if it has to be asked."""
+        return confidence.argmax(1)

@@ -16,14 +16,15 @@ from ...errors import UnreadableError
 from ...inputs.table.inputs import TableInputs
 from ...inputs.table.schema import Schema
 from ...problem.goal import Scores
-from ...problem.tolerances import NEAR_TIE, READING_ERROR, SUM_NOISE
+from ...problem.tolerances import NEAR_TIE, READING_ERROR, SINGLE_EPS, SUM_NOISE
 from .deployed import Deployed
 from .hidden import Hidden
 from .lineage import Branch, Signal, dropped_categories, trace
 from .links import Link
 from .natives import input_columns
+from .own_code import own_method
 from .probing import PROBE_CELLS, Prober
-from .wrappers import Fingerprint, Unwrapped
+from .wrappers import Fingerprint, Unwrapped, layers
 
 
 def as_numbers(inputs: Any) -> np.ndarray:
@@ -66,6 +67,7 @@ class Traced(Deployed):
         must_be_affine: bool = False,
     ) -> None:
         self._steps, self._encode = parts.steps, encode
+        self._has_own_code = any(map(own_method, layers(model)))
         self.link, (width, names) = link.inside(parts), parts.columns()
         name = type(parts.estimator).__name__
         self._is_used, self._branches = is_used, list[Branch]()
@@ -160,14 +162,21 @@ class Traced(Deployed):
     def _transform(self, rows: Any) -> np.ndarray:
         return self._encode(self._through_steps(rows))
 
-    def _needs_predict(self, confidence: np.ndarray) -> bool:
-        """`check_reading` has shown that it gives the largest class, ties and cutoffs aside."""
-        ranked = np.sort(confidence, axis=1)
-        lead = ranked[:, -1] - ranked[:, -2]
-        close = (
-            self.link.function != "mean" and (lead < max(10 * SUM_NOISE, 4 * self.link.eps)).any()
-        )
-        return bool(close or self.link.cutoff)
+    def _winner(self, confidence: np.ndarray) -> np.ndarray | None:
+        """`check_reading` has shown how it decides, so it is asked only where rounding may tell."""
+        link, margin = self.link, max(10 * SUM_NOISE, 4 * self.link.eps)
+        if (cutoff := link.cutoff) is None:
+            ranked = np.sort(confidence, axis=1)
+            is_close = link.function != "mean" and (ranked[:, -1] - ranked[:, -2] < margin).any()
+            return None if is_close else confidence.argmax(1)
+        if cutoff.on_raw_score or not link.is_probability or self._has_own_code:
+            return None
+        own = confidence[:, cutoff.column]
+        # NumPy compares float32 scores with the level in float32.
+        margins = np.where(own == own.astype(np.float32), max(margin, 4 * SINGLE_EPS), margin)
+        if not (np.abs(own - cutoff.level) > margins).all():
+            return None
+        return np.where(own > cutoff.level, cutoff.column, 1 - cutoff.column)
 
     def ask_at_probes(
         self,
