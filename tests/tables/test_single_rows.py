@@ -8,10 +8,11 @@ import pytest
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 from captum_constrained import Explanation, TableAttribution
 from captum_constrained.models.estimator.floats import last_where
-from captum_constrained.projectors import Bounds, Steps
+from captum_constrained.projectors import Bounds, Frozen, Steps
 from tests.real_tables import deployed
 
 
@@ -97,3 +98,18 @@ def test_bisection_in_batches_ends_where_plain_bisection_does(batch):
     edges = last_where(holds, low, high, batch)
     assert np.array_equal(edges, last_where(holds, low, high))
     assert holds(edges, None).all() and not holds(np.nextafter(edges, 1), None).any()
+
+
+@pytest.mark.parametrize("norm", [0, 1])
+def test_a_known_value_never_moves_to_where_missing_ones_go(norm):
+    """The tree accepts a gap in the first column, or large values in both others."""
+    rows = np.random.default_rng(0).random((300, 3))
+    rows[:, 0] = np.resize([np.nan, 0.5, 0.5], 300)
+    labels = np.isnan(rows[:, 0]) | (rows[:, 1:] > 0.5).all(1)
+    explainer = TableAttribution(DecisionTreeClassifier(random_state=0).fit(rows, labels))
+    beside_a_gap = np.array([[0.5, 0.1, 0.1], [np.nan, 0.1, 0.1]])
+    found = explainer.explain(beside_a_gap, True, norm=norm)
+    assert (found.status[0], found.changed[0]) == ("optimal", [1, 2])
+    held = explainer.explain(beside_a_gap, True, norm=norm, constraints=Frozen(1))
+    assert held.status[0] == "infeasible"
+    assert np.abs(held.counterfactual[0]).max() <= 1

@@ -13,6 +13,7 @@ import math
 import numpy as np
 
 from ....compiled import Element, inner, kernel
+from ....problem.primitives import MISSING
 from ...program.features import cost_of, open_ranges, reach
 from .boxes import left_edge, right_edge
 from .lines import Lines, mark_path, move, next_step, trace
@@ -141,7 +142,7 @@ def _step(
                 value = right_edge(feature, start, choices)
             elif value == stop:
                 value = left_edge(feature, stop, choices)
-            is_inside = start < value <= stop and low <= value
+            is_inside = max(start, MISSING) < value <= stop and low <= value
             cost = cost_of(feature, value, run.norm) if is_inside else math.inf
             if cost + penalty < least:
                 least, chosen = cost + penalty, value

@@ -7,6 +7,7 @@ import math
 import numpy as np
 
 from ....compiled import Element, inner, kernel
+from ....problem.primitives import MISSING
 from ...program.features import cost_of
 from .boxes import group_bit, left_edge, narrow, right_edge, undo_to
 from .scoring import set_worths
@@ -85,7 +86,7 @@ def _walk(state: State, tree: int, written: int) -> int:
 def _affordable(run: Element, feature: Element, changed_in_group: int, cut: float) -> bool:
     """Whether crossing `cut` may fit the limits. It errs toward yes."""
     changed = run.changed + (changed_in_group == 0)
-    if changed > run.most:
+    if changed > run.most or cut <= MISSING:  # A number never becomes a missing one.
         return False
     if run.norm == 0:
         return changed < run.limit
