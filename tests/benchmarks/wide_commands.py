@@ -72,7 +72,7 @@ def commands(timer):
         joblib.dump(model, folder / "model.joblib")
         train.assign(label=labels).to_csv(folder / "train.csv", index=False)
         (folder / "policy.toml").write_text(POLICY)
-        for size in (1, timer.rows):
+        for size in (2, timer.rows):
             rows[:size].assign(label=model.predict(rows[:size])).to_csv(
                 folder / f"{size}.csv", index=False
             )

@@ -19,8 +19,9 @@ from .scored_sets import Proposals, ScoredSets
 from .sieve import sieve
 
 WIDTH, SHORTLIST, RIVALS = 2, 8, 3
-# A round of swaps is worth it if the closest set has come some share of the way to the goal, and
-# is short by at most so many times the largest surprise. Each pair is for one stage.
+# A round of swaps is worth it if the closest set has come some share of the way to the goal. Once
+# there is an answer, it must also be short by at most so many times the largest surprise. Each pair
+# is for one stage.
 FIRST, GAINING, STALLED, SPENT = (0.5, 6.0), (0.65, 3.0), (0.75, 1.5), (math.inf, 0.0)
 # While a large set would be the first answer of all, the share may be this much less.
 LENIENCE = 0.1
@@ -105,9 +106,11 @@ class Beam:
         margins, size = self._scored.margins, self._size
         if size < 2 or share == math.inf:
             return False
-        if size > LARGE and not self._scored.met:
-            return margins[closest] >= (1 - share + LENIENCE) * margins[NOTHING]
-        reach = max((1 - share) * margins[NOTHING], -surprises * self._effects.surprise)
+        has_answer = size < self._scored.most
+        share -= LENIENCE if size > LARGE and not has_answer else 0
+        reach = (1 - share) * margins[NOTHING]
+        if has_answer and len(closest) == size:  # With room to grow, it needs no surprise.
+            reach = max(reach, -surprises * self._effects.surprise)
         return margins[closest] >= reach
 
     def _shrinking(self, is_measured: bool) -> tuple[list[Step], list[Removed]]:
