@@ -15,14 +15,18 @@ from captum_constrained import LinearAttribution
 from captum_constrained.inputs.table.inputs import TableInputs
 from captum_constrained.inputs.table.schema import Schema
 from captum_constrained.models.estimator import probing
+from captum_constrained.models.estimator.hidden import Hidden
 from captum_constrained.models.estimator.lineage import Signal, trace
 from captum_constrained.problem.blocks import Block
 
 
 def prober_of(step, table):
-    signals = trace([step], [Signal(position) for position in range(table.shape[1])])
+    signals = trace(
+        [step], [Signal(position) for position in range(table.shape[1])], branches := []
+    )
     rows = TableInputs(table[:1], Schema.learn(table, None, None, {}))
-    return probing.Prober(rows, signals, step.transform, True, False)
+    hidden = Hidden.of(signals, branches, np.ones(len(signals), bool))
+    return probing.Prober(rows, signals, hidden, step.transform, True, False)
 
 
 @pytest.mark.filterwarnings("error")
