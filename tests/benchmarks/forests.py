@@ -13,6 +13,7 @@ os.environ.setdefault("RAYON_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 import argparse
+import gc
 import subprocess
 import sys
 import tempfile
@@ -190,6 +191,7 @@ def attribute_one(name, count, slow_rows):
     ours, theirs = partial(explainer.attribute, scale=scale), shap.TreeExplainer(model).shap_values
     ours(rows[:WARM_UP])
     is_slow = timed(theirs, rows[:1])[1] > 0.05
+    gc.collect()
     found, our_time = timed(ours, rows)
     their_rows = rows[:slow_rows] if is_slow else rows
     our_time, their_time = our_time / len(rows), timed(theirs, their_rows)[1] / len(their_rows)

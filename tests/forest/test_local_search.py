@@ -6,6 +6,7 @@ from numba import njit
 from sklearn import ensemble
 
 from captum_constrained import ForestAttribution
+from captum_constrained.errors import NotMetWarning
 from captum_constrained.projectors import Bounds, Frozen, IncreaseOnly, Integer
 from captum_constrained.search.forest.kernel import curves
 from captum_constrained.search.forest.kernel.state import BINS
@@ -55,3 +56,14 @@ def test_compiled_curves_agree_with_numpy():
         combine(first, second, expected, part)
         compiled(first, second, made, part)
         np.testing.assert_array_equal(made, expected)
+
+
+def test_attribute_comes_near_a_goal_that_is_out_of_reach():
+    random = np.random.default_rng(1)
+    X = random.integers(0, 7, (900, 6))
+    y = X @ [0.2, 1, 1, -1, 0.7, -0.7] + 4 * random.normal(size=900) > 6
+    model = ensemble.RandomForestClassifier(30, max_depth=4, random_state=0).fit(X, y)
+    highest, rows = model.predict_proba(GRID)[:, 1].max(), X[~y][:10]
+    with pytest.warns(NotMetWarning, match="10 of 10"):
+        change = ForestAttribution(model).attribute(rows, True, at_least=highest + 0.01, abs=False)
+    assert (model.predict_proba(rows + change.numpy())[:, 1] > highest - 0.08).all()

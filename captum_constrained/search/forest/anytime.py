@@ -28,9 +28,8 @@ FIRST_PROOF = 150 * WORK_PER_STEP
 DIVE = 40
 GROWTH = 1.6
 PATIENCE = 12
-NEAR_PROOF = 3  # A brief search tries to prove an answer that is within this factor of its bound.
-LOST_EFFORT = 10  # How much longer it goes on if the local search finds no answer.
-PASSES, MORE_PASSES = 20, 60  # Of the local search, at first and before a long proof.
+LOST_EFFORT = 10  # How much longer a brief search goes on if the local search finds no answer.
+PASSES, MORE_PASSES = 20, 40  # Of the local search, at first and before a long proof.
 CLIMB_WORK = 2_000 * WORK_PER_STEP  # The most for one local search, which reads no clock.
 PROBE_PER_TREE = 200  # What a first local search takes, roughly.
 
@@ -51,7 +50,7 @@ class RowSearch:
         budget: Budget,
         climber: Callable[[], Climber] | None = None,
     ) -> None:
-        self._deadline = budget.deadline()
+        self._deadline, self.is_late = budget.deadline(), False
         self._space, self._run, self._row, self._goals = workspace, workspace.run, row, goals
         self._most_work = budget.max_steps * WORK_PER_STEP
         self._low, self._high = row.features["low"].copy(), row.features["high"].copy()
@@ -66,7 +65,7 @@ class RowSearch:
             self._probe(PROBE_PER_TREE * len(self._space.ensemble.roots))
             self._climb(PASSES, seed=0)
         self._find()
-        if not self._search_all(math.inf, FIRST_PROOF):
+        if not self._search_all(math.inf, FIRST_PROOF // 2 if self._climber else FIRST_PROOF):
             if self._climber:
                 self._climb(MORE_PASSES, seed=1)
             else:
@@ -75,15 +74,13 @@ class RowSearch:
         return self._found()
 
     def brief_answer(self, passes: int, work: int) -> Answer:
-        """A local search, and about `work` of branch and bound, which settles the easy rows."""
-        whole, self._most_work = self._most_work, min(work, self._most_work)
-        self._probe(work)
-        self._most_work = whole
+        """A local search, and then `work` of branch and bound if that may be enough to finish."""
         self._climb(passes, seed=0)
-        is_lost = self._run["best"] == math.inf
-        self._most_work = min(whole, self._run["work"] + work * (LOST_EFFORT if is_lost else 1))
-        if is_lost or self._run["best"] < self._bound * NEAR_PROOF**self._row.norm:
-            self._search_all(math.inf, self._most_work)
+        if self._run["best"] == math.inf:
+            work *= LOST_EFFORT
+        self._run["most_gathering"] = work / 2
+        if work:
+            self._search_all(math.inf, work, dive=0)
         return self._found()
 
     def _found(self) -> Answer:
@@ -101,9 +98,8 @@ class RowSearch:
         run = self._run
         if self._bound >= run["best"] or run["work"] >= self._most_work:
             return True
-        if clock() > self._deadline:
-            self._most_work = 0
-        return self._most_work == 0
+        self.is_late = self.is_late or clock() > self._deadline
+        return self.is_late
 
     def _probe(self, work: int) -> None:
         """Raise the limit for as long as the next search is likely to take less than `work`."""

@@ -75,6 +75,11 @@ class Climber:
             fork_ends=np.zeros(forest.depth + 1),
         )
 
+    @property
+    def margins(self) -> tuple[float, float]:
+        """By how much the last search's first point met the goal, and its best one."""
+        return float(self._own["first_margin"]), float(self._own["top_margin"])
+
     def run(self, row: RowProblem, passes: int, first_cost: float, until: int, seed: int) -> None:
         """Improve the workspace's incumbent for the goal that it aims at.
 
@@ -82,7 +87,9 @@ class Climber:
         """
         cuts, own, lines = self._cuts, self._own, self._lines
         own["seed"], own["spread"] = seed, cuts.spread
+        own["first_margin"] = own["top_margin"] = 0
         lines.testers.fill(0)
-        lines = lines._replace(contrasts=lines.contrasts[: self._space.run["contrasts"]])
+        if len(lines.contrasts) != (count := self._space.run["contrasts"]):
+            self._lines = lines = lines._replace(contrasts=self._space.contrasts[:count])
         arrays = lines, cuts.cuts, cuts.firsts, copied(row.features)
         climb(self._space.state, *arrays, own, passes, first_cost, until)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -15,58 +17,54 @@ from ...models.trees.raw import RawForest
 from ...problem.attempt import Attempt
 from ...problem.budget import Budget
 from ...problem.tolerances import SINGLE_COST
-from ..program.batch import ATTRIBUTE_STEPS, Confirm, ExactSearch, SolveRow
+from ..program.batch import Confirm, ExactSearch, SolveRow
 from ..program.features import REAL, cost_of
 from ..program.instance import Answer, RowProblem
 from ..program.lowering import RowReader
 from ..protocol import Assignment
 from .anytime import RowSearch
+from .brief import brief_answer
 from .climber import Climber, can_climb
 from .ranked import restated, restored, usable_in
-from .workspace import WORK_PER_STEP, Workspace
-
-BRIEF_PASSES, NODES_PER_PASS = 12, 2_000
-BRIEF_LEAST, BRIEF_MOST = 3 * WORK_PER_STEP, 300 * WORK_PER_STEP
+from .workspace import Workspace
 
 
 class ForestSearch(ExactSearch):
     """`attribute` shows no proofs, so by default it relies on local search wherever that runs."""
 
     def run(self, assignment: Assignment[FlatProblem, ReadableScorer]) -> Attempt:
-        if assignment.attributing and assignment.budget.is_default:
-            return ExactSearch(partial(forest_solver, is_brief=True)).run(assignment)
-        return super().run(assignment)
+        if not (assignment.attributing and assignment.budget.is_default):
+            return super().run(assignment)
+        allowed = assignment.problem.allowed
+        has_cases = allowed.either or allowed.fillable is not None or allowed.remainder is not None
+        answer = partial(brief_answer, may_fall_short=not (has_cases or allowed.convex))
+        brief = replace(self, make_solver=partial(forest_solver, answer_row=answer))
+        return ExactSearch.run(brief, assignment)
+
+
+def _full_answer(*arguments: Any) -> Answer:
+    return RowSearch(*arguments).answer()
 
 
 def forest_solver(
-    scorer: ReadableScorer, reader: RowReader, first: RowProblem, _: Confirm, is_brief: bool = False
+    scorer: ReadableScorer,
+    reader: RowReader,
+    first: RowProblem,
+    _: Confirm,
+    answer_row: Callable[..., Answer] = _full_answer,
 ) -> SolveRow:
+    """`answer_row` takes the arguments of `RowSearch`."""
     forest: RawForest = scorer.form
     ranks = usable_in(forest.ranks, first, reader.is_category)
     workspace = Workspace(forest.with_blocks(reader.blocks, ranks is forest.ranks), first)
     climber = cache(partial(Climber, workspace))
-    size = len(workspace.ensemble.nodes)
 
     def solve(_: int, row: RowProblem, conditions: list[Condition], budget: Budget) -> Answer:
-        climbs = can_climb(row)
-        own = climber if climbs else None
-        search = RowSearch(workspace, restated(ranks, row), conditions, budget, own)
-        answer = (
-            search.brief_answer(*_brief_effort(size, budget))
-            if is_brief and climbs
-            else search.answer()
-        )
+        own = climber if can_climb(row) else None
+        answer = answer_row(workspace, restated(ranks, row), conditions, budget, own)
         return _on_single_grid(forest, row, restored(ranks, answer))
 
     return solve
-
-
-def _brief_effort(nodes: int, budget: Budget) -> tuple[int, int]:
-    """The passes of local search and the work of branch and bound. Both grow with the forest."""
-    share = min(budget.max_steps / ATTRIBUTE_STEPS, 1)
-    passes = min(BRIEF_PASSES + nodes // NODES_PER_PASS, 2 * BRIEF_PASSES)
-    work = min(max(nodes // 2, BRIEF_LEAST), BRIEF_MOST)
-    return round(passes * (1 + share) / 2), round(work * share)
 
 
 def _on_single_grid(forest: RawForest, row: RowProblem, answer: Answer) -> Answer:

@@ -85,7 +85,7 @@ class Workspace:
         for _, amounts in row.tables.values():
             self._own["inequality_bounds"] -= amounts.min(1)
             run["opaque"] = True
-        run["best"] = run["doubt"] = math.inf
+        run["best"] = run["doubt"] = run["most_gathering"] = math.inf
         run["work"] = 0
 
     def aim(self, goal: Condition) -> None:

@@ -22,16 +22,18 @@ from .state import State
 
 # What one pass over the features multiplies the price by.
 RISE, FALL, FIRST_RISE = 4.0, 0.1, 12.0
-LEAF_NOISE = 4.0  # At first, in multiples of the spread of the leaves.
-PRICE_NOISE = 0.5
+LEAF_NOISE = 3.0  # At first, in multiples of the spread of the leaves.
+PRICE_NOISE = 0.25
 NEAR_BEST = 1.05  # A point that costs more than this many incumbents has to shed moves.
-REST = 2
+IDLE_TRIES, LONGEST_REST = 16, 4  # With an answer, a pass tries about this many unmoved features.
 KICK_EVERY = 4  # Passes between leaps to another region, for as long as the goal is never met.
 
 CLIMB = np.dtype(
     [
         ("spent", "f8"),
         ("margin", "f8"),  # By how much the point meets the goal; negative if it falls short.
+        ("first_margin", "f8"),
+        ("top_margin", "f8"),
         ("best", "f8"),
         ("spread", "f8"),
         ("seed", "u8"),
@@ -59,14 +61,13 @@ def climb(
     if not (open_ranges(features, state.choices, run.norm) and _start(state, lines, features, own)):
         return
     scale, share = max(-own.margin, run.slack), 1 / len(features)
-    price = first_cost / scale
+    price, rest = first_cost / scale, min(1 + len(features) // IDLE_TRIES, LONGEST_REST)
     for done in range(passes):
         heat, is_lost = (1 - (done + 1) / passes) ** 3, own.best == math.inf
         is_kick = is_lost and done > KICK_EVERY and done % KICK_EVERY == 0
         for column in range(len(features)):
             feature, own_cuts = features[column], cuts[first_cuts[column] : first_cuts[column + 1]]
-            # Once there is an answer, features that take no part are tried only now and then.
-            is_due = is_lost or feature.point != feature.anchor or (done + column) % REST == 0
+            is_due = is_lost or feature.point != feature.anchor or (done + column) % rest == 0
             if is_due and len(own_cuts) and feature.low < feature.high and run.work < until:
                 jitter = math.exp(PRICE_NOISE * (heat + 0.2) * (2 * _random(own) - 1))
                 bonus = 2 * scale if is_kick else LEAF_NOISE * own.spread * heat
@@ -95,7 +96,7 @@ def _start(state: State, lines: Lines, features: np.ndarray, own: Element) -> bo
         mark_path(lines, tree, True)
     if accept(state, lines.point, own.spent):
         return False
-    own.margin = margin_of(lines.contrasts, state.run[0].mode)
+    own.margin = own.first_margin = own.top_margin = margin_of(lines.contrasts, state.run[0].mode)
     return True
 
 
@@ -159,3 +160,4 @@ def _step(
         move(lines, column, chosen)
     feature.point, feature.cost = chosen, cost_of(feature, chosen, run.norm)
     own.spent, own.margin = rest + feature.cost, margin_of(contrasts, run.mode)
+    own.top_margin = max(own.top_margin, own.margin)

@@ -59,9 +59,10 @@ def _dearest_part(own: np.ndarray, others: np.ndarray, enough: float) -> int:
 
 @kernel
 def choose_split(state: State, count: int) -> None:
-    """Branch on the move that the knapsack's answer gains most from."""
+    """Branch on the move that the knapsack's answer gains most from, favouring cheap ones."""
     table, gains, slots, either = state.table, state.gains, state.slots, state.spare[0]
     left, most, slot = BINS - 1, np.float32(0), np.int64(slots[0, 0])
+    best = 0.0
     for position in range(count):
         if table[position, left] == table[position + 1, left]:
             continue
@@ -70,8 +71,11 @@ def choose_split(state: State, count: int) -> None:
         spend, rest = 0, table[position + 1]
         while spend < left and either[spend] + rest[left - spend] < table[position, left]:
             spend += 1
-        if either[spend] > most:
-            most, slot = either[spend], down + (gains[down, spend] < either[spend])
+        merit = np.float64(either[spend]) ** 4 / (spend + 1)
+        if merit > best:
+            best = merit
+            most = either[spend]
+            slot = down + (gains[down, spend] < most)
         left -= spend
     part = 0
     while gains[slot, part] == 0 or gains[slot, part] < SPLIT_SHARE * most:

@@ -17,20 +17,26 @@ ALL_GROUPS = np.uint64(2**64 - 1)
 
 
 @kernel
-def gather(state: State) -> None:
-    """List the live leaves of the current box by walking each tree only where the limits allow."""
+def gather(state: State) -> bool:
+    """List the live leaves of the current box by walking each tree only where the limits allow.
+
+    Returns False as soon as the first trees show that it would take too long.
+    """
     run = state.run[0]
     state.trail = with_room(state.trail, run.trail + run.tree_depth + 1)
     state.frames = with_room(state.frames, run.tree_depth + 1)
     run.start = run.stop = run.destination = 0
-    written = 0
+    written, before, per_tree = 0, run.work, run.most_gathering / len(state.roots)
     for tree in range(len(state.roots)):
+        if run.work - before > per_tree * (tree + 4):
+            return False
         start = run.stop
         written = _walk(state, tree, written)
         if run.contrasts == 1:
             set_worths(state, start, run.stop)
             _drop_worst(state, tree, start)
     run.stale, run.is_fresh, run.gathered = ALL_GROUPS, False, run.stop
+    return True
 
 
 @kernel

@@ -15,10 +15,10 @@ from .boxes import left_edge, narrow, right_edge, undo_to
 from .leaves import current_score, filter_leaves, gather
 from .rules import point_obeys, tighten
 from .scoring import DOUBTFUL, accept, judge, just_below, score_by, score_by_tangent, set_worths
-from .state import FINISHED, NEEDS_SOLVING, OUT_OF_MEMORY, PAUSED, State, with_room
+from .state import FINISHED, NEEDS_SOLVING, PAUSED, TOO_LARGE, State, with_room
 
 MOST_LEAVES_HELD = 2_000_000
-DROPPED, SPLIT, UNSOLVED = range(3)
+DROPPED, SPLIT, UNSOLVED, GIVEN_UP = range(4)
 
 
 @kernel
@@ -52,8 +52,10 @@ def advance(state: State, until: int) -> int:
         if run.work >= until:
             return PAUSED
         if run.stop > MOST_LEAVES_HELD:
-            return OUT_OF_MEMORY
+            return TOO_LARGE
         outcome = _visit(state)
+        if outcome == GIVEN_UP:
+            return TOO_LARGE
         run.pending = False
         if outcome == UNSOLVED:
             return NEEDS_SOLVING
@@ -115,7 +117,8 @@ def _visit(state: State) -> int:
         return DROPPED
     if run.is_fresh:
         score_by(state, 0)
-        gather(state)
+        if not gather(state):
+            return GIVEN_UP
     filter_leaves(state)
     run.work += 20
     score = current_score(state) if run.contrasts == 1 else 0.0

@@ -12,7 +12,7 @@ from ....compiled import kernel
 
 BINS = 32
 
-FINISHED, PAUSED, NEEDS_SOLVING, OUT_OF_MEMORY = range(4)
+FINISHED, PAUSED, NEEDS_SOLVING, TOO_LARGE = range(4)
 
 
 def _record(**fields: str) -> np.dtype:
@@ -57,6 +57,7 @@ RUN = _record(
     stop="i8",
     destination="i8",
     gathered="i8",  # How many leaves the whole box had.
+    most_gathering="f8",  # The box is given up if gathering would take more work than this.
     split_feature="i4",
     changed="i4",  # Groups in which the cheapest point differs from the origin.
     most="i4",
