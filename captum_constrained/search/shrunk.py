@@ -74,6 +74,14 @@ class Side:
         basis = torch.block_diag(*blocks).to(gradient.dtype).to_sparse()
         return cls(basis, torch.tensor(starts, dtype=torch.long, device=gradient.device))
 
+    def repeated(self, count: int) -> Tensor:
+        """A sparse matrix with `count` copies of the vectors along its diagonal."""
+        places, (side, width) = self.vectors.indices(), self.vectors.shape
+        shifts = places.new_tensor([[side], [width]]) * torch.arange(count, device=places.device)
+        places = (shifts[:, :, None] + places[:, None]).flatten(1)
+        values, size = self.vectors.values().repeat(count), (count * side, count * width)
+        return torch.sparse_coo_tensor(places, values, size, check_invariants=False)
+
 
 class Basis:
     """The changes of one (C, H, W) image that its model can see, as (C, h, w) coordinates."""
@@ -94,16 +102,10 @@ class Basis:
 
     def points(self, coordinates: Tensor) -> Tensor:
         """(N, D) the changed images. Where a band's coordinates are zero, nothing changes."""
-        (channels, height, width), count = self._sides, len(coordinates)
+        (channels, _, width), count = self._sides, len(coordinates)
         wide = torch.sparse.mm(self._across.vectors, coordinates.reshape(-1, self.shape[2]).T).T
         # One product serves every channel, so that the image is allocated only once.
-        down, planes = self._down.vectors, torch.arange(count * channels, device=wide.device)
-        places = down.indices()[:, None] + planes[:, None] * planes.new_tensor(down.shape).view(
-            2, 1, 1
-        )
-        size = len(planes) * height, len(wide)
-        values = down.values().repeat(len(planes))
-        tall = torch.sparse_coo_tensor(places.flatten(1), values, size, check_invariants=False)
+        tall = self._down.repeated(count * channels)
         origin = self._allowed.origin.expand(count, -1).reshape(-1, width)
         return torch.sparse.addmm(origin, tall, wide.contiguous()).view(count, -1)
 
