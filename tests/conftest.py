@@ -4,6 +4,10 @@ import os
 
 import pytest
 
+# Workers already fill the cores, and libraries read this when they are imported.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 from . import shared
 
 

@@ -72,6 +72,22 @@ def test_json_is_that_of_the_same_call(run):
     assert json.loads(Path("advice.json").read_bytes()) == json.loads(expected.to_json())
 
 
+def test_one_applicant_needs_the_training_rows(run):
+    BATCH[:1].to_csv("data.csv", index_label="App ID")
+    assert "with --train" in run()
+    assert run("--train", "train.csv") is None
+
+
+def test_a_column_that_only_follows_is_marked(run):
+    table = TABLE[["Amount", "Price"]].assign(Rest=TABLE.Price - TABLE.Amount)
+    joblib.dump(LogisticRegression().fit(table, LABELS), "model.joblib")
+    table[:30].to_csv("data.csv", index_label="App ID")
+    Path("policy.toml").write_text('derived = ["Rest = Price - Amount"]')
+    assert run() is None
+    advice = pd.read_csv("advice.csv").dropna(subset="column")
+    assert advice.derived.any() and (advice.derived == (advice.column == "Rest")).all()
+
+
 def test_explore_takes_the_same_options(run):
     assert run("--train", "train.csv", "--at-least", "0.7", command="explore") is None
     assert Path("explorer.html").stat().st_size > 10_000

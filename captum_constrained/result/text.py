@@ -262,4 +262,6 @@ def _exact(value: Any) -> str:
     """Text that reads back as the same value."""
     if value is None or type(value).__name__ == "NAType" or value != value:
         return "missing"
-    return str(value).removesuffix(".0") if isinstance(value, float | np.floating) else str(value)
+    if not isinstance(value, float | np.floating):
+        return str(value)
+    return "0" if value == 0 else str(value).removesuffix(".0")

@@ -5,12 +5,14 @@ import gc
 import pickle
 import weakref
 from collections import Counter
+from contextlib import suppress
 
 import numpy as np
 import pytest
 import torch
 
 from captum_constrained import Explanation
+from captum_constrained.errors import UnreadableError
 from captum_constrained.problem.containers import each_input
 
 from .case import assert_same, cells, differ, take
@@ -64,7 +66,8 @@ def test_it_states_the_question_and_prints_the_answer(case):
     found = case.found
     assert found.question.startswith("What ") and " Size is " in found.question
     if "constraints" in case.options:
-        assert found.terms[0] != case.explain(constraints=[], max_steps=1).terms[0]
+        with suppress(UnreadableError):  # Some models can be read only under their rules.
+            assert found.terms[0] != case.explain(constraints=[], max_steps=1).terms[0]
     lines = [line for line in repr(found).splitlines() if line.startswith("row ")]
     for row, line in zip(found, lines, strict=True):
         assert line.startswith(f"row {row.index[0]}: ") and row.status[0] in line

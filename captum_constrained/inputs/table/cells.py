@@ -38,6 +38,8 @@ def as_frame(argument: str, rows: Any) -> pd.DataFrame:
         raise TypeError(f"{argument} must be a DataFrame or an array, got {type(rows).__name__}.")
     if array.ndim > 2:
         raise ValueError(f"{argument} must be shaped (rows, features), got shape {array.shape}.")
+    if array.dtype.kind in "mM":
+        raise TypeError(f"{argument} should hold numbers, but is an array of {array.dtype}.")
     if array.dtype.kind in "USO":
         return pd.DataFrame(np.atleast_2d(np.array(rows, dtype=object))).infer_objects()
     to_float = isinstance(rows, list | tuple) or array.dtype == bool
