@@ -28,10 +28,10 @@ FIRST_PROOF = 150 * WORK_PER_STEP
 DIVE = 40
 GROWTH = 1.6
 PATIENCE = 12
-LOST_EFFORT = 10  # How much longer a brief search goes on if the local search finds no answer.
+LOST_EFFORT = 12  # How much longer a brief search goes on if the local search finds no answer.
 PASSES, MORE_PASSES = 20, 40  # Of the local search, at first and before a long proof.
 CLIMB_WORK = 2_000 * WORK_PER_STEP  # The most for one local search, which reads no clock.
-PROBE_PER_TREE = 200  # What a first local search takes, roughly.
+PROBE_PER_LEVEL = 30  # What a first local search takes for each level of each tree, roughly.
 
 
 class RowSearch:
@@ -62,7 +62,8 @@ class RowSearch:
 
     def answer(self) -> Answer:
         if self._climber:
-            self._probe(PROBE_PER_TREE * len(self._space.ensemble.roots))
+            forest = self._space.ensemble
+            self._probe(PROBE_PER_LEVEL * len(forest.roots) * max(forest.depth, 8))
             self._climb(PASSES, seed=0)
         self._find()
         if not self._search_all(math.inf, FIRST_PROOF // 2 if self._climber else FIRST_PROOF):
@@ -75,6 +76,8 @@ class RowSearch:
 
     def brief_answer(self, passes: int, work: int) -> Answer:
         """A local search, and then `work` of branch and bound if that may be enough to finish."""
+        if work > FIRST_PROBE:  # Deep trees are rugged, and their near answers quick to prove.
+            self._probe(work // 2)
         self._climb(passes, seed=0)
         if self._run["best"] == math.inf:
             work *= LOST_EFFORT

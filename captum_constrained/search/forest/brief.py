@@ -14,7 +14,7 @@ from .climber import Climber
 from .workspace import WORK_PER_STEP, Workspace
 
 FEWEST_PASSES, MOST_PASSES, NODES_PER_PASS = 10, 24, 2_000
-LEAST_WORK, MOST_WORK = 3 * WORK_PER_STEP, 300 * WORK_PER_STEP
+LEAST_WORK, MOST_WORK = 2 * WORK_PER_STEP, 300 * WORK_PER_STEP
 # The last of the score is by far the dearest, so a row that falls short gives up this share of it.
 GIVEN_UP = 1 / 32
 
@@ -31,6 +31,8 @@ def brief_answer(
     search = RowSearch(workspace, row, goals, budget, climber)
     if climber is None:
         return search.answer()
+    if may_fall_short and not budget.is_default:  # A second try at a row that could not move.
+        return search.brief_answer(FEWEST_PASSES // 3, 0)
     nodes = len(workspace.ensemble.nodes)
     passes = min(FEWEST_PASSES + nodes // NODES_PER_PASS, MOST_PASSES)
     answer = search.brief_answer(passes, min(max(nodes // 2, LEAST_WORK), MOST_WORK))
