@@ -63,7 +63,7 @@ class RowSearch:
     def answer(self) -> Answer:
         if self._climber:
             forest = self._space.ensemble
-            self._probe(PROBE_PER_LEVEL * len(forest.roots) * max(forest.depth, 8))
+            self._probe(max(PROBE_PER_LEVEL * len(forest.roots) * forest.depth, NEIGHBOURHOOD))
             self._climb(PASSES, seed=0)
         self._find()
         if not self._search_all(math.inf, FIRST_PROOF // 2 if self._climber else FIRST_PROOF):
