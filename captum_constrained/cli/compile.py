@@ -67,7 +67,9 @@ def _under_rules(model: Any) -> None:
 
 def _forests() -> None:
     _under_rules(forest := RandomForestClassifier(10, max_depth=4, random_state=0))
-    ForestAttribution(forest).explain(_table()[0][:ROWS], method="greedy")
+    rows, explainer = _table()[0][:ROWS], ForestAttribution(forest)
+    explainer.explain(rows, method="greedy")
+    explainer.attribute(rows, at_least=0.5)
 
 
 def _linear_models() -> None:

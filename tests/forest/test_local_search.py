@@ -42,20 +42,13 @@ def test_attribute_is_legal_and_near_the_smallest_change(model, classes, level):
     assert max(ratios) < 1.3
 
 
-def test_compiled_curves_agree_with_numpy():
-    def combine(first, second, made, part):
-        curves.share_between(made[0], first, second)
-        curves.take_greater(made[1], first, second)
-        curves.raise_from(made[1], part, first[part] + second[part])
-        curves.clear(made[2])
-
-    random, compiled = np.random.default_rng(0), njit(combine)
-    for part in np.int32([0, 5, BINS - 1]):
-        first, second = random.exponential(size=(2, BINS)).cumsum(1, dtype=np.float32)
-        expected, made = np.ones((2, 3, BINS), np.float32)
-        combine(first, second, expected, part)
-        compiled(first, second, made, part)
-        np.testing.assert_array_equal(made, expected)
+def test_two_curves_share_a_cost_in_the_best_way():
+    random = np.random.default_rng(0)
+    for _ in range(20):
+        steps = random.exponential(size=(2, BINS)) * (random.random((2, BINS)) < 0.3)
+        (first, second), best = steps.cumsum(1, dtype=np.float32), np.ones(BINS, np.float32)
+        curves.share_between.py_func(best, first, second)
+        assert best.tolist() == [max(first[: n + 1] + second[n::-1]) for n in range(BINS)]
 
 
 def test_attribute_comes_near_a_goal_that_is_out_of_reach():

@@ -40,7 +40,8 @@ def rule_out(state: State, count: int, enough: float, noted: int) -> None:
         for slot in range(down, down + 2):
             dearest[slot] = _dearest_part(gains[slot], others, enough)
         take_greater(either, gains[down], gains[down + 1])
-        share_between(earlier, either, earlier)
+        share_between(others, either, earlier)
+        earlier, others = others, earlier
     leaves, moves = state.leaves, state.moves
     for place in range(noted):
         move = moves[place]
