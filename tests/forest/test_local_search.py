@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from numba import njit
 from sklearn import ensemble
 
 from captum_constrained import ForestAttribution
