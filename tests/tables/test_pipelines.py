@@ -46,7 +46,7 @@ def reciprocal(values):
         pre.FunctionTransformer(monotone(reciprocal)),
         make_pipeline(pre.FunctionTransformer(np.log), pre.StandardScaler()),
     ],
-    ids=str,
+    ids=lambda step: type(step).__name__,
 )
 def test_numeric_steps(step):
     model = pipeline(forest(), numbers=step).fit(TABLE, LABELS)
