@@ -4,11 +4,13 @@ import os
 
 import pytest
 
-# Workers already fill the cores, and libraries read this when they are imported.
-if "PYTEST_XDIST_WORKER" in os.environ:
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
-
 from . import shared
+
+
+def pytest_configure(config):
+    # Workers already fill the cores. They inherit this, and read it when they import torch.
+    if config.getoption("numprocesses"):
+        os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 def unavailable(reason):

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from time import perf_counter
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KBinsDiscretizer, OneHotEncoder
 
 from ..compiled import notice
+from ..errors import NotMetWarning
 from ..explainers.forest import ForestAttribution
 from ..explainers.removal import RemovalAttribution
 from ..explainers.table import TableAttribution
@@ -69,7 +71,8 @@ def _forests() -> None:
     _under_rules(forest := RandomForestClassifier(10, max_depth=4, random_state=0))
     rows, explainer = _table()[0][:ROWS], ForestAttribution(forest)
     explainer.explain(rows, method="greedy")
-    explainer.attribute(rows, at_least=0.5)
+    with catch_warnings(action="ignore", category=NotMetWarning):
+        explainer.attribute(rows)
 
 
 def _linear_models() -> None:

@@ -8,7 +8,7 @@ from tests import real_text
 
 from .counts import check_explanations, check_features, holding, instances
 
-REVIEWS = 300
+REVIEWS = 600
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,7 @@ def test_statistics_and_the_unexplained(yelp, explore):
 
     analyst.press("Statistics")
     tiles = dict(zip(analyst.texts(".tiles dt"), analyst.texts(".tiles b"), strict=True))
-    assert (tiles["Instances"], tiles["Features"], tiles["Cut-off"]) == ("300", "2,965", "0.6")
+    assert (tiles["Instances"], tiles["Features"], tiles["Cut-off"]) == ("600", "2,965", "0.6")
     assert tiles["Explained"] == f"{explained / REVIEWS:.0%}"
     confusion = pd.crosstab(labels, found.predicted).to_numpy().ravel()
     assert analyst.texts(".matrix button") == [f"{count:,}" for count in confusion]

@@ -77,10 +77,12 @@ def test_one_hard_row_ends_on_time_and_leaves_the_rest_alone(monkeypatch):
 
 def test_a_linear_search_tells_its_failures_apart():
     explainer = LinearAttribution(logistic([1, 1, 1], -3))
-    rules = [P.Linear([[1, -1, 0], [0, 1, -1]], [-0.5, -0.5]), P.Frozen(), P.Frozen(), []]
+    # Few whole numbers obey this, and one step does not find any.
+    narrow = [P.Integer(), P.Linear([[7, -11, 13], [-7, 11, -13]], [100.5, -99.5])]
+    rules = [narrow, P.Frozen(), P.Frozen(), []]
     options = [{"max_steps": 1}, {}, {"at_most": 0.9}, {}]
     statuses = [
-        explainer.explain([[-1, -0.5, 0]], 1, constraints=rule, scale=[9, 3, 1], **more).status[0]
+        explainer.explain([[-1, -1, 0]], 1, constraints=rule, scale=[9, 3, 1], **more).status[0]
         for rule, more in zip(rules, options, strict=True)
     ]
     assert statuses == ["not_found", "infeasible", "already_met", "optimal"]

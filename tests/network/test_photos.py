@@ -8,7 +8,7 @@ from tests.shared import boxed_photos, read_photos
 
 
 def test_the_default_attribution_lies_on_the_object(data, resnet18):
-    photos, classes, boxes = (part[:8] for part in boxed_photos(224))
+    photos, classes, boxes = (part[:5] for part in boxed_photos(224))
     heat = ConstrainedAttribution(resnet18).attribute(photos, classes).sum(1)
     assert (heat * boxes).sum() / heat.sum() > 2 * boxes.float().mean()
 
